@@ -1,0 +1,1 @@
+"""Next-action predictors, and the means to choose between them."""

@@ -1,0 +1,14 @@
+"""How long work reports on itself, and is stopped."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Progress: TypeAlias = Callable[[str, float | None], None]
+"""Called with what is being done and the share finished (None if unknown), from any thread.
+
+Whatever it raises, `Cancelled` by convention, stops the work and reaches the caller.
+"""
+
+
+def silent(doing: str, share: float | None) -> None:
+    """The `Progress` of a caller who does not care."""

@@ -1,0 +1,25 @@
+"""Keeping users' text as text, wherever it is shown."""
+
+import re
+
+# Controls, line separators, direction overrides and lone surrogates: all act on a terminal.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def visible(text: str) -> str:
+    """`text` on one line, with every control character replaced by a picture of it."""
+    return _UNPRINTABLE.sub(_picture, text)
+
+
+def _picture(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if code == ord("\n"):
+        return "↵"
+    return chr(0x2400 + code) if code < 0x20 else f"<{code:02X}>"
+
+
+def counted(count: int, noun: str) -> str:
+    """For example "1 user" or "1,204 events"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

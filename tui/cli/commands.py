@@ -1,0 +1,16 @@
+"""The list of commands."""
+
+import typer
+
+app = typer.Typer(
+    name="spa-tui",
+    help="Choose a next-action predictor by watching the candidates race on your own log.",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback()
+def start() -> None:
+    pass

@@ -1,0 +1,90 @@
+"""Results go to standard output; notes, errors and progress to standard error."""
+
+import csv
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from spa_core.progress import Progress
+from spa_core.text import visible
+
+BAD_INPUT = 2
+_QUIET_SECONDS = 0.4
+_LINE_SECONDS = 5.0
+
+
+def note(message: str) -> None:
+    """Tell the user something that is not a result."""
+    print("\n".join(map(visible, message.split("\n"))), file=sys.stderr)
+
+
+def fail(message: str) -> int:
+    """Report bad input, and return the exit status for it."""
+    note(f"spa-tui: {message}")
+    return BAD_INPUT
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows([header, *rows])
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
+    """Aligned columns that are never cut or wrapped; the first `left` are aligned left."""
+    from rich.cells import cell_len
+
+    lines = [[visible(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["─" * width for width in widths])
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [c + gaps[i] if i < left else gaps[i] + c for i, c in enumerate(line)]
+        print("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Shows work that takes more than a moment: a bar on a terminal, else an occasional line."""
+    began = time.monotonic()
+    if not sys.stderr.isatty():
+        due = began + _LINE_SECONDS / 2
+
+        def write_line(doing: str, share: float | None) -> None:
+            nonlocal due
+            if time.monotonic() > due:
+                due = time.monotonic() + _LINE_SECONDS
+                note(doing if share is None else f"{doing}: {share:.0%}")
+
+        yield write_line
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("", total=None)
+
+    def move_bar(doing: str, share: float | None) -> None:
+        bar.tasks[0].total = None if share is None else 1
+        bar.update(task, description=visible(doing), completed=share or 0)
+        if time.monotonic() - began > _QUIET_SECONDS:
+            bar.start()
+
+    try:
+        yield move_bar
+    finally:
+        if bar.live.is_started:
+            bar.stop()
