@@ -1,0 +1,21 @@
+"""Logs: the one type they all become, and reading them from the files people have."""
+
+from spa_core.logs.actions import clean_action
+from spa_core.logs.builder import log_from_columns, log_from_sessions
+from spa_core.logs.log import Log, text_id
+from spa_core.logs.options import ReadOptions
+from spa_core.logs.reading import locate, read_log, samples
+from spa_core.logs.recording import Recorder
+
+__all__ = [
+    "Log",
+    "ReadOptions",
+    "Recorder",
+    "clean_action",
+    "locate",
+    "log_from_columns",
+    "log_from_sessions",
+    "read_log",
+    "samples",
+    "text_id",
+]

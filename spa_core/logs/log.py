@@ -42,6 +42,12 @@ class Log:
     """How many words of each action were kept; None for all."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the file was understood."""
+    commands: bool = False
+    """Whether the actions are shell commands, which `clean_action` cuts by rules of their own."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """For a table, (role, column name) of each column that was used."""
+    skipped: int = 0
+    """How many rows could not be used; `notes` says why and where."""
 
     def __len__(self) -> int:
         return len(self.action)

@@ -1,0 +1,43 @@
+"""What a format is, and what its reader hands over."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spa_core.logs.options import ReadOptions
+from spa_core.logs.source import Source
+
+Labels: TypeAlias = str | Sequence[str]
+"""A label for each event, or one for them all."""
+
+
+@dataclass
+class Batch:
+    """Some events as the file has them: not yet tidied, cut, filtered or sorted."""
+
+    action: Sequence[str] = ()
+    lines: Sequence[int] = ()
+    """The line of the file on which each event starts."""
+    user: Labels = ""
+    session: Labels = ""
+    state: Labels = ""
+    time: Sequence[str] | NDArray[np.float64] | None = None
+    """As spelled in the file, or in seconds since the epoch."""
+    in_order: bool = False
+    """Whether the file's order stands, whatever the times say."""
+    undone: int = 0
+    """How many events of earlier batches a followed file has taken back."""
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    recognises: Callable[[Source, ReadOptions], bool]
+    read: Callable[[Source, ReadOptions], Iterator[Batch]]
+    commands: bool = False
+    """Whether actions are shell commands, of which only the name is kept by default."""
+    followable: bool = True
+    """Whether `read` yields a batch for every block, even an empty one, as following needs."""

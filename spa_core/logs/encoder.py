@@ -1,0 +1,98 @@
+"""From batches of text to arrays of numbers: tidying, cutting and filtering on the way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spa_core.logs import limits
+from spa_core.logs.actions import clean_action, matcher, tidy
+from spa_core.logs.batch import Batch, Labels
+from spa_core.logs.log import text_id
+from spa_core.logs.options import ReadOptions, several
+from spa_core.logs.source import Source
+from spa_core.logs.times import TimeReader, Times
+from spa_core.logs.vocabulary import Vocabulary, factorize
+
+
+@dataclass
+class Encoded:
+    """Events in file order. A column that is the same throughout is a view that takes no memory."""
+
+    action: NDArray[np.int32]
+    text: NDArray[np.int32]
+    user: NDArray[np.int32]
+    session: NDArray[np.int32]
+    state: NDArray[np.int32]
+    time: NDArray[np.float64]
+    day_first_shift: NDArray[np.float64] | None
+
+
+class Encoder:
+    """Holds the vocabularies of one log, which may come from several files."""
+
+    def __init__(self, options: ReadOptions, *, commands: bool) -> None:
+        self.options = options
+        self.commands = commands
+        self.words = None if options.words == "all" else options.words or (1 if commands else None)
+        self.actions, self.states = Vocabulary(), Vocabulary()
+        self.users, self.sessions = Vocabulary(), Vocabulary()
+        self.anything_cut = False
+        self.ignored = 0
+        self._rows = 0
+        self._ignores = matcher(several(options.ignore)) if options.ignore else None
+
+    def encode(self, batch: Batch, source: Source, clock: TimeReader) -> Encoded:
+        self._rows += len(batch.action)
+        if self._rows > limits.EVENTS:
+            raise source.error(f"more events than the limit of {limits.EVENTS:,}. Split the log.")
+        distinct, rows = factorize(batch.action)
+        if max(map(len, distinct), default=0) > limits.ACTION_CHARACTERS:
+            line = batch.lines[batch.action.index(max(distinct, key=len))]
+            limit = f"{limits.ACTION_CHARACTERS:,} characters"
+            raise source.error(f"an action is longer than the limit of {limit}.", line)
+
+        names = uncut = list(map(tidy, distinct))
+        text: NDArray[np.int32] = np.broadcast_to(np.int32(0), len(rows))
+        if self.words is not None:
+            names = [clean_action(each, self.words, commands=self.commands) for each in uncut]
+            self.anything_cut |= names != uncut
+            text = np.fromiter(map(text_id, uncut), np.int32, len(uncut))[rows]
+
+        kept = np.fromiter(map(bool, names), bool, len(names))[rows]
+        if not kept.all():
+            blank = np.flatnonzero(~kept)
+            source.report.skip("with no action", source.place(batch.lines[blank[0]]), len(blank))
+        if self._ignores:
+            unwanted = list(map(self._ignores, names))
+            if self.words is not None:
+                unwanted = [a or self._ignores(b) for a, b in zip(unwanted, uncut, strict=True)]
+            ignored = np.array(unwanted, bool)[rows] & kept
+            self.ignored += int(ignored.sum())
+            kept &= ~ignored
+
+        take = slice(None) if kept.all() else kept
+        seconds, shift = self._times(batch, clock)
+        state = "" if self.options.no_state else batch.state
+        return Encoded(
+            action=self.actions.encode(names)[rows][take],
+            text=text[take],
+            user=_labels(self.users, batch.user, len(rows))[take],
+            session=_labels(self.sessions, batch.session, len(rows))[take],
+            state=_labels(self.states, state, len(rows))[take],
+            time=seconds[take],
+            day_first_shift=None if shift is None else shift[take],
+        )
+
+    def _times(self, batch: Batch, clock: TimeReader) -> Times:
+        if batch.time is None:
+            return Times(np.broadcast_to(np.nan, len(batch.action)))
+        if isinstance(batch.time, np.ndarray):
+            return Times(batch.time)
+        return clock.read(batch.time, batch.lines)
+
+
+def _labels(vocabulary: Vocabulary, labels: Labels, count: int) -> NDArray[np.int32]:
+    distinct, rows = ([labels], None) if isinstance(labels, str) else factorize(labels)
+    codes = vocabulary.encode(list(map(tidy, distinct)))
+    return np.broadcast_to(codes, count) if len(codes) == 1 else codes[rows]

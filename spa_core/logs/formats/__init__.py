@@ -1,0 +1,53 @@
+"""The formats a log can have. A new one is a file with a `Format`, and a line in `FORMATS`."""
+
+import re
+
+from spa_core.errors import InputError
+from spa_core.logs import recording
+from spa_core.logs.batch import Format
+from spa_core.logs.formats import table, text
+from spa_core.logs.options import ReadOptions
+from spa_core.logs.source import Source
+
+# The first that recognises a file reads it.
+FORMATS = [
+    recording.RECORDING,
+    table.CSV,
+    text.TEXT,
+]
+_ALIASES = {"tsv": "csv", "table": "csv", "txt": "text", "ndjson": "jsonl", "pwsh": "powershell"}
+_FOREIGN = {
+    b"PK\x03\x04": "a zip archive or an Excel workbook. Unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook or other Office file. Save it as CSV",
+    b"PAR1\x15": "a Parquet file. Export it as CSV",
+    b"%PDF-": "a PDF document. Export the log as CSV",
+    b"\xfd7zXZ": "an xz archive. Unpack it, or pipe it in through xzcat",
+    b"BZh91AY": "a bzip2 archive. Unpack it, or pipe it in through bzcat",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it, or pipe it in through zstdcat",
+}
+_CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
+
+
+def format_named(name: str) -> Format:
+    wanted = _ALIASES.get(name.lower(), name.lower())
+    for each in FORMATS:
+        if each.name == wanted:
+            return each
+    names = ", ".join(sorted(each.name for each in FORMATS))
+    raise InputError(f"Unknown format {name!r}. Choose from: {names}.")
+
+
+def choose_format(source: Source, options: ReadOptions) -> Format:
+    if options.format:
+        return format_named(options.format)
+    for start, what in _FOREIGN.items():
+        if source.head_bytes.startswith(start):
+            raise source.error(f"it is binary: {what}.")
+    found = next(each for each in FORMATS if each.recognises(source, options))
+    if found in (table.CSV, text.TEXT) and _is_binary(source.head[:4096]):
+        raise source.error("it is a binary file, not a log. Save the log as text or CSV.")
+    return found
+
+
+def _is_binary(start: str) -> bool:
+    return "\ufffd" in start and len(_CONTROL.findall(start)) > len(start) / 100

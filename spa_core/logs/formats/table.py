@@ -1,0 +1,147 @@
+"""Logs that are tables: which column plays which role."""
+
+from collections.abc import Iterator, Sequence
+
+from spa_core.logs.batch import Batch, Format, Labels
+from spa_core.logs.options import ReadOptions, several
+from spa_core.logs.source import Source
+from spa_core.logs.tables.delimited import Layout, delimited_rows, find_layout
+from spa_core.logs.tables.rows import Rows, column_key, find_column, listed
+
+ORDER_COLUMN = "play_order"
+"""A table with this column is played in file order, whatever its times say."""
+
+# Best first. Apart from `action` itself, no name for the action outranks another.
+USUAL_NAMES = {
+    "action": "action, activity, concept:name, event, event name, event type, activity name, "
+    "action name, action type, command, command name, command line, cmd, event action, operation",
+    "user": "user, user id, username, distinct id, user pseudo id, uid, visitor id, visitor, "
+    "customer id, participant, participant id, subject id, anonymous id, client id",
+    "session": "session, session id, case id, case:concept:name, case, trace id, trace, "
+    "ga session id, visit id",
+    "time": "time, timestamp, time:timestamp, complete timestamp, datetime, event time, "
+    "event timestamp, ts, timestamp ms, time utc, timestamp utc, created at, occurred at, "
+    "time created, start timestamp, start time, end timestamp, complete time, end time, "
+    "epoch, unix time, when, date, event date",
+    "state": "state",
+}
+_NAMES = {role: names.split(", ") for role, names in USUAL_NAMES.items()}
+_LIFECYCLE = "lifecycle:transition"
+_SUFFIXES = {".csv", ".tsv"}
+
+
+def batches(source: Source, table: Iterator[Rows], options: ReadOptions) -> Iterator[Batch]:
+    """The events in a table's rows."""
+    roles: dict[str, list[int]] = {}
+    width = 0
+    for rows in table:
+        if len(rows.header) > width:
+            width = len(rows.header)
+            roles |= {
+                role: found
+                for role in _NAMES
+                if role not in roles and (found := _choose(source, rows.header, role, options))
+            }
+            for role, found in roles.items():
+                source.report.columns[role] = " + ".join(rows.header[index] for index in found)
+        if not rows.lines:
+            yield Batch()
+            continue
+        cells = {role: _cells(rows, found, role) for role, found in roles.items()}
+        labels: dict[str, Labels] = {r: cells.get(r, "") for r in ("user", "session", "state")}
+        yield Batch(
+            cells["action"],
+            rows.lines,
+            labels["user"],
+            labels["session"],
+            labels["state"],
+            time=cells.get("time"),
+            in_order=ORDER_COLUMN in rows.header,
+        )
+
+
+def _cells(rows: Rows, indexes: list[int], role: str) -> Sequence[str]:
+    if len(indexes) == 1:
+        return rows.column(indexes[0])
+    joint = " " if role == "time" else "+"
+    parts = zip(*(map(str.strip, rows.column(index)) for index in indexes), strict=True)
+    return [joint.join(filter(None, row)) for row in parts]
+
+
+def _asked(options: ReadOptions, role: str) -> tuple[str, ...]:
+    return several(getattr(options, f"{role}_column") or ())
+
+
+def _choose(source: Source, header: Sequence[str], role: str, options: ReadOptions) -> list[int]:
+    """The columns that together fill a role; none if the table has no such thing."""
+    if asked := _asked(options, role):
+        found = []
+        for name in asked:
+            if name.lower() == "none" and role != "action":
+                return []
+            parts = [name] if find_column(header, [name]) is not None else name.split(",")
+            for part in parts:
+                if (index := find_column(header, [part])) is None:
+                    raise source.error(
+                        f"--{role}-column: no column is named {part!r}. "
+                        f"The columns are: {listed(header)}."
+                    )
+                found.append(index)
+        return found
+
+    if role == "action":
+        return [_action_column(source, header)]
+    taken = [
+        part for other in _NAMES for name in _asked(options, other) for part in name.split(",")
+    ]
+    free = [name for name in _NAMES[role] if find_column(taken, [name]) is None]
+    if (index := find_column(header, free)) is None:
+        return []
+    date = find_column(header, ["date"]) if column_key(header[index]) == "time" else None
+    return [index] if date is None else [date, index]
+
+
+def _action_column(source: Source, header: Sequence[str]) -> int:
+    keys = list(map(column_key, header))
+    usual = {"action"} if "action" in keys else set(map(column_key, _NAMES["action"]))
+    found = [index for index, key in enumerate(keys) if key in usual]
+    if len(found) == 1:
+        return found[0]
+    doubt = f"any of {listed([header[i] for i in found])} could be" if found else "none is clearly"
+    raise source.error(
+        f"of its columns, {doubt} the action. The columns are: {listed(header)}. "
+        "Name one with --action-column, or read each line as an action with --format text."
+    )
+
+
+def _layout(source: Source, options: ReadOptions) -> Layout | None:
+    asked = [part for role in _NAMES for name in _asked(options, role) for part in name.split(",")]
+    return find_layout(source, [*asked, *(name for names in _NAMES.values() for name in names)])
+
+
+def _is_delimited(source: Source, options: ReadOptions) -> bool:
+    layout = _layout(source, options)
+    if layout is None:
+        return False
+    if any(_asked(options, role) for role in _NAMES):
+        return True
+    lines = [line.strip() for line in source.head.split("\n") if line.strip()]
+    if len(layout.header) > 1:
+        lined_up = layout.regularity > 0.8 and (
+            layout.known > 0 or layout.first_line == 1 < len(lines)
+        )
+        return layout.known > 1 or lined_up or source.suffix in _SUFFIXES
+    # One column: a heading is not among the actions under it.
+    if lines.count(layout.header[0]) > 1 and source.suffix not in _SUFFIXES:
+        return False
+    if source.suffix in _SUFFIXES:
+        return layout.known > 0 or lines.count(layout.header[0]) < 2
+    return layout.first_line == 1 and column_key(layout.header[0]) == "action"
+
+
+def _read_delimited(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    if layout := _layout(source, options):
+        yield from batches(source, delimited_rows(source, layout), options)
+
+
+CSV = Format("csv", _is_delimited, _read_delimited)

@@ -1,0 +1,75 @@
+"""The choices a user can make about how a log is read."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from spa_core.errors import InputError
+
+_UNIT_SECONDS = {
+    name: seconds
+    for names, seconds in [
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    ]
+    for name in names.split()
+}
+_AMOUNT = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*([a-z]+)\s*")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line option of the same name."""
+
+    format: str | None = None
+    """None recognises the format."""
+    words: int | Literal["all"] | None = None
+    """None is the format's default: 1 for shell commands, else all."""
+    action_column: str | tuple[str, ...] = ()
+    """Several are joined by "+"."""
+    user_column: str | None = None
+    """None looks for the usual names, and "none" does without. So for the next three."""
+    session_column: str | None = None
+    time_column: str | None = None
+    state_column: str | None = None
+    no_state: bool = False
+    session_gap: float | None = None
+    """A pause longer than this many seconds starts a session."""
+    ignore: str | tuple[str, ...] = ()
+    """Actions to leave out: each a wildcard pattern or regular expression for a whole action."""
+    collapse_repeats: bool = False
+    date_order: str | None = None
+    """Either "dmy" or "mdy", for files in which every date could be either."""
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.words not in (None, "all") and not (isinstance(self.words, int) and self.words > 0):
+            raise InputError(f"--words takes a number from 1 up, or all, not {self.words!r}.")
+        if self.session_gap is not None and not self.session_gap > 0:
+            raise InputError("--session-gap must be longer than zero, such as 30m.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+        if self.encoding is not None:
+            try:
+                b"\0\0\0\0".decode(self.encoding, "replace")
+                codecs.getincrementaldecoder(self.encoding)
+            except (LookupError, ValueError):
+                message = f"Unknown encoding {self.encoding!r}. Try utf-8, cp1251 or shift-jis."
+                raise InputError(message) from None
+
+
+def several(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    """The values of an option that takes one or many."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def parse_duration(text: str) -> float:
+    """The seconds in "90s", "30m" or "1h30m"."""
+    amounts = _AMOUNT.findall(text.lower())
+    known = all(unit in _UNIT_SECONDS for _, unit in amounts)
+    if not amounts or not known or _AMOUNT.sub("", text.lower()):
+        raise InputError(f"{text!r} is not a duration. Give it a unit, as in 90s, 30m, 2h or 1d.")
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)

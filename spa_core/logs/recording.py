@@ -1,0 +1,225 @@
+"""The file that live entry writes: JSON Lines, only ever appended to.
+
+{"format": "spa-tui recording", "version": 1}
+{"action": "open", "time": 1711893900.25, "state": "editor"}
+{"new_session": true}
+{"undo": true}
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from tempfile import mkstemp
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from spa_core.errors import InputError
+from spa_core.logs import limits
+from spa_core.logs.actions import tidy
+from spa_core.logs.batch import Batch, Format
+from spa_core.logs.options import ReadOptions
+from spa_core.logs.source import Source
+
+VERSION = 1
+_NAME = "spa-tui recording"
+_HEADER = json.dumps({"format": _NAME, "version": VERSION}).encode() + b"\n"
+
+
+class Recorder:
+    """Appends to a recording. Every method raises `InputError` if its record was not written.
+
+    With no `path`, a new private file is made in the user's data folder at the first action;
+    until then `path` is None.
+    """
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = None if path is None else Path(path)
+        self._descriptor: int | None = None
+        if self.path is None:
+            return
+        if self.path.exists():
+            self._open()
+        elif not os.access(self.path.parent, os.W_OK):
+            raise InputError(f"Cannot record to {path}: its folder is missing or read-only.")
+
+    def action(self, name: str, time: float, state: str | None = None) -> None:
+        if not tidy(name) or len(name) > limits.ACTION_CHARACTERS:
+            raise InputError(f"An action has from 1 to {limits.ACTION_CHARACTERS:,} characters.")
+        self._open()
+        self._append({"action": name, "time": time} | ({"state": state} if state else {}))
+
+    def new_session(self) -> None:
+        self._append({"new_session": True})
+
+    def undo(self) -> None:
+        """Take back the last action or new session that still stands, if there is one."""
+        self._append({"undo": True})
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def _open(self) -> None:
+        if self._descriptor is not None:
+            return
+        try:
+            self.path = self.path or _new_file()
+            if self.path.exists() and not self.path.is_file():
+                raise InputError(f"Cannot record to {self.path}: it is not a file.")
+            flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+            descriptor = os.open(self.path, flags, 0o600)
+        except OSError as error:
+            raise self._failure(error) from None
+        try:
+            _lock(descriptor, self.path)
+            start = os.read(descriptor, 4096)
+            # A header that was itself cut short is completed by the next record.
+            if (
+                not _HEADER.startswith(start)
+                and _version(start.decode(errors="replace")) != VERSION
+            ):
+                raise InputError(
+                    f"{self.path} is not a recording that this version can continue, and is left "
+                    "as it is. Record to a new file."
+                )
+        except BaseException:
+            os.close(descriptor)
+            raise
+        self._descriptor = descriptor
+
+    def _append(self, record: dict[str, object]) -> None:
+        if self._descriptor is None and self.path and self.path.exists():
+            self._open()
+        if self._descriptor is None:  # nothing is recorded yet, so there is nothing to end or undo
+            return
+        try:
+            size = os.lseek(self._descriptor, 0, os.SEEK_END)
+            os.lseek(self._descriptor, max(size - 1, 0), os.SEEK_SET)
+            torn = os.read(self._descriptor, 1) != b"\n"
+        except OSError as error:
+            raise self._failure(error) from None
+        lead = _HEADER[size:] or b"\n" * torn
+        data = lead + json.dumps(record, allow_nan=False).encode() + b"\n"
+        try:
+            while data:
+                data = data[os.write(self._descriptor, data) :]
+        except OSError as error:
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, size)
+            raise self._failure(error) from None
+
+    def _failure(self, error: OSError) -> InputError:
+        place = self.path or error.filename
+        return InputError(f"Cannot record to {place}: {error.strerror or error}.")
+
+
+def recordings_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("spa-tui", appauthor=False) / "recordings"
+
+
+def _new_file() -> Path:
+    folder = recordings_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = mkstemp(".jsonl", f"{datetime.now():%Y-%m-%d-%H%M%S}-", folder)
+    os.close(descriptor)
+    return Path(name)
+
+
+def _lock(descriptor: int, path: Path) -> None:
+    """Held until the file is closed or the process dies."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            # Windows locks also keep readers out, so lock a byte far past the end.
+            os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            os.lseek(descriptor, 0, os.SEEK_SET)
+        else:
+            import fcntl
+
+            with suppress(NotImplementedError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        message = f"Another spa-tui is recording to {path}. Close it, or record to another file."
+        raise InputError(message) from None
+    except OSError:  # some network file systems have no locks
+        return
+
+
+def _parsed(line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def _version(start: str) -> object:
+    header = _parsed(start.lstrip("\ufeff \r\n").partition("\n")[0])
+    return header.get("version", "unknown") if header.get("format") == _NAME else None
+
+
+def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    if (version := _version(source.head)) != VERSION:
+        newer = f"it is a recording of version {version}. Upgrade spa-tui to read it."
+        raise source.error(
+            "it is not a recording. Leave out --format." if version is None else newer
+        )
+    # An undo may reach back any distance, so nothing is final until the file ends or rests.
+    events: list[tuple[str, int, str, str, float]] = []
+    standing: list[bool] = []  # True for an action, False for a new session
+    session, undone = 1, 0
+
+    def drained() -> Batch:
+        nonlocal undone
+        action, lines, label, state, time = zip(*events, strict=True) if events else [()] * 5
+        batch = Batch(action, lines, "", label, state, np.array(time, float), True, undone)
+        events.clear()
+        undone = 0
+        return batch
+
+    for block in source.blocks(raw=True):
+        for line, text in block.numbered():
+            record = _parsed(text)
+            action, time, state = record.get("action"), record.get("time"), record.get("state")
+            if isinstance(action, str):
+                sound = isinstance(time, int | float) and abs(time) < 1e11
+                moment = time if sound and time is not None else np.nan
+                events.append((action, line, str(session), str(state or ""), moment))
+                standing.append(True)
+            elif record.get("new_session"):
+                session += 1
+                standing.append(False)
+            elif not record.get("undo"):
+                if text.strip() and record.get("format") != _NAME and line > 1:
+                    source.report.skip("cut short or damaged", source.place(line))
+            elif standing and not standing.pop():
+                session -= 1
+            elif events:
+                events.pop()
+            else:
+                undone += 1
+        if len(events) > limits.EVENTS:
+            break
+    yield drained()
+
+
+RECORDING = Format("recording", lambda source, options: _version(source.head) is not None, _read)

@@ -1,0 +1,199 @@
+"""CSV and its kin: finding the separator and the header, then splitting rows quickly."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+
+from spa_core.logs import limits
+from spa_core.logs.actions import tidy
+from spa_core.logs.source import CHUNK_BYTES, Block, Source
+from spa_core.logs.tables.rows import Rows, column_key
+from spa_core.spreadsheet import original_cell
+
+SEPARATORS = ",\t;|"
+_TITLE_ROWS = 50
+_SAMPLE_ROWS = 200
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: tuple[str, ...]
+    first_line: int
+    last_line: int
+    """Of the header: a quoted name may hold a line break."""
+    known: int
+    """How many of the header's names were expected."""
+    regularity: float
+    """The share of the first rows that are as wide as the header."""
+
+
+def find_layout(source: Source, names: Collection[str]) -> Layout | None:
+    """The separator and header row that look most like a table with some of these columns."""
+    keys = set(map(column_key, names))
+    hint = _EXCEL_HINT.match(source.head)
+    separators = hint[1] if hint and hint[1] not in '" ' else SEPARATORS
+    layouts = chain.from_iterable(_candidates(source, each, keys) for each in separators)
+    # A title may hold an expected word too ("User: ann"), but the rows do not line up under it.
+    return max(
+        layouts,
+        key=lambda each: (
+            each.known * (0.6 + each.regularity),
+            each.regularity > 0.8 and len(each.header) > 1,
+            -each.first_line,
+        ),
+        default=None,
+    )
+
+
+def _candidates(source: Source, separator: str, keys: set[str]) -> Iterator[Layout]:
+    text = source.head
+    if len(source.head_bytes) == CHUNK_BYTES:
+        text = text[: text.rfind("\n") + 1]
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
+    with suppress(csv.Error):
+        for row in islice(reader, _SAMPLE_ROWS):
+            if "".join(row).strip():
+                rows.append((row, line, reader.line_num))
+            line = reader.line_num + 1
+    widths = Counter(len(row) for row, _, _ in rows)
+    seen: set[str] = set()
+    for index, (row, first, last) in enumerate(rows[:_TITLE_ROWS]):
+        widths[len(row)] -= 1
+        below = len(rows) - index - 1
+        header = tuple(map(tidy, row))
+        fitting = widths[len(row)] + (0 if header[-1] else widths[len(row) - 1])
+        named = set(map(column_key, header)) & keys
+        # Under a header, a row of data that happens to hold expected words is no header.
+        known = len(named) if len(seen) < 2 or named > seen else 0
+        if len(row) > 1 and fitting >= 0.8 * below and known > len(seen):
+            seen = named
+        regular = (fitting / below if below else 1.0) * (sum(map(bool, header)) * 2 > len(row))
+        yield Layout(separator, header, first, last, known, regular)
+
+
+def delimited_rows(source: Source, layout: Layout) -> Iterator[Rows]:
+    """The rows under the header, a batch for each block of the source."""
+    if len(layout.header) > limits.COLUMNS:
+        raise source.error(f"more columns than the limit of {limits.COLUMNS:,}.")
+    if "".join(source.head.split("\n")[: layout.first_line - 1]).strip(f'{SEPARATORS}" '):
+        source.report.remark(
+            f"The header is on line {layout.first_line}; what is above is a title."
+        )
+    splitter = _Splitter(source, layout)
+    for text, line in source.blocks():
+        if (above := layout.last_line + 1 - line) > 0:
+            text, line = "".join(text.split("\n", above)[above:]), line + above
+        yield splitter.split(Block(text, line))
+    splitter.finish()
+
+
+class _Splitter:
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self._source = source
+        self._header = layout.header
+        self._width = len(layout.header)
+        self._separator = layout.separator
+        self._open: Block | None = None
+        """A row whose quoted cell runs on past the last block."""
+
+    def split(self, block: Block) -> Rows:
+        if self._open:
+            block, self._open = Block(self._open.text + block.text, self._open.first_line), None
+        cells, lines = self._plain(block) or self._quoted(block)
+        escaped = "'" in block.text
+
+        def column(index: int) -> Sequence[str]:
+            found = cells[index :: self._width]
+            return list(map(original_cell, found)) if escaped else found
+
+        return Rows(self._header, lines, column)
+
+    def finish(self) -> None:
+        if self._open:
+            raise self._unclosed(self._open.first_line)
+
+    def _plain(self, block: Block) -> tuple[list[str], Sequence[int]] | None:
+        """The cells of a block in which every line is a whole row with no quotes."""
+        text, separator = block.text, self._separator
+        if not text or text.isspace():
+            return [], ()
+        if '"' in text or not separator.isascii():
+            return None
+        data = np.frombuffer(f"\n{text}".encode("utf-8", "surrogatepass"), np.uint8)
+        marks = np.flatnonzero((data == ord(separator)) | (data == ord("\n")))
+        ends = marks[:: self._width]
+        count = np.count_nonzero(data == ord("\n")) - 1
+        if len(marks) != count * self._width + 1 or (data[ends] != ord("\n")).any():
+            return None
+        if (np.diff(ends) == self._width).any():  # a row of empty cells
+            return None
+        cells = text.replace("\n", separator).split(separator)
+        cells.pop()
+        if self._width > 1 and self._header[0] in cells[:: self._width]:
+            return None
+        return cells, range(block.first_line, block.first_line + int(count))
+
+    def _quoted(self, block: Block) -> tuple[list[str], Sequence[int]]:
+        texts = io.StringIO(block.text).readlines()
+        # A line more shows whether the last row was finished: if not, it swallows this one.
+        reader = csv.reader([*texts, "\n"], delimiter=self._separator, skipinitialspace=True)
+        cells: list[str] = []
+        lines, done = [], 0
+        try:
+            for row in reader:
+                line, end = block.first_line + done, reader.line_num
+                if end > len(texts):
+                    self._open = Block("".join(texts[done:]), line) if row else None
+                    break
+                if end - done > 1:
+                    self._check_quotes(texts[done:end], line)
+                done = end
+                usual = len(row) == self._width and row[0] and row[0] != self._header[0]
+                if usual or self._mend(row, line):
+                    cells += row
+                    lines.append(line)
+        except csv.Error:
+            raise self._unclosed(block.first_line + done) from None
+        return cells, lines
+
+    def _check_quotes(self, texts: list[str], line: int) -> None:
+        """Two stray quotes would make one cell of all the rows between them."""
+        try:
+            next(csv.reader(texts, delimiter=self._separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise self._unclosed(line) from None
+
+    def _mend(self, row: list[str], line: int) -> bool:
+        """Bring an unusual row to the header's width, or say that it is not data."""
+        if not "".join(row).strip():
+            return False
+        report, place = self._source.report, self._source.place(line)
+        if self._width == 1:
+            row[:] = [self._separator.join(row)]
+        elif tuple(map(tidy, row)) == self._header:
+            report.skip("repeating the header", place)
+            return False
+        elif "".join(row[self._width :]).strip():
+            report.skip("with more cells than the header, perhaps for want of quotes", place)
+            return False
+        row[:] = row[: self._width] + [""] * (self._width - len(row))
+        return True
+
+    def _unclosed(self, line: int) -> Exception:
+        return self._source.error(
+            'a quote (") opens here and is not closed. The file may be cut short; '
+            'a quote that belongs to a cell is written "" inside quotes.',
+            line,
+        )

@@ -1,0 +1,124 @@
+"""The options of every command that reads a log."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import typer
+
+from spa_core.errors import InputError
+from tui.cli.console import note, progress_bar
+
+if TYPE_CHECKING:
+    from spa_core.logs import Log, ReadOptions
+
+LogArgument: TypeAlias = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[LOG]",
+        help="A file, a folder with a file per user, a sample's name, or - for standard input.",
+        show_default=False,
+    ),
+]
+
+
+def _option(flag: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, help=help, metavar=metavar, show_default=False)
+
+
+def _column(role: str) -> Any:
+    return _option(f"--{role}-column", f"The column that holds the {role}, or none.", "NAME")
+
+
+@dataclass
+class LogOptions:
+    history: Annotated[bool, _option("--history", "Read your own shell history as LOG.")] = False
+    format: Annotated[
+        str | None,
+        _option(
+            "--format",
+            "Overrule the recognised format: text, csv, jsonl, json, xes, spmf, greenberg, bash, "
+            "zsh, fish, powershell, atuin or recording.",
+            "NAME",
+        ),
+    ] = None
+    words: Annotated[
+        str | None,
+        _option(
+            "--words",
+            "Keep each action's first N words. Default: all, but of shell commands only the name.",
+            "N|all",
+        ),
+    ] = None
+    action_column: Annotated[
+        list[str] | None,
+        _option("--action-column", "The column that holds the action; repeat to join.", "NAME"),
+    ] = None
+    user_column: Annotated[str | None, _column("user")] = None
+    session_column: Annotated[str | None, _column("session")] = None
+    time_column: Annotated[str | None, _column("time")] = None
+    state_column: Annotated[str | None, _column("state")] = None
+    no_state: Annotated[bool, _option("--no-state", "Ignore the log's states.")] = False
+    session_gap: Annotated[
+        str | None,
+        _option("--session-gap", "Start a session after a longer pause, such as 30m.", "TIME"),
+    ] = None
+    ignore: Annotated[
+        list[str] | None,
+        _option(
+            "--ignore",
+            "Leave out actions that match as a whole, by wildcards or regex. Repeatable.",
+            "PATTERN",
+        ),
+    ] = None
+    collapse_repeats: Annotated[
+        bool, _option("--collapse-repeats", "Count a run of the same action once.")
+    ] = False
+    date_order: Annotated[
+        str | None, _option("--date-order", "How to read a date such as 01/02/2024.", "dmy|mdy")
+    ] = None
+    encoding: Annotated[
+        str | None, _option("--encoding", "The file's encoding, such as cp1251.", "NAME")
+    ] = None
+
+    def read_options(self) -> "ReadOptions":
+        from spa_core.logs.options import ReadOptions, parse_duration
+
+        values = dataclasses.asdict(self)
+        del values["history"]
+        if self.words is not None:
+            words = self.words.strip().lower()
+            values["words"] = int(words) if words.isdecimal() and len(words) < 20 else words
+        if self.session_gap is not None:
+            values["session_gap"] = parse_duration(self.session_gap)
+        values["action_column"] = tuple(self.action_column or ())
+        values["ignore"] = tuple(self.ignore or ())
+        return ReadOptions(**values)
+
+    def source(self, argument: str | None) -> str:
+        """What to read: LOG, or with --history the user's own shell history."""
+        if argument is None:
+            raise InputError("Name a log: a file, a folder, a sample such as editor, or --history.")
+        return argument
+
+    def read(self, argument: str | None) -> "Log":
+        """Read the log, showing progress and then what the user should know about it."""
+        from spa_core.logs import read_log
+
+        with progress_bar() as progress:
+            log = read_log(self.source(argument), self.read_options(), progress=progress)
+        for remark in log.notes:
+            note(remark)
+        return log
+
+    def arguments(self) -> list[str]:
+        """The options that were given, as they would be typed."""
+        words = []
+        for name, value in dataclasses.asdict(self).items():
+            flag = f"--{name.replace('_', '-')}"
+            if value is True:
+                words.append(flag)
+            elif value:
+                for each in value if isinstance(value, list) else [value]:
+                    words += [flag, each]
+        return words
