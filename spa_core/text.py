@@ -23,3 +23,8 @@ def _picture(match: re.Match[str]) -> str:
 def counted(count: int, noun: str) -> str:
     """For example "1 user" or "1,204 events"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(fraction: float | None, places: int = 1) -> str:
+    """For example "61.2%"; a dash for a figure that is undefined."""
+    return "–" if fraction is None else f"{fraction:.{places}%}"

@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-_WORKERS = min(os.cpu_count() or 1, 4)
+from spa_core.parallel import cores
+
+_WORKERS = min(cores(), 4)
 _orders: SimpleQueue[tuple[str, Callable[[], None]]] = SimpleQueue()
 _lock = threading.Lock()
 _working = 0

@@ -1,0 +1,1 @@
+"""Running predictors over logs, and everything that is computed from the traces."""

@@ -1,0 +1,1 @@
+"""The algorithms, and the few interfaces that everything else drives them through."""

@@ -2,6 +2,9 @@
 
 import typer
 
+from tui.cli.evaluate import evaluate
+from tui.cli.predictors import predictors
+
 app = typer.Typer(
     name="spa-tui",
     help="Choose a next-action predictor by watching the candidates race on your own log.",
@@ -9,6 +12,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+app.command()(evaluate)
+app.command()(predictors)
 
 
 @app.callback()

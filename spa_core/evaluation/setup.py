@@ -1,0 +1,79 @@
+"""A line-up of predictors with the way they are scored: all that a result depends on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from spa_core.errors import InputError
+from spa_core.evaluation.scoring import Scoring
+from spa_core.predictors.base import Predictor
+from spa_core.predictors.registry import DEFAULT_LINE_UP, create
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A predictor in a line-up. Only its kind and parameters count, not what it has learned."""
+
+    predictor: Predictor
+    threshold: float | None = None
+    """Its own, in place of the common one."""
+
+    @classmethod
+    def of(cls, given: "Entry | Predictor | str") -> "Entry":
+        """A spec may set `threshold` like a parameter: "fxl:k=3,threshold=0.4"."""
+        if not isinstance(given, str):
+            return given if isinstance(given, Entry) else cls(given)
+        head, colon, tail = given.rpartition(":")
+        settings = tail.split(",") if colon else []
+        own = [each for each in settings if each.partition("=")[0].strip() == "threshold"]
+        if not own:
+            return cls(create(given))
+        rest = ",".join(each for each in settings if each not in own)
+        value = own[-1].partition("=")[2]
+        try:
+            threshold = Scoring(threshold=float(value)).threshold
+        except ValueError:
+            raise InputError(f"{head}: threshold must be from 0 to 1, not {value!r}.") from None
+        return cls(create(f"{head}:{rest}" if rest else head), threshold)
+
+    @property
+    def spec(self) -> str:
+        if self.threshold is None:
+            return self.predictor.spec
+        separator = "," if self.predictor.changed_params else ":"
+        return f"{self.predictor.spec}{separator}threshold={self.threshold}"
+
+
+@dataclass(frozen=True)
+class Setup:
+    entries: tuple[Entry, ...]
+    scoring: Scoring
+
+    @classmethod
+    def of(
+        cls,
+        predictors: Iterable[Entry | Predictor | str] | None = None,
+        scoring: Scoring | None = None,
+    ) -> "Setup":
+        """From any mix of specs and instances; the default line-up for none."""
+        given = [predictors] if isinstance(predictors, str) else predictors or DEFAULT_LINE_UP
+        return cls(tuple(map(Entry.of, given)), scoring or Scoring())
+
+    def scoring_of(self, entry: Entry) -> Scoring:
+        if entry.threshold is None:
+            return self.scoring
+        return replace(self.scoring, threshold=entry.threshold)
+
+    def arguments(self) -> list[str]:
+        """The command-line options that reproduce it."""
+        words = [word for entry in self.entries for word in ("-p", entry.spec)]
+        usual = Scoring()
+        for name, value in vars(self.scoring).items():
+            if value != getattr(usual, name):
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        return words
+
+    def python(self, entry: Entry) -> str:
+        """The Python that ships one of its predictors."""
+        scoring = self.scoring_of(entry)
+        call = f"predictor.predict(top_k={scoring.top_k}, threshold={scoring.threshold})"
+        return f"{entry.predictor.import_line}\npredictor = {entry.predictor!r}\n{call}"

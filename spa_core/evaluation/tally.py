@@ -1,0 +1,173 @@
+"""A trace summed by stretch of the log and by confidence, so that any threshold is a look-up."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spa_core.compiler import Array
+from spa_core.evaluation.trace import Trace
+from spa_core.predictors.structures.ballot import TIE
+
+EVENTS, ANSWERS, HITS, TOP_K_HITS, PROBABILITY, RECIPROCAL_RANK, CONFIDENCE = range(7)
+"""The columns of a table of sums. All but the first are over answered events."""
+COLUMNS = 7
+
+
+class Stretches(NamedTuple):
+    """Stretch s is events `cuts[s]:cuts[s + 1]`: one user's, and all scored or all warm-up."""
+
+    cuts: Array
+    user: Array
+    scored: Array
+
+    @classmethod
+    def of(cls, user_bounds: Array, warmup: float, longest: int) -> "Stretches":
+        starts = user_bounds[:-1]
+        scored_from = starts + (np.diff(user_bounds) * warmup).astype(np.int64)
+        regular = np.arange(0, user_bounds[-1], longest)
+        cuts = np.sort(np.concatenate([user_bounds, scored_from, regular]))
+        cuts = cuts[np.diff(cuts, prepend=-1) > 0]
+        user = starts.searchsorted(cuts[:-1], "right") - 1
+        return cls(cuts, user, cuts[:-1] >= scored_from[user])
+
+    def at(self, position: int) -> int:
+        """The stretch that holds this event, which is also how many lie wholly before it."""
+        return int(self.cuts.searchsorted(position, "right")) - 1
+
+
+class Blocks(NamedTuple):
+    """Sums at one threshold over consecutive stretches of scored events."""
+
+    end: Array
+    user: Array
+    sums: Array
+
+
+class Cells(NamedTuple):
+    """Sums by user and confidence. Level n holds confidences from (n − 1) / `steps` up."""
+
+    user: Array
+    level: Array
+    sums: Array
+    steps: int
+
+
+class Tally:
+    """Exact at `threshold` and at every multiple of 1 / `steps`.
+
+    It is filled in order, by whole stretches. A query may end beyond them if it brings the trace.
+    """
+
+    def __init__(self, stretches: Stretches, top_k: int, threshold: float, steps: int) -> None:
+        self.stretches, self.top_k, self.threshold, self.steps = stretches, top_k, threshold, steps
+        self._bands = 2 * (steps + 2)  # each level is split at `threshold`
+        self._keys = np.zeros(0, np.int64)
+        self._running = np.zeros((1, COLUMNS))
+        # Readers in other threads see a consistent prefix: (stretches, keys, running sums).
+        self._filled = 0, self._keys, self._running
+
+    @property
+    def filled(self) -> int:
+        """How many events have been summed."""
+        return int(self.stretches.cuts[self._filled[0]])
+
+    def serves(self, top_k: int, threshold: float) -> bool:
+        exact = threshold == self.threshold or self._on_grid(threshold)
+        return exact and top_k == self.top_k
+
+    def summed(self, start: int, trace: Trace) -> tuple[Array, Array]:
+        """The keys and sums of a trace's part that begins at event `start`, on a cut."""
+        first, stop = self.stretches.at(start), start + len(trace)
+        cuts = np.minimum(self.stretches.cuts[first : self.stretches.at(stop - 1) + 2], stop)
+        level = (trace.confidence * (self.steps / (1 - TIE))).astype(np.intp) + 1
+        band = (2 * level + trace.answered(self.threshold)) * trace.answered(0)
+        key = np.repeat(np.arange(len(cuts) - 1) * self._bands, np.diff(cuts)) + band
+        keys, cell = _distinct(key, (len(cuts) - 1) * self._bands)
+        sums = np.empty((len(keys), COLUMNS))
+        sums[:, EVENTS] = np.bincount(cell)
+        sums[:, ANSWERS] = sums[:, EVENTS] * (keys % self._bands > 0)
+        sums[:, HITS] = np.bincount(cell, trace.credit())
+        sums[:, TOP_K_HITS] = np.bincount(cell, trace.credit(self.top_k))
+        sums[:, PROBABILITY] = np.bincount(cell, trace.probability)
+        sums[:, RECIPROCAL_RANK] = np.bincount(cell, trace.reciprocal_rank())
+        sums[:, CONFIDENCE] = np.bincount(cell, trace.confidence)
+        return keys + first * self._bands, sums
+
+    def add(self, keys: Array, sums: Array) -> None:
+        """Take in the next whole stretches, as `summed` gave them."""
+        size = len(self._filled[1])
+        total = size + len(keys)
+        if total > len(self._keys):
+            self._keys, self._running = (
+                np.zeros(2 * total, np.int64),
+                np.zeros((2 * total + 1, COLUMNS)),
+            )
+            self._keys[:size], self._running[: size + 1] = self._filled[1:]
+        self._keys[size:total] = keys
+        self._running[size + 1 : total + 1] = self._running[size] + sums.cumsum(axis=0)
+        stretches = int(keys[-1]) // self._bands + 1
+        self._filled = stretches, self._keys[:total], self._running[: total + 1]
+
+    def blocks(
+        self, threshold: float, start: int = 0, stop: int | None = None, trace: Trace | None = None
+    ) -> Blocks:
+        """A block per scored stretch of events `start:stop`. `start` is on a cut."""
+        stop = self.filled if stop is None else stop
+        chosen = np.arange(self.stretches.at(start), self.stretches.at(stop - 1) + 1)
+        chosen = chosen[self.stretches.scored[chosen] & (start < stop)]
+        level = round(threshold * self.steps) + 1
+        band = 2 * level
+        if not self._on_grid(threshold):
+            band = 2 * (math.floor(threshold * self.steps) + 1) + 1
+        sums = np.zeros((len(chosen), COLUMNS))
+        for keys, running in self._parts(start, stop, trace):
+            begin, answering, end = (
+                keys.searchsorted(chosen * self._bands + offset)
+                for offset in (0, band, self._bands)
+            )
+            sums[:, 1:] += running[end, 1:] - running[answering, 1:]
+            sums[:, EVENTS] += running[end, EVENTS] - running[begin, EVENTS]
+        end = np.minimum(self.stretches.cuts[chosen + 1], stop)
+        return Blocks(end, self.stretches.user[chosen], sums)
+
+    def cells(self, start: int = 0, stop: int | None = None, trace: Trace | None = None) -> Cells:
+        """The scored events of `start:stop`, in order of user and level. `start` is on a cut."""
+        parts = self._parts(start, self.filled if stop is None else stop, trace)
+        stretch, band = np.divmod(np.concatenate([keys for keys, _ in parts]), self._bands)
+        sums = np.concatenate([np.diff(running, axis=0) for _, running in parts])
+        scored, levels = self.stretches.scored[stretch], self.steps + 2
+        key = (self.stretches.user[stretch] * levels + band // 2)[scored]
+        keys, cell = _distinct(key, int(key.max(initial=0)) + 1)
+        merged = [np.bincount(cell, column[scored], len(keys)) for column in sums.T]
+        return Cells(keys // levels, keys % levels, np.stack(merged, axis=1), self.steps)
+
+    def _parts(self, start: int, stop: int, trace: Trace | None) -> list[tuple[Array, Array]]:
+        """Keys and running sums: those stored, then any that only the trace can give."""
+        stretches, keys, running = self._filled
+        first = self.stretches.at(start)
+        whole = max(min(stretches, self.stretches.at(stop)), first)
+        low, high = keys.searchsorted([first * self._bands, whole * self._bands])
+        parts = [(keys[low:high], running[low : high + 1])]
+        rest = int(self.stretches.cuts[whole])
+        if rest < stop:
+            assert trace is not None
+            keys, sums = self.summed(rest, trace[rest:stop])
+            parts.append((keys, np.concatenate([np.zeros((1, COLUMNS)), sums.cumsum(axis=0)])))
+        return parts
+
+    def _on_grid(self, threshold: float) -> bool:
+        return abs(threshold * self.steps - round(threshold * self.steps)) < 1e-12
+
+
+def _distinct(key: Array, limit: int) -> tuple[Array, Array]:
+    """`np.unique` with its inverse, without sorting where the keys are dense enough."""
+    if limit > 8 * len(key) + 4096:
+        keys, inverse = np.unique(key, return_inverse=True)
+        return keys, inverse
+    present = np.zeros(limit, bool)
+    present[key] = True
+    keys = np.flatnonzero(present)
+    number = np.empty(limit, np.intp)
+    number[keys] = np.arange(len(keys))
+    return keys, number[key]

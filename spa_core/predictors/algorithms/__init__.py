@@ -1,0 +1,1 @@
+"""A file per algorithm. `registry` lists them."""

@@ -1,0 +1,140 @@
+"""The one loop that runs every algorithm's kernels: for bulk runs, live entry and the library."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from spa_core.compiler import Array, Program, kernel
+from spa_core.predictors.events import EVENT, Names
+from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Model
+from spa_core.predictors.structures.ballot import (
+    Ballot,
+    ballot_ready,
+    clear,
+    judge,
+    new_ballot,
+    shortlist,
+    witness,
+)
+from spa_core.predictors.structures.pool import Record
+from spa_core.predictors.structures.tables import copied, enlarged, regions
+
+
+@kernel
+def _already_settled(tables: Any, ballot: Ballot, action: int, depth: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """An algorithm's kernels. Each takes its tables first. It is its module's `ALGORITHM`."""
+
+    module: str
+    example: Callable[[], Any]
+    """Makes tables, for their types."""
+    ready: Callable[[Any], bool]
+    """Whether its pools have room for one more event."""
+    open_session: Callable[[Any], None]
+    propose: Callable[[Any, Ballot, int], None]
+    """Fills the empty ballot, knowing only the coming event's state. It learns nothing."""
+    learn: Callable[[Any, Ballot, Record], None]
+    """Takes in the event, for which `propose` has just run."""
+    evidence: Callable[[Any, Ballot, int], list[Evidence]]
+    """Plain Python: the terms of an action's score in the latest proposal."""
+    settle: Callable[[Any, Ballot, int, int], None] = _already_settled
+    """Lists what `propose` only described, as far as a ranking needs it; see `blend`."""
+
+    @cached_property
+    def program(self) -> Program:
+        def example() -> tuple[Any, ...]:
+            return self.example(), new_ballot(), np.zeros(1, EVENT), 0, NO_OUTCOMES, NO_LISTS
+
+        return Program(f"{self.module}:ALGORITHM.program", _loop(self), example)
+
+
+def _loop(algorithm: Algorithm) -> Callable[..., int]:
+    ready, open_session = algorithm.ready, algorithm.open_session
+    propose, settle, learn = algorithm.propose, algorithm.settle, algorithm.learn
+
+    def play(
+        tables: Any, ballot: Ballot, events: Array, start: int, outcomes: Array, lists: Array
+    ) -> int:
+        """Returns the index of the event at which a pool ran short, or past the last."""
+        first_judged, depth = len(events) - len(outcomes), lists.shape[1]
+        for index in range(start, len(events)):
+            if not (ready(tables) & ballot_ready(ballot)):
+                return index
+            event = events[index]
+            if event["opens"] and not ballot.status["session_is_empty"]:
+                open_session(tables)
+                ballot.status["session_is_empty"] = True
+            clear(ballot)
+            propose(tables, ballot, event["state"])
+            if index >= first_judged:
+                settle(tables, ballot, event["action"], depth)
+                judge(ballot, event["action"], outcomes[index - first_judged])
+                if depth > 0:
+                    shortlist(ballot, lists, index - first_judged)
+            if not event["probe"]:
+                learn(tables, ballot, event)
+                witness(ballot, event["action"])
+        return len(events)
+
+    return play
+
+
+class CompiledModel(Model):
+    def __init__(self, algorithm: Algorithm, tables: Any, ballot: Ballot | None = None) -> None:
+        self.algorithm = algorithm
+        self._program = algorithm.program
+        self._hold(tables, ballot or new_ballot())
+
+    def _hold(self, tables: Any, ballot: Ballot) -> None:
+        self.tables, self.ballot = tables, ballot
+        self._regions: list[tuple[memoryview, Any]] | None = None
+
+    def run(
+        self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
+    ) -> None:
+        done = self._program(self.tables, self.ballot, events, 0, outcomes, lists)
+        while done < len(events):
+            self._hold(enlarged(self.tables), enlarged(self.ballot))
+            done = self._program(self.tables, self.ballot, events, done, outcomes, lists)
+
+    def clone(self) -> Self:
+        return type(self)(self.algorithm, copied(self.tables), copied(self.ballot))
+
+    def restarted(self, origin: Self) -> Self:
+        # With thousands of short users, allocating anew would take longer than predicting.
+        for (own, own_fill), (source, fill) in zip(self._memory(), origin._memory(), strict=True):
+            if fill is None:
+                own[:] = source
+            else:
+                kept, used = fill(), own_fill()
+                own[:kept] = source[:kept]
+                own[kept:used] = bytes(used - kept)
+        return self
+
+    def _memory(self) -> list[tuple[memoryview, Any]]:
+        if self._regions is None:
+            self._regions = list(regions((self.tables, self.ballot)))
+        return self._regions
+
+    @property
+    def nbytes(self) -> int:
+        return sum(len(whole) if fill is None else fill() for whole, fill in self._memory())
+
+    @property
+    def known_actions(self) -> int:
+        return int(self.ballot.actions.fill["used"])
+
+    def last_seen(self, actions: Array) -> Array:
+        return self.ballot.actions.items["last_seen"][actions]
+
+    def evidence(self, action: int) -> list[Evidence]:
+        total = self.ballot.status["total"] or 1.0
+        terms = self.algorithm.evidence(self.tables, self.ballot, action)
+        return [term._replace(share=float(term.share / total)) for term in terms]

@@ -1,0 +1,73 @@
+"""Events as models take them: actions and states numbered in the order they first came."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+EVENT = np.dtype(
+    [
+        ("action", "i4"),
+        ("state", "i4"),
+        ("text", "i4"),  # the opaque id of the uncut text; 0 if it is just the action
+        ("time", "f8"),  # NaN if unknown
+        ("opens", "?"),  # the first of its session
+        ("probe", "?"),  # only a question: it is predicted, but not learned
+    ]
+)
+NO_STATE = ""
+
+
+class Vocabulary:
+    """Names, numbered in the order they were added."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = list(names)
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+
+    def add(self, name: str) -> int:
+        """The name's number, which is a new one if the name is new."""
+        number = self.numbers.get(name)
+        if number is None:
+            self.names.append(name)
+            number = self.numbers[name] = len(self.names) - 1
+        return number
+
+    def peek(self, name: str) -> int:
+        """The number that `add` would give."""
+        return self.numbers.get(name, len(self.names))
+
+
+class Names(Protocol):
+    """What one user's numbers stand for."""
+
+    @property
+    def actions(self) -> Vocabulary: ...
+
+    @property
+    def states(self) -> Vocabulary: ...
+
+    @property
+    def novel(self) -> Vocabulary:
+        """Actions that were predicted without ever having come; see `novel_number`."""
+
+
+@dataclass
+class OwnNames:
+    actions: Vocabulary = field(default_factory=Vocabulary)
+    states: Vocabulary = field(default_factory=Vocabulary)
+    novel: Vocabulary = field(default_factory=Vocabulary)
+
+
+def copy_names(names: Names) -> OwnNames:
+    return OwnNames(Vocabulary(names.actions.names), Vocabulary(names.states.names), names.novel)
+
+
+def novel_number(names: Names, action: str) -> int:
+    """The number under which a model lists an action by its name: -2, -3 and so on."""
+    return -2 - names.novel.add(action)
+
+
+def action_name(names: Names, number: int) -> str:
+    return names.actions.names[number] if number >= 0 else names.novel.names[-2 - number]

@@ -1,0 +1,1 @@
+"""Data structures that the algorithms share, as kernels over flat arrays."""

@@ -1,0 +1,66 @@
+"""The options that choose the predictors and how they are scored."""
+
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tui.cli.log_options import LogOptions
+
+if TYPE_CHECKING:
+    from spa_core.evaluation.setup import Setup
+    from spa_core.logs import Log
+
+
+def _option(*names: str, metavar: str, help: str) -> object:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+@dataclass(frozen=True)
+class SetupOptions:
+    predictor: Annotated[
+        list[str] | None,
+        _option(
+            "--predictor",
+            "-p",
+            metavar="NAME[:param=value,…]",
+            help="A predictor to run, such as fxl:k=3. Repeatable. See `spa-tui predictors`.",
+        ),
+    ] = None
+    top_k: Annotated[
+        int | None, _option(metavar="K", help="How many predictions count, 1 to 10. [default: 3]")
+    ] = None
+    threshold: Annotated[
+        float | None,
+        _option(metavar="T", help="Answer only with at least this confidence. [default: 0]"),
+    ] = None
+    warmup: Annotated[
+        float | None,
+        _option(metavar="F", help="Do not score this first part of each user. [default: 0]"),
+    ] = None
+    average: Annotated[
+        str | None,
+        _option(metavar="macro|micro", help="Weigh users, or events, equally. [default: macro]"),
+    ] = None
+    applicability: Annotated[
+        float | None,
+        _option(metavar="A", help="The share of answers for accuracy_at. [default: 0.9]"),
+    ] = None
+    pretrain: Annotated[
+        str | None,
+        _option(metavar="LOG", help="Start each user's predictors from what this log teaches."),
+    ] = None
+
+    def setup(self) -> "Setup":
+        from spa_core.evaluation.scoring import Scoring
+        from spa_core.evaluation.setup import Setup
+
+        given = {field.name: getattr(self, field.name) for field in fields(Scoring)}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return Setup.of(self.predictor, replace(Scoring(), **chosen))
+
+    def pretraining(self, log_options: LogOptions) -> "Log | None":
+        """The `--pretrain` log, read as the main one is."""
+        if self.pretrain is None:
+            return None
+        return replace(log_options, history=False).read(self.pretrain)
