@@ -1,5 +1,6 @@
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
+from .errors import PredictorError as PredictorError
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import Result as Result
 from .evaluation.evaluate import evaluate as evaluate

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""
+
+
+class PredictorError(InputError):
+    """A user's own predictor failed. The message names its class, the error, the file and line."""
