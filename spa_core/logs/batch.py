@@ -28,8 +28,8 @@ class Batch:
     """As spelled in the file, or in seconds since the epoch."""
     in_order: bool = False
     """Whether the file's order stands, whatever the times say."""
-    undone: int = 0
-    """How many events of earlier batches a followed file has taken back."""
+    transition: Sequence[str] | None = None
+    """Each event's lifecycle step. In a log with several, the action is `name+transition`."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +13,7 @@ from spa_core.logs.batch import Batch, Labels
 from spa_core.logs.encoder import Encoded, Encoder
 from spa_core.logs.log import Log
 from spa_core.logs.options import ReadOptions
+from spa_core.logs.order import changes, filled, playing_order
 from spa_core.logs.report import Report
 from spa_core.logs.source import Source
 from spa_core.logs.times import TimeReader
@@ -21,36 +21,54 @@ from spa_core.logs.vocabulary import Vocabulary
 from spa_core.progress import Progress, silent
 from spa_core.text import counted
 
-_COLUMNS = [each.name for each in fields(Encoded) if each.name != "day_first_shift"]
+_COLUMNS = ["action", "text", "user", "session", "state", "time"]
+
+
+class LastEvent(NamedTuple):
+    session: int
+    action: str
+    time: float
 
 
 class LogBuilder:
-    """Takes the batches of one or more files, then builds the log, once."""
+    """Takes the events of one or more files, then builds the log, once."""
 
     def __init__(self, encoder: Encoder, report: Report) -> None:
         self._encoder = encoder
         self._report = report
         self._parts: dict[str, list[NDArray[Any]]] = {name: [] for name in _COLUMNS}
+        self._count = 0
         self._in_order = True
+        self._doubtful: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
+        self.last_events: dict[int, LastEvent] = {}
+        """After `build`: where each user's events end, by the encoder's codes."""
 
     def __len__(self) -> int:
-        return sum(map(len, self._parts["action"]))
+        return self._count
 
-    def add(self, batches: Iterable[Batch], source: Source, clock: TimeReader) -> None:
-        """Add one file."""
-        doubtful = []
+    def add(self, encoded: Encoded) -> None:
+        self._count += len(encoded.action)
+        self._in_order &= encoded.in_order
+        for name, parts in self._parts.items():
+            parts.append(getattr(encoded, name))
+        if encoded.day_first_shift is not None:
+            self._doubtful.append((encoded.time, encoded.day_first_shift))
+
+    def add_file(
+        self, batches: Iterable[Batch], source: Source, clock: TimeReader, *, settle: bool = True
+    ) -> None:
         for batch in batches:
-            if not batch.action:
-                continue
-            encoded = self._encoder.encode(batch, source, clock)
-            self._in_order &= batch.in_order
-            for name, parts in self._parts.items():
-                parts.append(getattr(encoded, name))
-            if encoded.day_first_shift is not None:
-                doubtful.append((encoded.time, encoded.day_first_shift))
+            if batch.action:
+                self.add(self._encoder.encode(batch, source, clock))
+        if settle:
+            self.settle(clock)
+
+    def settle(self, clock: TimeReader) -> None:
+        """Correct the dates that were read before it was known whether the day comes first."""
         if clock.settle():
-            for time, shift in doubtful:
+            for time, shift in self._doubtful:
                 time += shift
+        self._doubtful.clear()
 
     def build(self, name: str, format: str, progress: Progress = silent) -> Log:
         encoder, options = self._encoder, self._encoder.options
@@ -70,28 +88,41 @@ class LogBuilder:
         if (order := playing_order(columns["user"], columns["session"], by_time)) is not None:
             _take(columns, order)
         progress("Ordering events", None)
+        columns["action"], actions = _renumbered(columns["action"], encoder.actions.names())
+        if encoder.has_one_transition:
+            merged = Vocabulary()
+            columns["action"] = merged.encode(list(map(encoder.final_name, actions)))[
+                columns["action"]
+            ]
+            actions = merged.names()
         user, session = columns["user"], columns["session"]
-        columns["opens"] = _changes(user) | _changes(session)
+        ends = np.append(np.flatnonzero(changes(user))[1:], len(user)) - 1
+        self.last_events = {
+            int(user[end]): LastEvent(
+                int(session[end]), actions[columns["action"][end]], float(columns["time"][end])
+            )
+            for end in ends.tolist()
+        }
+        columns["opens"] = changes(user) | changes(session)
         if options.session_gap:
-            columns["opens"][1:] |= np.diff(_filled(columns["time"])) > options.session_gap
+            columns["opens"][1:] |= np.diff(filled(columns["time"])) > options.session_gap
         if options.collapse_repeats:
-            kept = columns["opens"] | _changes(columns["action"])
+            kept = columns["opens"] | changes(columns["action"])
             self._report.remark(f"Collapsed {counted(int((~kept).sum()), 'repeated event')}.")
             _take(columns, kept)
         if options.ignore:
             self._report.remark(f"--ignore left out {counted(encoder.ignored, 'event')}.")
 
         total = len(columns["action"])
-        user_starts = np.flatnonzero(_changes(columns["user"]))
+        user_starts = np.flatnonzero(changes(columns["user"]))
         session_starts = np.flatnonzero(columns["opens"])
-        action, actions = _renumbered(columns["action"], encoder.actions)
-        state, states = _renumbered(columns["state"], encoder.states)
+        state, states = _renumbered(columns["state"], encoder.states.names())
         progress("Ordering events", None)
-        user_names, session_names = list(encoder.users), list(encoder.sessions)
+        user_names, session_names = encoder.users.names(), encoder.sessions.names()
         return Log(
             name=name,
             format=format,
-            action=action,
+            action=np.ascontiguousarray(columns["action"]),
             actions=actions,
             users=[user_names[code] for code in columns["user"][user_starts].tolist()],
             user_bounds=np.append(user_starts, total),
@@ -131,7 +162,7 @@ def log_from_columns(
     source = Source(name, iter(()))
     builder = LogBuilder(Encoder(options or ReadOptions(), commands=False), source.report)
     batch = Batch(list(action), range(1, len(action) + 1), user, session, state, seconds)
-    builder.add([batch], source, TimeReader(source, None))
+    builder.add_file([batch], source, TimeReader(source, None))
     return builder.build(name, format)
 
 
@@ -139,50 +170,6 @@ def log_from_sessions(sessions: Sequence[Sequence[str]], name: str = "log") -> L
     """One user's log, from the actions of each session."""
     labels = [[str(number)] * len(each) for number, each in enumerate(filter(len, sessions), 1)]
     return log_from_columns(list(chain(*sessions)), session=list(chain(*labels)), name=name)
-
-
-def playing_order(
-    user: NDArray[np.int32], session: NDArray[np.int32], time: NDArray[np.float64] | None
-) -> NDArray[np.intp] | None:
-    """The permutation that groups and sorts events; None if they are in order already.
-
-    Users keep their order of appearance, sessions follow their first events, and ties keep the
-    file's order. An event with no time stays behind the one before it in its session.
-    """
-    runs = np.flatnonzero(_changes(user) | _changes(session))
-    keys = user[runs].astype(np.int64) << 32 | session[runs]
-    _, first_runs, run_session = np.unique(keys, return_index=True, return_inverse=True)
-    appearance = np.argsort(first_runs)
-    owners = user[runs[first_runs[appearance]]]
-    order, starts = None, runs
-    if len(first_runs) < len(runs):
-        numbers = np.argsort(appearance).astype(np.int32)[run_session]
-        numbers = np.repeat(numbers, np.diff(runs, append=len(user)))
-        order = np.argsort(numbers, kind="stable")
-        starts = np.flatnonzero(_changes(numbers[order]))
-    lengths = np.diff(starts, append=len(user))
-
-    first_times = np.zeros(len(starts))
-    if time is not None:
-        time = time if order is None else time[order]
-        first_times = _filled(np.fmin.reduceat(time, starts))
-        if np.isnan(time[starts]).any():
-            time = time.copy()
-            time[starts] = np.where(np.isnan(time[starts]), first_times, time[starts])
-        time = _filled(time)
-        backwards = time[1:] < time[:-1]
-        backwards[starts[1:] - 1] = False
-        if backwards.any():
-            by_time = np.lexsort((time, np.repeat(np.arange(len(starts), dtype=np.int32), lengths)))
-            order = by_time if order is None else order[by_time]
-
-    ranking = np.lexsort((first_times, owners))
-    if (np.diff(ranking) > 0).all():
-        return order
-    moves = starts[ranking] - (np.cumsum(lengths[ranking]) - lengths[ranking])
-    by_session = np.repeat(moves, lengths[ranking])
-    by_session += np.arange(len(user))
-    return by_session if order is None else order[by_session]
 
 
 def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
@@ -198,25 +185,8 @@ def _take(columns: dict[str, NDArray[Any]], rows: NDArray[Any]) -> None:
         columns[name] = column[:count] if column.strides == (0,) else column[rows]
 
 
-def _changes(column: NDArray[Any]) -> NDArray[np.bool_]:
-    changes = np.ones(len(column), bool)
-    np.not_equal(column[1:], column[:-1], out=changes[1:])
-    return changes
-
-
-def _filled(time: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each NaN replaced by the time before it, or at the start by the first time there is."""
-    known = ~np.isnan(time)
-    if known.all():
-        return time
-    return time.take(np.maximum.accumulate(np.where(known, np.arange(len(time)), known.argmax())))
-
-
-def _renumbered(
-    codes: NDArray[np.int32], vocabulary: Vocabulary
-) -> tuple[NDArray[np.int32], list[str]]:
+def _renumbered(codes: NDArray[np.int32], names: list[str]) -> tuple[NDArray[np.int32], list[str]]:
     """Codes in order of first appearance, and the names of only those that occur."""
-    names = list(vocabulary)
     if codes.strides == (0,):
         return np.zeros(len(codes), np.int32), [names[codes[0]]]
     first = np.full(len(names), len(codes), np.int32)

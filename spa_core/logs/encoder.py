@@ -1,5 +1,6 @@
 """From batches of text to arrays of numbers: tidying, cutting and filtering on the way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ class Encoded:
     state: NDArray[np.int32]
     time: NDArray[np.float64]
     day_first_shift: NDArray[np.float64] | None
+    in_order: bool
 
 
 class Encoder:
@@ -40,15 +42,17 @@ class Encoder:
         self.anything_cut = False
         self.ignored = 0
         self._rows = 0
+        self._transitions: set[str] = set()
         self._ignores = matcher(several(options.ignore)) if options.ignore else None
 
     def encode(self, batch: Batch, source: Source, clock: TimeReader) -> Encoded:
         self._rows += len(batch.action)
         if self._rows > limits.EVENTS:
             raise source.error(f"more events than the limit of {limits.EVENTS:,}. Split the log.")
-        distinct, rows = factorize(batch.action)
+        texts = self._with_transitions(batch)
+        distinct, rows = factorize(texts)
         if max(map(len, distinct), default=0) > limits.ACTION_CHARACTERS:
-            line = batch.lines[batch.action.index(max(distinct, key=len))]
+            line = batch.lines[texts.index(max(distinct, key=len))]
             limit = f"{limits.ACTION_CHARACTERS:,} characters"
             raise source.error(f"an action is longer than the limit of {limit}.", line)
 
@@ -67,6 +71,9 @@ class Encoder:
             unwanted = list(map(self._ignores, names))
             if self.words is not None:
                 unwanted = [a or self._ignores(b) for a, b in zip(unwanted, uncut, strict=True)]
+            if batch.transition:
+                bare = (self._ignores(each.rpartition("+")[0]) for each in uncut)
+                unwanted = [a or b for a, b in zip(unwanted, bare, strict=True)]
             ignored = np.array(unwanted, bool)[rows] & kept
             self.ignored += int(ignored.sum())
             kept &= ~ignored
@@ -82,7 +89,26 @@ class Encoder:
             state=_labels(self.states, state, len(rows))[take],
             time=seconds[take],
             day_first_shift=None if shift is None else shift[take],
+            in_order=batch.in_order,
         )
+
+    @property
+    def has_one_transition(self) -> bool:
+        return len(self._transitions) == 1
+
+    def final_name(self, action: str) -> str:
+        """An action without its transition, if the log has turned out to have only that one."""
+        if not self.has_one_transition:
+            return action
+        return action.removesuffix(f"+{next(iter(self._transitions))}")
+
+    def _with_transitions(self, batch: Batch) -> Sequence[str]:
+        if not batch.transition:
+            return batch.action
+        steps = {step: tidy(step) for step in set(batch.transition)}
+        self._transitions.update(filter(None, steps.values()))
+        pairs = zip(map(str.strip, batch.action), map(steps.get, batch.transition), strict=True)
+        return [f"{name}+{step}" if name and step else name for name, step in pairs]
 
     def _times(self, batch: Batch, clock: TimeReader) -> Times:
         if batch.time is None:

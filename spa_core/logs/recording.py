@@ -186,15 +186,12 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
     # An undo may reach back any distance, so nothing is final until the file ends or rests.
     events: list[tuple[str, int, str, str, float]] = []
     standing: list[bool] = []  # True for an action, False for a new session
-    session, undone = 1, 0
+    session = 1
 
     def drained() -> Batch:
-        nonlocal undone
         action, lines, label, state, time = zip(*events, strict=True) if events else [()] * 5
-        batch = Batch(action, lines, "", label, state, np.array(time, float), True, undone)
         events.clear()
-        undone = 0
-        return batch
+        return Batch(action, lines, "", label, state, np.array(time, float), in_order=True)
 
     for block in source.blocks(raw=True):
         for line, text in block.numbered():
@@ -211,14 +208,18 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
             elif not record.get("undo"):
                 if text.strip() and record.get("format") != _NAME and line > 1:
                     source.report.skip("cut short or damaged", source.place(line))
-            elif standing and not standing.pop():
+            elif not standing:
+                continue
+            elif not standing.pop():
                 session -= 1
             elif events:
                 events.pop()
             else:
-                undone += 1
+                template = "{} came after the action was played, and will count on reopening"
+                source.report.tally(template, "undo", source.place(line))
         if len(events) > limits.EVENTS:
             break
+        yield drained() if source.followed and not block.text else Batch()
     yield drained()
 
 

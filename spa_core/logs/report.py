@@ -10,12 +10,13 @@ class Report:
         self.columns: dict[str, str] = {}
         """The name of the column used in each role."""
         self.skipped = 0
-        self._remarks: dict[str, None] = {}
+        self._remarks: dict[str, str] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self._first_places: dict[tuple[str, str], str] = {}
 
-    def remark(self, note: str) -> None:
-        self._remarks[note] = None
+    def remark(self, note: str, topic: str | None = None) -> None:
+        """Say something once. A later note on the same `topic` replaces it; "" withdraws it."""
+        self._remarks[topic or note] = note
 
     def tally(self, template: str, noun: str, place: str, count: int = 1) -> None:
         """Count things of one kind; `template` has {} where "3 rows" goes."""
@@ -33,4 +34,4 @@ class Report:
             f"({'first at ' if count > 1 else ''}{self._first_places[template, noun]})."
             for (template, noun), count in self._counts.items()
         ]
-        return (*tallies, *self._remarks)
+        return (*tallies, *dict.fromkeys(filter(None, self._remarks.values())))

@@ -6,11 +6,12 @@ import io
 import json
 import os
 import re
+import stat
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -22,7 +23,8 @@ from spa_core.progress import Progress, silent
 STDIN = "-"
 # Small enough to stay in the processor's cache, and to hand the GIL over every millisecond or so.
 CHUNK_BYTES = 1 << 17
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
+_GZIP_NAME = re.compile(GZIP + rb"\x08\x08.{6}([^\0]+)", re.DOTALL)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -31,6 +33,8 @@ class Block(NamedTuple):
 
     text: str
     first_line: int
+    resting: bool = False
+    """Whether a followed file ends here for now, and not in the middle of a line."""
 
     def lines(self) -> list[str]:
         return self.text.split("\n")[:-1]
@@ -40,7 +44,7 @@ class Block(NamedTuple):
 
 
 class Source:
-    """The content of one file. Only one of `chunks`, `texts` and `blocks` may be run, once."""
+    """The content of one file. It can be gone through once, by any one of the methods."""
 
     def __init__(
         self,
@@ -54,6 +58,12 @@ class Source:
         self.name = name
         self.path = path
         self.report = report or Report()
+        self.followed = False
+        self.packed = False
+        self.status: os.stat_result | None = None
+        self.file_names = [path.name, path.resolve().name] if path else []
+        """Every name the file is known by: through a link, or inside its archive."""
+        self.progress: Callable[[float | None], None] = lambda share: None
         self.head_bytes = next(chunks, b"")
         self.encoding = encoding or json.detect_encoding(self.head_bytes)
         self._rest = chunks
@@ -62,7 +72,8 @@ class Source:
     def head(self) -> str:
         """The start of the text, to recognise it by. Its last line may be cut short."""
         text = self.head_bytes.decode(self.encoding, "replace")
-        return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        return text[: text.rfind("\n") + 1] if self.followed else text
 
     @property
     def suffix(self) -> str:
@@ -104,15 +115,31 @@ class Source:
             whole, unfinished = (
                 (unfinished + text[:end], text[end:]) if end else ("", unfinished + text)
             )
-            yield self._checked(Block(whole, line), raw)
+            yield self._checked(Block(whole, line, self.followed and not text + unfinished), raw)
             line += whole.count("\n")
             if line > limits.LINES:
                 raise self.error(f"more lines than the limit of {limits.LINES:,}. Split the log.")
         if unfinished:
             yield self._checked(Block(unfinished + "\n", line), raw)
 
+    def entries(self, cut: Callable[[str, bool], int]) -> Iterator[Block]:
+        """Raw blocks of whole entries, for formats in which an entry has several lines.
+
+        `cut(text, resting)` is the length of the part of `text` to which nothing can be added.
+        """
+        held, line = "", 1
+        for block in self.blocks(raw=True):
+            held += block.text
+            end = cut(held, block.resting)
+            yield Block(held[:end], line)
+            held, line = held[end:], line + held.count("\n", 0, end)
+            if len(held) > limits.LINE_CHARACTERS:
+                limit = f"{limits.ACTION_CHARACTERS:,} characters"
+                raise self.error(f"an entry is longer than the limit of {limit}.", line)
+        yield Block(held, line)
+
     def _checked(self, block: Block, raw: bool) -> Block:
-        text, line = block
+        text, line, _ = block
         if raw:
             return block
         if (nul := text.find("\0")) >= 0:
@@ -144,10 +171,17 @@ def open_source(
                     "Nothing is piped in. Pipe a log into the command, or name a file."
                 )
             file = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
-        chunks = _read_chunks(file, name, progress)
-        yield Source(
+            status, counted = os.fstat(file.fileno()), _Counted(file)
+        advance = partial(progress, f"Reading {Path(name).name}")
+        size = status.st_size if stat.S_ISREG(status.st_mode) else 0
+        chunks = _read_chunks(counted, size, name, advance)
+        source = Source(
             name, chunks, path=None if piped else Path(path), encoding=encoding, report=report
         )
+        source.status, source.progress, source.packed = status, advance, counted.packed
+        if inner := _GZIP_NAME.match(counted.start):
+            source.file_names.append(os.fsdecode(inner[1]))
+        yield source
 
 
 @contextmanager
@@ -168,7 +202,8 @@ class _Counted(io.RawIOBase):
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.position = file, 0
-        self.start = file.read(len(_GZIP))
+        self.start = file.read(512)
+        self.packed = self.start.startswith(GZIP)
 
     def read(self, size: int = -1, /) -> bytes:
         data = self.start[self.position : self.position + size]
@@ -177,12 +212,11 @@ class _Counted(io.RawIOBase):
         return data
 
 
-def _read_chunks(file: BinaryIO, name: str, progress: Progress) -> Iterator[bytes]:
-    with readable(name):
-        size = os.fstat(file.fileno()).st_size if isinstance(file, io.BufferedReader) else 0
-        counted = _Counted(file)
-    stream = gzip.GzipFile(fileobj=cast(BinaryIO, counted)) if counted.start == _GZIP else counted
-    doing, total = f"Reading {Path(name).name}", 0
+def _read_chunks(
+    counted: _Counted, size: int, name: str, progress: Callable[[float | None], None]
+) -> Iterator[bytes]:
+    stream = gzip.GzipFile(fileobj=cast(BinaryIO, counted)) if counted.packed else counted
+    total = 0
     while True:
         with readable(name):
             chunk = stream.read(CHUNK_BYTES)
@@ -195,5 +229,5 @@ def _read_chunks(file: BinaryIO, name: str, progress: Progress) -> Iterator[byte
         if foreseen > limits.BYTES:
             limit = f"{limits.BYTES / 1e9:g} GB"
             raise InputError(f"{name}: unpacked, it is over the limit of {limit}. Split the log.")
-        progress(doing, share)
+        progress(share)
         yield chunk

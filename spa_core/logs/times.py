@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spa_core.errors import InputError
 from spa_core.logs.source import Source
 from spa_core.logs.vocabulary import Vocabulary
 
@@ -66,13 +67,17 @@ class Times(NamedTuple):
 class TimeReader:
     """Reads one file's times, and works out from all of them whether the day comes first."""
 
-    def __init__(self, source: Source, date_order: str | None) -> None:
+    def __init__(
+        self, source: Source, date_order: str | None, *, like: "TimeReader | None" = None
+    ) -> None:
+        """The files of a folder spell their dates alike: `like` is the reader of the last one."""
         self._source = source
-        self._order = date_order
-        self._dotted = False
-        self._doubt: tuple[str, int] | None = None
-        self._unreadable: tuple[str, int] | None = None
-        self._balance = 0
+        self._order: str | None = like._order if like else date_order
+        self._dotted: bool = like._dotted if like else False
+        self._doubt: InputError | None = like._doubt if like else None
+        self._unreadable: InputError | None = like._unreadable if like else None
+        self._balance: int = like._balance if like else 0
+        """Readable times less unreadable ones."""
         self._in_days: bool | None = None
 
     def read(self, texts: Sequence[str], lines: Sequence[int]) -> Times:
@@ -104,25 +109,19 @@ class TimeReader:
         doubtful = np.flatnonzero(np.abs(day_first - seconds) > 0)
         if self._order or not len(doubtful):
             return Times(seconds)
-        self._doubt = self._doubt or (texts[doubtful[0]], lines[doubtful[0]])
+        self._doubt = self._doubt or self._source.error(
+            f"the date in {texts[doubtful[0]]!r} is ambiguous: the day or the month may come "
+            "first. Say which with --date-order dmy or --date-order mdy.",
+            lines[doubtful[0]],
+        )
         return Times(seconds, day_first - seconds)
 
     def settle(self) -> bool:
         """After the last `read`: whether the day comes first. Raises if the times make no sense."""
         if self._unreadable and self._balance <= 0:
-            text, line = self._unreadable
-            raise self._source.error(
-                f"cannot read {text[:_LONGEST]!r} as a time. Write times as 2024-03-31 14:05:00, "
-                "name another column with --time-column, or do without: --time-column none.",
-                line,
-            )
+            raise self._unreadable
         if self._order is None and self._doubt and not self._dotted:
-            text, line = self._doubt
-            raise self._source.error(
-                f"the date in {text!r} is ambiguous: the day or the month may come first. "
-                "Say which with --date-order dmy or --date-order mdy.",
-                line,
-            )
+            raise self._doubt
         return self._order != "mdy"
 
     def _check(
@@ -144,7 +143,12 @@ class TimeReader:
                 "taken to be. Check --date-order, or write the dates as 2024-03-31.",
                 lines[swapped[0]],
             )
-        self._unreadable = self._unreadable or (texts[bad[0]], lines[bad[0]])
+        self._unreadable = self._unreadable or self._source.error(
+            f"cannot read {texts[bad[0]][:_LONGEST]!r} as a time. Write times as "
+            "2024-03-31 14:05:00, name another column with --time-column, "
+            "or do without: --time-column none.",
+            lines[bad[0]],
+        )
         template = "Could not read the time of {}, left in file order"
         self._source.report.tally(template, "event", self._source.place(lines[bad[0]]), len(bad))
 
@@ -184,7 +188,7 @@ def _by_shape(texts: Sequence[str]) -> list[tuple[str, slice | NDArray[np.intp],
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return [
         (shape.lower(), rows, [texts[row] for row in rows.tolist()])
-        for shape, rows in zip(shapes, groups, strict=True)
+        for shape, rows in zip(shapes.names(), groups, strict=True)
     ]
 
 

@@ -2,7 +2,9 @@
 
 import typer
 
+from tui.cli.convert import convert
 from tui.cli.evaluate import evaluate
+from tui.cli.inspect import inspect
 from tui.cli.predictors import predictors
 
 app = typer.Typer(
@@ -14,6 +16,8 @@ app = typer.Typer(
 )
 
 app.command()(evaluate)
+app.command()(inspect)
+app.command()(convert)
 app.command()(predictors)
 
 

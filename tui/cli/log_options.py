@@ -97,6 +97,18 @@ class LogOptions:
 
     def source(self, argument: str | None) -> str:
         """What to read: LOG, or with --history the user's own shell history."""
+        if self.history:
+            from spa_core.logs import find_histories
+
+            if argument is not None:
+                raise InputError("Give a log or --history, not both.")
+            found = [each for each in find_histories() if self.format in (None, each.shell)]
+            if not found:
+                raise InputError(
+                    f"No {self.format or 'shell'} history was found in the usual places. "
+                    "Name the file, or export HISTFILE."
+                )
+            return str(found[0].path)
         if argument is None:
             raise InputError("Name a log: a file, a folder, a sample such as editor, or --history.")
         return argument

@@ -5,13 +5,23 @@ import re
 from spa_core.errors import InputError
 from spa_core.logs import recording
 from spa_core.logs.batch import Format
-from spa_core.logs.formats import table, text
+from spa_core.logs.formats import atuin, greenberg, shell, spmf, table, text, xes
 from spa_core.logs.options import ReadOptions
 from spa_core.logs.source import Source
 
 # The first that recognises a file reads it.
 FORMATS = [
     recording.RECORDING,
+    atuin.ATUIN,
+    xes.XES,
+    shell.BASH,
+    shell.ZSH,
+    shell.FISH,
+    shell.POWERSHELL,
+    greenberg.GREENBERG,
+    spmf.SPMF,
+    table.JSON_LINES,
+    table.JSON,
     table.CSV,
     text.TEXT,
 ]

@@ -1,63 +1,77 @@
 """Logs that are tables: which column plays which role."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from spa_core.logs.batch import Batch, Format, Labels
+from spa_core.logs.batch import Batch, Format
 from spa_core.logs.options import ReadOptions, several
 from spa_core.logs.source import Source
 from spa_core.logs.tables.delimited import Layout, delimited_rows, find_layout
+from spa_core.logs.tables.json_rows import is_json, is_json_lines, json_lines_rows, json_rows
 from spa_core.logs.tables.rows import Rows, column_key, find_column, listed
 
 ORDER_COLUMN = "play_order"
 """A table with this column is played in file order, whatever its times say."""
 
 # Best first. Apart from `action` itself, no name for the action outranks another.
-USUAL_NAMES = {
+_USUAL = {
     "action": "action, activity, concept:name, event, event name, event type, activity name, "
     "action name, action type, command, command name, command line, cmd, event action, operation",
     "user": "user, user id, username, distinct id, user pseudo id, uid, visitor id, visitor, "
-    "customer id, participant, participant id, subject id, anonymous id, client id",
+    "customer id, participant, participant id, subject id, anonymous id, client id, "
+    "properties.distinct_id",
     "session": "session, session id, case id, case:concept:name, case, trace id, trace, "
     "ga session id, visit id",
     "time": "time, timestamp, time:timestamp, complete timestamp, datetime, event time, "
     "event timestamp, ts, timestamp ms, time utc, timestamp utc, created at, occurred at, "
     "time created, start timestamp, start time, end timestamp, complete time, end time, "
-    "epoch, unix time, when, date, event date",
+    "epoch, unix time, when, properties.time, date, event date",
     "state": "state",
 }
-_NAMES = {role: names.split(", ") for role, names in USUAL_NAMES.items()}
+_NAMES = {role: names.split(", ") for role, names in _USUAL.items()}
 _LIFECYCLE = "lifecycle:transition"
 _SUFFIXES = {".csv", ".tsv"}
 
 
-def batches(source: Source, table: Iterator[Rows], options: ReadOptions) -> Iterator[Batch]:
-    """The events in a table's rows."""
+def batches(
+    source: Source,
+    table: Iterator[Rows],
+    options: ReadOptions,
+    usual: Mapping[str, Sequence[str]] = _NAMES,
+) -> Iterator[Batch]:
+    """The events in a table's rows. `usual` has the names to look for in each role."""
     roles: dict[str, list[int]] = {}
-    width = 0
+    width, lifecycle = 0, None
     for rows in table:
-        if len(rows.header) > width:
-            width = len(rows.header)
-            roles |= {
-                role: found
-                for role in _NAMES
-                if role not in roles and (found := _choose(source, rows.header, role, options))
-            }
-            for role, found in roles.items():
-                source.report.columns[role] = " + ".join(rows.header[index] for index in found)
         if not rows.lines:
             yield Batch()
             continue
+        if len(rows.header) > width or not roles:
+            width = len(rows.header)
+            for role in _NAMES:
+                if found := roles.get(role) or _choose(source, rows.header, role, options, usual):
+                    roles[role] = found
+                    source.report.columns[role] = " + ".join(rows.header[i] for i in found)
+            lifecycle = None if options.action_column else find_column(rows.header, [_LIFECYCLE])
         cells = {role: _cells(rows, found, role) for role, found in roles.items()}
-        labels: dict[str, Labels] = {r: cells.get(r, "") for r in ("user", "session", "state")}
         yield Batch(
             cells["action"],
             rows.lines,
-            labels["user"],
-            labels["session"],
-            labels["state"],
+            user=cells.get("user", ""),
+            session=cells.get("session", ""),
+            state=cells.get("state", ""),
             time=cells.get("time"),
             in_order=ORDER_COLUMN in rows.header,
+            transition=None if lifecycle is None else rows.column(lifecycle),
         )
+
+
+def header_bytes(source: Source, options: ReadOptions) -> bytes:
+    """A delimited table's header line; empty if no line has a name that a log's header would."""
+    layout = _layout(source, options)
+    if not layout or not layout.known:
+        return b""
+    lines = source.head.split("\n")[layout.first_line - 1 : layout.last_line]
+    return "\n".join([*lines, ""]).encode(source.encoding, "replace")
 
 
 def _cells(rows: Rows, indexes: list[int], role: str) -> Sequence[str]:
@@ -72,7 +86,13 @@ def _asked(options: ReadOptions, role: str) -> tuple[str, ...]:
     return several(getattr(options, f"{role}_column") or ())
 
 
-def _choose(source: Source, header: Sequence[str], role: str, options: ReadOptions) -> list[int]:
+def _choose(
+    source: Source,
+    header: Sequence[str],
+    role: str,
+    options: ReadOptions,
+    usual: Mapping[str, Sequence[str]],
+) -> list[int]:
     """The columns that together fill a role; none if the table has no such thing."""
     if asked := _asked(options, role):
         found = []
@@ -90,20 +110,20 @@ def _choose(source: Source, header: Sequence[str], role: str, options: ReadOptio
         return found
 
     if role == "action":
-        return [_action_column(source, header)]
+        return [_action_column(source, header, usual[role])]
     taken = [
         part for other in _NAMES for name in _asked(options, other) for part in name.split(",")
     ]
-    free = [name for name in _NAMES[role] if find_column(taken, [name]) is None]
+    free = [name for name in usual.get(role, ()) if find_column(taken, [name]) is None]
     if (index := find_column(header, free)) is None:
         return []
     date = find_column(header, ["date"]) if column_key(header[index]) == "time" else None
     return [index] if date is None else [date, index]
 
 
-def _action_column(source: Source, header: Sequence[str]) -> int:
+def _action_column(source: Source, header: Sequence[str], names: Sequence[str]) -> int:
     keys = list(map(column_key, header))
-    usual = {"action"} if "action" in keys else set(map(column_key, _NAMES["action"]))
+    usual = {"action"} if "action" in keys and "action" in names else set(map(column_key, names))
     found = [index for index, key in enumerate(keys) if key in usual]
     if len(found) == 1:
         return found[0]
@@ -145,3 +165,14 @@ def _read_delimited(source: Source, options: ReadOptions) -> Iterator[Batch]:
 
 
 CSV = Format("csv", _is_delimited, _read_delimited)
+JSON_LINES = Format(
+    "jsonl",
+    lambda source, options: is_json_lines(source),
+    lambda source, options: batches(source, json_lines_rows(source), options),
+)
+JSON = Format(
+    "json",
+    lambda source, options: is_json(source),
+    lambda source, options: batches(source, json_rows(source), options),
+    followable=False,
+)

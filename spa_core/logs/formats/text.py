@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from spa_core.logs.batch import Batch, Format
+from spa_core.logs.formats.shell import stamping_shell
 from spa_core.logs.options import ReadOptions
 from spa_core.logs.source import Source
 
@@ -12,6 +13,8 @@ _BREAK = "---"
 def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
     number, started = 1, False
     for block in source.blocks():
+        if not options.format and (shell := stamping_shell(block.text)):
+            raise source.error(f"it looks like a shell history. Read it with --format {shell}.")
         texts = [] if block.text.isspace() else list(map(str.strip, block.lines()))
         lines = range(block.first_line, block.first_line + len(texts))
         if _BREAK not in texts and all(texts):

@@ -92,7 +92,7 @@ def delimited_rows(source: Source, layout: Layout) -> Iterator[Rows]:
             f"The header is on line {layout.first_line}; what is above is a title."
         )
     splitter = _Splitter(source, layout)
-    for text, line in source.blocks():
+    for text, line, _ in source.blocks():
         if (above := layout.last_line + 1 - line) > 0:
             text, line = "".join(text.split("\n", above)[above:]), line + above
         yield splitter.split(Block(text, line))
@@ -188,6 +188,11 @@ class _Splitter:
         elif "".join(row[self._width :]).strip():
             report.skip("with more cells than the header, perhaps for want of quotes", place)
             return False
+        elif len(row) < self._width - (not self._header[-1]):
+            if row[0].startswith("#"):
+                report.skip("of comment", place)
+                return False
+            report.tally("Padded {} with fewer cells than the header", "row", place)
         row[:] = row[: self._width] + [""] * (self._width - len(row))
         return True
 

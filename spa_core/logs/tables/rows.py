@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from spa_core.logs.actions import tidy
 
@@ -19,6 +20,7 @@ class Rows:
     """The cells under the header's name at an index."""
 
 
+@lru_cache(maxsize=32_768)
 def column_key(name: str) -> str:
     """What is left of a column's name when case, spacing and punctuation are ignored."""
     return re.sub(r"[\W_]+", "", tidy(name).casefold()) or name.strip()

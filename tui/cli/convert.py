@@ -1,0 +1,40 @@
+"""`spa-tui convert`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spa_core.files import atomic_write, check_output
+from tui.cli.console import progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.log_options import LogArgument, LogOptions
+
+
+@with_groups
+def convert(
+    log: LogArgument = None,
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write to this file instead."),
+    ] = None,
+    reading: LogOptions,
+) -> None:
+    """Print a log as it was understood, as CSV."""
+    from spa_core.logs.export import csv_text
+
+    if output:
+        check_output(output, [reading.source(log)])
+    understood = reading.read(log)
+    if output:
+        with progress_bar() as progress, atomic_write(output, private=understood.commands) as file:
+            file.writelines(text.encode() for text in csv_text(understood, progress))
+    elif sys.stdout.isatty():
+        from spa_core.text import visible
+
+        for text in csv_text(understood):
+            print("\n".join(map(visible, text.split("\n"))), end="")
+    else:
+        sys.stdout.buffer.writelines(text.encode() for text in csv_text(understood))
