@@ -22,3 +22,5 @@ from .predictors.base import Prediction as Prediction
 from .predictors.base import Predictor as Predictor
 from .predictors.parameters import Parameter as Parameter
 from .predictors.registry import create as create
+from .synthetic.generate import Recipe as Recipe
+from .synthetic.generate import generate as generate

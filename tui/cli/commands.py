@@ -4,6 +4,7 @@ import typer
 
 from tui.cli.convert import convert
 from tui.cli.evaluate import evaluate
+from tui.cli.generate import generate
 from tui.cli.inspect import inspect
 from tui.cli.predictors import predictors
 
@@ -18,6 +19,7 @@ app = typer.Typer(
 app.command()(evaluate)
 app.command()(inspect)
 app.command()(convert)
+app.command()(generate)
 app.command()(predictors)
 
 

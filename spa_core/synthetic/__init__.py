@@ -1,0 +1,1 @@
+"""Synthetic logs, whose structure is known."""
