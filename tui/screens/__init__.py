@@ -1,0 +1,1 @@
+"""A file, or a package with its own widgets, per screen."""

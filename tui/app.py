@@ -1,0 +1,89 @@
+"""The application: themes, help and the command palette around whichever screen it is given."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import BindingType
+from textual.screen import ModalScreen, Screen
+
+from spa_core.errors import InputError
+from spa_core.progress import Progress
+from spa_core.text import visible
+from tui import settings
+from tui.keys import active_keys, key
+from tui.screens.help import HelpScreen
+from tui.screens.work import WorkScreen
+from tui.theme import DARK, LIGHT
+
+Opener = Callable[[Progress], Callable[[], Screen[Any]]]
+"""Does the slow part of opening a screen, in another thread, and returns what makes the screen."""
+
+
+class SpaApp(App[InputError | None]):
+    """Exits with the error that kept its first screen from opening, if there was one."""
+
+    TITLE = "spa-tui"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("ctrl+p", "command_palette", "Search all commands", priority=True),
+        key("f1", "help", "Help, even while typing", priority=True),
+        key("ctrl+c,ctrl+q", "quit", "Quit, even while typing", priority=True),
+    ]
+
+    def __init__(self, first: Screen[Any] | Opener) -> None:
+        super().__init__()
+        self._first = first
+        self.parting_notes: list[str] = []
+        """Printed once the terminal is restored."""
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = LIGHT.name if settings.load().theme == "light" else DARK.name
+
+    def on_mount(self) -> None:
+        if isinstance(self._first, Screen):
+            self.push_screen(self._first)
+        else:
+            self.open(self._first)
+
+    def open(self, opener: Opener) -> None:
+        """Show progress while `opener` works, and then its screen."""
+
+        def opened(outcome: Callable[[], Screen[Any]] | InputError | None) -> None:
+            if callable(outcome):
+                self.push_screen(outcome())
+            elif len(self.screen_stack) == 1:
+                self.exit(outcome)
+            elif outcome is not None:
+                self.notify(visible(str(outcome)), severity="error", timeout=12, markup=False)
+
+        self.push_screen(WorkScreen("Opening", opener), opened)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding, node in active_keys(screen):
+            if node is not self:
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip, f"key: {binding.key_display}", run)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        over_dialog = bool(self.screen_stack) and isinstance(self.screen, ModalScreen)
+        return not (over_dialog and action in ("help", "command_palette"))
+
+    def action_help(self) -> None:
+        self.push_screen(HelpScreen(self.screen))
+
+    def action_switch_theme(self) -> None:
+        to_light = self.current_theme.dark
+        self.theme = LIGHT.name if to_light else DARK.name
+        try:
+            settings.save(settings.Settings(theme="light" if to_light else "dark"))
+        except InputError as error:
+            self.notify(f"The theme will not be remembered. {error}", markup=False)
+
+    def on_ready(self) -> None:
+        if not self.is_headless:
+            gc.freeze()  # halves the worst frame
+            sys.setswitchinterval(0.001)  # keys come before interpreted background work

@@ -1,0 +1,140 @@
+"""A line of the screen, built left to right. All text, users' included, reaches it through here."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Literal, NamedTuple, Self, TypeAlias
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+
+from spa_core.text import visible
+
+Click: TypeAlias = Callable[[], object]
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+class Hotspot(NamedTuple):
+    start: int
+    stop: int
+    click: Click
+
+
+@lru_cache(8192)
+def shortened(text: str, width: int, cut: Literal["end", "middle"] = "end") -> str:
+    """`text` made safe to show, in at most `width` cells."""
+    if len(text) > 8 * width + 64:
+        text = text[: 4 * width + 32] + text[-4 * width - 32 :]
+    text = visible(text)
+    if cell_len(text) <= width:
+        return text
+    if width < 1:
+        return ""
+    kept = (width - 1) // 2 if cut == "middle" and width > 6 else 0
+    tail = text[-kept:] if kept else ""
+    while cell_len(tail) > kept:
+        tail = tail[1:]
+    return set_cell_size(text, width - 1 - cell_len(tail)).rstrip() + "…" + tail
+
+
+def bar(share: float, width: int) -> str:
+    """A bar in exactly `width` cells. Anything over 0 shows."""
+    eighths = max(round(min(share, 1.0) * width * 8), share > 0)
+    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).ljust(width)[:width]
+
+
+class Line:
+    def __init__(self, text: str = "", style: Style | None = None) -> None:
+        self.segments: list[Segment] = []
+        self.hotspots: list[Hotspot] = []
+        self.width = 0
+        if text:
+            self.add(text, style)
+
+    def add(self, text: str, style: Style | None = None, click: Click | None = None) -> Self:
+        text = visible(text)
+        start = self.width
+        self.segments.append(Segment(text, style))
+        self.width += cell_len(text)
+        if click:
+            self.hotspots.append(Hotspot(start, self.width, click))
+        return self
+
+    def cell(
+        self,
+        text: str,
+        width: int,
+        style: Style | None = None,
+        *,
+        right: bool = False,
+        cut: Literal["end", "middle"] = "end",
+    ) -> Self:
+        """Add `text` in exactly `width` cells."""
+        if width > 0:
+            text = shortened(text, width, cut)
+            gap = " " * (width - cell_len(text))
+            self.segments.append(Segment(gap + text if right else text + gap, style))
+            self.width += width
+        return self
+
+    def extend(self, other: "Line") -> Self:
+        offset = self.width
+        self.hotspots += [Hotspot(a + offset, b + offset, click) for a, b, click in other.hotspots]
+        self.segments += other.segments
+        self.width += other.width
+        return self
+
+    def pad(self, width: int, fill: str = " ", style: Style | None = None) -> Self:
+        """Make it exactly `width` cells, by filling or by cutting."""
+        if self.width > width:
+            self.segments = Segment.adjust_line_length(self.segments, max(width - 1, 0))
+            self.segments.append(Segment("…"[: max(width, 0)], style))
+        elif self.width < width:
+            self.segments.append(Segment(fill * (width - self.width), style))
+        self.width = max(width, 0)
+        return self
+
+    def flush_right(self, other: "Line", width: int) -> Self:
+        """Add `other` so that it ends at `width`."""
+        return self.pad(width - other.width).extend(other)
+
+    def on(self, background: Style) -> Self:
+        self.segments = list(Segment.apply_style(self.segments, background))
+        return self
+
+    def clickable(self, click: Click) -> Self:
+        """Clicks anywhere else on what is there so far call `click`."""
+        self.hotspots.append(Hotspot(0, self.width, click))
+        return self
+
+
+def side_by_side(columns: Iterable[tuple[list[Line], int]]) -> list[Line]:
+    """Join blocks of lines, each given with its width."""
+    lines: list[Line] = []
+    left = 0
+    for block, width in columns:
+        lines += [Line() for _ in range(len(block) - len(lines))]
+        for line, part in zip(lines, block, strict=False):
+            line.pad(left).extend(part.pad(width))
+        left += width
+    return lines
+
+
+def paragraph(text: str, width: int, style: Style, indent: int = 1) -> list[Line]:
+    """`text`, wrapped."""
+    lines = [Line(" " * indent)]
+    for word in text.split():
+        word = shortened(word, max(width - 2 * indent, 1), "middle")
+        if lines[-1].width + cell_len(word) > width - indent and lines[-1].width > indent:
+            lines.append(Line(" " * indent))
+        lines[-1].add(word, style)
+        if lines[-1].width < width:
+            lines[-1].add(" ")
+    return lines
+
+
+def centred(text: str, width: int, height: int, style: Style) -> list[Line]:
+    """A hint in the middle of an otherwise empty space."""
+    lines = paragraph(text, min(width, 64), style)
+    above = [Line() for _ in range((height - len(lines)) // 2)]
+    return above + [Line().pad((width - line.width) // 2).extend(line) for line in lines]
