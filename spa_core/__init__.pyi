@@ -2,8 +2,8 @@ from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .errors import PredictorError as PredictorError
 from .evaluation.evaluate import Evaluation as Evaluation
-from .evaluation.evaluate import Result as Result
 from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.line_up import Result as Result
 from .evaluation.scoring import Scoring as Scoring
 from .evaluation.setup import Setup as Setup
 from .logs import Log as Log
@@ -20,7 +20,9 @@ from .predictors.algorithms.onisi import ONISI as ONISI
 from .predictors.algorithms.recent import Recent as Recent
 from .predictors.base import Prediction as Prediction
 from .predictors.base import Predictor as Predictor
+from .predictors.own.adapter import adapt as adapt
 from .predictors.parameters import Parameter as Parameter
 from .predictors.registry import create as create
+from .predictors.registry import load as load
 from .synthetic.generate import Recipe as Recipe
 from .synthetic.generate import generate as generate

@@ -6,20 +6,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from spa_core.compiler import Array, Program
+from spa_core.compiler import Array, Program, compile_all
 from spa_core.errors import InputError
-from spa_core.logs.log import text_id
+from spa_core.logs.log import Log, text_id
 from spa_core.predictors.compiled import Algorithm, CompiledModel
-from spa_core.predictors.events import EVENT, NO_STATE, OwnNames, action_name, copy_names
+from spa_core.predictors.events import (
+    EVENT,
+    NO_STATE,
+    Names,
+    OwnNames,
+    Vocabulary,
+    action_name,
+    copy_names,
+)
 from spa_core.predictors.explanation import Explanation, explain
 from spa_core.predictors.journal import BLOCK, Journal
 from spa_core.predictors.model import Model
+from spa_core.predictors.numbering import numbered
+from spa_core.predictors.own.plain_model import PlainModel
+from spa_core.predictors.own.signatures import address_of
 from spa_core.predictors.parameters import Parameter, Value
+from spa_core.predictors.saved import Saved, read_saved, write_saved
 from spa_core.predictors.structures.ballot import LISTED, NOTHING, OUTCOME, TIE
+from spa_core.progress import Progress, silent
+
+_CHUNK = 1 << 15
+_WORTH_COMPILING = 5000  # events; fewer are interpreted sooner than machine code is loaded
 
 
 class Prediction(NamedTuple):
@@ -41,7 +58,11 @@ class Predictor(ABC):
     interpreting_cost: ClassVar[float] = 1.0
     """Its time per event before it is compiled, with FxL's as 1."""
 
-    def __init__(self, **params: Value | str) -> None:
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("spa_core."):  # it must not pass for what it extends
+            cls.name, cls.title = address_of(cls), vars(cls).get("title", cls.__name__)
+
+    def __init__(self, /, **params: Value | str) -> None:
         declared = {parameter.name: parameter for parameter in self.parameters}
         for unknown in sorted(params.keys() - declared.keys()):
             offer = f"It has: {', '.join(declared)}." if declared else "It has none."
@@ -63,6 +84,16 @@ class Predictor(ABC):
     def summary(cls) -> str:
         """The idea in a sentence: the first paragraph of its docstring."""
         return " ".join((cls.__doc__ or "").strip().split("\n\n")[0].split())
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("spa_core.predictors.algorithms.")
+
+    @classmethod
+    def overridden(cls) -> set[str]:
+        """The methods by which a subclass departs from what its model does."""
+        methods = ("learn", "predict", "start_session")
+        return {name for name in methods if getattr(cls, name) is not getattr(Predictor, name)}
 
     @abstractmethod
     def new_model(self) -> Model:
@@ -88,12 +119,14 @@ class Predictor(ABC):
         text: str | None = None,
     ) -> None:
         """Take in what the user did, in which `state`, when, and its `text` before any cutting."""
-        if not isinstance(action, str):
-            raise TypeError(f"An action is a string, not {type(action).__name__}.")
+        if not isinstance(action, str) or not (state is None or isinstance(state, str)):
+            raise TypeError(f"Actions and states are strings, not {action!r} and {state!r}.")
         if time is None:
             time = math.nan
         elif isinstance(time, datetime):
             time = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        elif math.isinf(time):
+            raise InputError("A time must be finite.")
         opaque = 0 if text is None or text == action else text_id(text)
         self.learn_opaque(action, state or NO_STATE, float(time), opaque)
 
@@ -108,6 +141,29 @@ class Predictor(ABC):
             self._catch_up()
             journal.finish_block()
             self._learned = 0
+
+    def learn_log(self, log: Log, progress: Progress = silent) -> Self:
+        """Learn a whole log as if one person had done it, as `--pretrain` does."""
+        self._check_journal_is_complete("learn_log")
+        events, names = numbered(log, np.array([0, len(log)]), self.names)
+        self._learn_numbered(events, names(0), progress)
+        self._opens = True
+        return self
+
+    def _learn_numbered(self, events: Array, names: Names, progress: Progress) -> None:
+        """`names` continue its own. If `progress` stops it, it has learned the events so far."""
+        if self.program and len(events) * self.interpreting_cost > _WORTH_COMPILING:
+            compile_all([self.program], progress)
+        self._catch_up()
+        actions, states = names.actions.names, names.states.names
+        for start in range(0, len(events), _CHUNK):
+            progress(f"Training {self.label}", start / len(events))
+            chunk = events[start : start + _CHUNK]
+            self.names.actions.catch_up(actions, chunk["action"].max() + 1)
+            self.names.states.catch_up(states, chunk["state"].max() + 1)
+            self.journal.extend(chunk)
+            self._learned, self._opens = self.journal.size, False
+            self._model.run(chunk, self.names)
 
     def start_session(self) -> None:
         """Forget the recent history, but nothing that was learned."""
@@ -128,7 +184,12 @@ class Predictor(ABC):
         """
         if top_k < 1 or not 0 <= threshold <= 1:
             raise InputError("top_k must be at least 1, and threshold from 0 to 1.")
-        best = self._best(top_k, state) if among is None else self._among(among, state)[:top_k]
+        if among is None:
+            best = self._best(top_k, state)
+        elif isinstance(among, str):
+            raise TypeError("among is a collection of actions, not one string.")
+        else:
+            best = self._among(set(among), state)[:top_k]
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
 
     def _best(self, top_k: int, state: str | None) -> list[Prediction]:
@@ -145,25 +206,24 @@ class Predictor(ABC):
             if number != NOTHING
         ]
 
-    def _among(self, among: Iterable[str], state: str | None) -> list[Prediction]:
-        if isinstance(among, str):
-            raise TypeError("among is a collection of actions, not one string.")
+    def _among(self, offered: set[str], state: str | None) -> list[Prediction]:
         self._catch_up()
-        numbers = self.names.actions.numbers
-        offered = np.array(sorted({numbers[each] for each in among if each in numbers}), np.int32)
-        probes = np.full(len(offered), np.array(self._probe(NOTHING, state), EVENT))
-        probes["action"] = offered
-        outcomes = np.zeros(len(offered), OUTCOME)
+        numbers, names = self.names.actions.numbers, self.names.actions.names
+        known = np.array(sorted(numbers[each] for each in offered if each in numbers), np.int32)
+        probes = np.full(len(known), np.array(self._probe(NOTHING, state), EVENT))
+        probes["action"] = known
+        outcomes = np.zeros(len(known), OUTCOME)
         self._model.run(probes, self.names, outcomes)
-        total = outcomes["probability"].sum()
-        order = np.lexsort((-self._model.last_seen(offered), outcomes["above"]))
-        return [
-            Prediction(self.names.actions.names[number], probability / float(total))
-            for number, probability in zip(
-                offered[order].tolist(), outcomes["probability"][order].tolist(), strict=True
-            )
-            if probability > 0
-        ]
+        order = np.lexsort((-self._model.last_seen(known), outcomes["above"]))
+        ranked = zip(known[order].tolist(), outcomes["probability"][order].tolist(), strict=True)
+        return self._given(offered, [Prediction(names[n], share) for n, share in ranked if share])
+
+    def _given(self, offered: set[str], scored: list[Prediction]) -> list[Prediction]:
+        """Probabilities given that one of the `offered` comes, which may be one with no score."""
+        total = sum(probability for _, probability in scored)
+        if 0 < len(scored) < len(offered) and self._model.unassigned > TIE:
+            total += self._model.unassigned
+        return [Prediction(action, probability / total) for action, probability in scored]
 
     def explain(self, action: str, *, state: str | None = None) -> Explanation:
         """The contexts, counts and weights behind the probability that `action` comes next."""
@@ -185,14 +245,59 @@ class Predictor(ABC):
 
     def clone(self) -> Self:
         """An independent copy, with all that was learned."""
-        twin = copy.copy(self)
-        twin.names, twin.journal = copy_names(self.names), self.journal.copy()
-        twin._model = self._model.clone()
-        twin._outcome, twin._list = self._outcome.copy(), self._list.copy()
+        twin, members = object.__new__(type(self)), dict(vars(self))
+        names, model = members.pop("names"), members.pop("_model", None)
+        vars(twin).update(copy.deepcopy(members), names=copy_names(names))
+        if model is not None:
+            twin._model = model.clone()
         return twin
+
+    def __copy__(self) -> Self:
+        return self.clone()
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.clone()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, journal=Journal(), _learned=0)
+        self._learn_numbered(state["journal"].events(), self.names, silent)
+        self._opens = state["_opens"]
+
+    def save(self, path: str | Path) -> None:
+        """Write a file from which `load` continues exactly. It holds every event learned."""
+        self._check_journal_is_complete("save")
+        own, events = not self.is_built_in(), self.journal.events()
+        names = self.names.actions.names, self.names.states.names
+        kind = self.title if own else self.name
+        write_saved(path, Saved(kind, own, self.params, *names, events, self._opens))
+
+    @classmethod
+    def load(cls, path: str | Path, progress: Progress = silent) -> Self:
+        """The predictor of this kind that `save` wrote."""
+        return cls.restored(read_saved(path), path, progress)
+
+    @classmethod
+    def restored(cls, saved: Saved, path: str | Path, progress: Progress = silent) -> Self:
+        """`load`, for a file that has been read."""
+        if saved.own == cls.is_built_in() or (not saved.own and saved.predictor != cls.name):
+            raise InputError(f"{path} holds {saved.predictor!r:.60}, not {cls.title}.")
+        try:
+            predictor = cls(**saved.params)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        predictor._check_journal_is_complete("load")
+        names = OwnNames(Vocabulary(saved.actions), Vocabulary(saved.states))
+        predictor._learn_numbered(saved.events, names, progress)
+        predictor._opens = saved.opens
+        return predictor
+
+    def _check_journal_is_complete(self, method: str) -> None:
+        if self.overridden() - {"predict"}:
+            name = type(self).__name__
+            raise InputError(f"{name} learns in its own way: call {method} on adapt({name}).")
 
     def with_params(self, **changes: Value | str) -> Self:
         """A predictor of the same kind that has learned nothing, with some parameters changed."""
@@ -219,11 +324,15 @@ class Predictor(ABC):
     @property
     def import_line(self) -> str:
         """The Python after which its `repr` makes another."""
-        return f"from spa_core import {type(self).__name__}"
+        module = "spa_core" if self.is_built_in() else type(self).__module__
+        return f"from {module} import {type(self).__name__}"
 
     def __repr__(self) -> str:
-        params = ", ".join(f"{name}={value}" for name, value in self.changed_params.items())
-        return f"{type(self).__name__}({params})"
+        return f"{type(self).__name__}({self._arguments})"
+
+    @property
+    def _arguments(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self.changed_params.items())
 
 
 class CompiledPredictor(Predictor):
@@ -234,7 +343,19 @@ class CompiledPredictor(Predictor):
     """Makes the algorithm's empty tables from the parameters."""
 
     def new_model(self) -> Model:
-        return CompiledModel(self.algorithm, type(self).tables(**self.params))
+        if self.overridden():  # a run must measure what the subclass really does
+            return PlainModel(self.title, self.with_params)
+        return self._new_kernel_model()
+
+    def _new_kernel_model(self) -> Model:
+        # A subclass may declare more parameters than the algorithm has, or fewer.
+        author: Any = next(kind for kind in type(self).__mro__ if "tables" in vars(kind))
+        params = {each.name: self.params.get(each.name, each.default) for each in author.parameters}
+        return CompiledModel(self.algorithm, author.tables(**params))
+
+    @cached_property
+    def _model(self) -> Model:
+        return self._new_kernel_model() if self.overridden() else self.new_model()
 
     @property
     def program(self) -> Program:

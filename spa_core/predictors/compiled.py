@@ -89,7 +89,7 @@ def _loop(algorithm: Algorithm) -> Callable[..., int]:
 class CompiledModel(Model):
     def __init__(self, algorithm: Algorithm, tables: Any, ballot: Ballot | None = None) -> None:
         self.algorithm = algorithm
-        self._program = algorithm.program
+        self._program: Callable[..., int] = algorithm.program
         self._hold(tables, ballot or new_ballot())
 
     def _hold(self, tables: Any, ballot: Ballot) -> None:
@@ -103,6 +103,10 @@ class CompiledModel(Model):
         while done < len(events):
             self._hold(enlarged(self.tables), enlarged(self.ballot))
             done = self._program(self.tables, self.ballot, events, done, outcomes, lists)
+
+    def interpret(self) -> None:
+        """Never use machine code, so that the two forms can be compared."""
+        self._program = self.algorithm.program.entry
 
     def clone(self) -> Self:
         return type(self)(self.algorithm, copied(self.tables), copied(self.ballot))
@@ -133,6 +137,14 @@ class CompiledModel(Model):
 
     def last_seen(self, actions: Array) -> Array:
         return self.ballot.actions.items["last_seen"][actions]
+
+    @property
+    def unassigned(self) -> float:
+        status = self.ballot.status
+        if self.algorithm.settle is not _already_settled or not status["total"]:
+            return 0.0  # what is not listed belongs to the tail
+        listed = self.ballot.candidates.items["score"][: status["size"]].sum()
+        return max(float(1 - listed / status["total"]), 0.0)
 
     def evidence(self, action: int) -> list[Evidence]:
         total = self.ballot.status["total"] or 1.0

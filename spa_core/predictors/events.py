@@ -1,5 +1,6 @@
 """Events as models take them: actions and states numbered in the order they first came."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -17,6 +18,7 @@ EVENT = np.dtype(
     ]
 )
 NO_STATE = ""
+_novel_lock = threading.Lock()  # the threads of a run share its novel names
 
 
 class Vocabulary:
@@ -25,6 +27,7 @@ class Vocabulary:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self.names = list(names)
         self.numbers = {name: number for number, name in enumerate(self.names)}
+        self._peeked = NO_STATE
 
     def add(self, name: str) -> int:
         """The name's number, which is a new one if the name is new."""
@@ -34,9 +37,20 @@ class Vocabulary:
             number = self.numbers[name] = len(self.names) - 1
         return number
 
+    def catch_up(self, longer: list[str], count: int) -> None:
+        """Grow to the first `count` names of a list that begins with these."""
+        added = longer[len(self.names) : count]
+        self.numbers.update(zip(added, range(len(self.names), count), strict=True))
+        self.names += added
+
     def peek(self, name: str) -> int:
         """The number that `add` would give."""
+        self._peeked = name
         return self.numbers.get(name, len(self.names))
+
+    def name_of(self, number: int) -> str:
+        """The name with this number, even if that has only just come from `peek`."""
+        return self.names[number] if number < len(self.names) else self._peeked
 
 
 class Names(Protocol):
@@ -66,7 +80,8 @@ def copy_names(names: Names) -> OwnNames:
 
 def novel_number(names: Names, action: str) -> int:
     """The number under which a model lists an action by its name: -2, -3 and so on."""
-    return -2 - names.novel.add(action)
+    with _novel_lock:
+        return -2 - names.novel.add(action)
 
 
 def action_name(names: Names, number: int) -> str:

@@ -1,7 +1,6 @@
 """Every event that one predictor was given, kept small."""
 
 import zlib
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -23,19 +22,21 @@ class Journal:
         self.blocks.append(zlib.compress(self.latest[: self.size].tobytes(), 1))
         self.size = 0
 
-    def __iter__(self) -> Iterator[Array]:
-        yield from map(_unpacked, self.blocks)
-        yield self.latest[: self.size]
+    def extend(self, events: Array) -> None:
+        while len(events):
+            fitting, events = events[: BLOCK - self.size], events[BLOCK - self.size :]
+            self.latest[self.size : self.size + len(fitting)] = fitting
+            self.size += len(fitting)
+            if self.size == BLOCK:
+                self.finish_block()
+
+    def events(self) -> Array:
+        return self._with_latest(self.blocks)
 
     def recent(self) -> Array:
         """At least the last BLOCK events."""
-        return np.concatenate([*map(_unpacked, self.blocks[-1:]), self.latest[: self.size]])
+        return self._with_latest(self.blocks[-1:])
 
-    def copy(self) -> "Journal":
-        copy = Journal()
-        copy.blocks, copy.latest, copy.size = list(self.blocks), self.latest.copy(), self.size
-        return copy
-
-
-def _unpacked(block: bytes) -> Array:
-    return np.frombuffer(bytearray(zlib.decompress(block)), EVENT)
+    def _with_latest(self, blocks: list[bytes]) -> Array:
+        parts = [*map(zlib.decompress, blocks), self.latest[: self.size].tobytes()]
+        return np.frombuffer(bytearray().join(parts), EVENT)

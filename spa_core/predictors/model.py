@@ -63,3 +63,8 @@ class Model(ABC):
     @abstractmethod
     def evidence(self, action: int) -> list[Evidence]:
         """The terms of the probability that the probe just run gave to `action`."""
+
+    @property
+    def unassigned(self) -> float:
+        """The probability that the probe just run kept for actions that it could not name."""
+        return 0.0

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from spa_core.errors import InputError
 
 Value: TypeAlias = int | float
+_SWITCHES = {"false": 0, "off": 0, "no": 0, "true": 1, "on": 1, "yes": 1}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Parameter:
     help: str
     searched: bool = True
     """False for one that is not about accuracy, such as a memory cap."""
+    bounded: bool = True
+    """False if `low` and `high` are only guesses, which guide tuning but refuse no value."""
 
     @property
     def is_whole(self) -> bool:
@@ -29,15 +32,19 @@ class Parameter:
 
     @property
     def range_text(self) -> str:
-        return f"{'a whole' if self.is_whole else 'a'} number from {self.low:g} to {self.high:g}"
+        kind = "a whole number" if self.is_whole else "a number"
+        return f"{kind} from {self.low:g} to {self.high:g}" if self.bounded else kind
 
     def checked(self, value: object, owner: str) -> Value:
         """`value`, which may be text, as a number in range."""
+        if isinstance(value, str) and self.is_whole and (self.low, self.high) == (0, 1):
+            value = _SWITCHES.get(value.lower(), value)
         try:
             number = float(value) if isinstance(value, str | Real) else math.nan
         except (ValueError, OverflowError):
             number = math.nan
-        if not self.low <= number <= self.high or (self.is_whole and not number.is_integer()):
+        in_range = self.low <= number <= self.high if self.bounded else math.isfinite(number)
+        if not in_range or (self.is_whole and not number.is_integer()):
             raise InputError(f"{owner}: {self.name} must be {self.range_text}, not {value!r}.")
         return int(number) if self.is_whole else number
 
@@ -46,7 +53,8 @@ class Parameter:
         position = round((value - self.default) / self.step, 6)
         nearest = math.floor(position) if steps > 0 else math.ceil(position)
         moved = round(self.default + (nearest + steps) * self.step, 10)
-        return self.checked(min(max(moved, self.low), self.high), self.name)
+        low, high = min(self.low, value), max(self.high, value)
+        return self.checked(min(max(moved, low), high), self.name)
 
     def values(self) -> list[Value]:
         """Every value that stepping reaches, from low to high."""

@@ -1,6 +1,8 @@
 """Predictors by name."""
 
+import re
 from difflib import get_close_matches
+from pathlib import Path
 
 from spa_core.errors import InputError
 from spa_core.predictors.algorithms.active_lezi import ActiveLeZi
@@ -11,6 +13,16 @@ from spa_core.predictors.algorithms.markov import Frequent, Markov
 from spa_core.predictors.algorithms.onisi import ONISI
 from spa_core.predictors.algorithms.recent import Recent
 from spa_core.predictors.base import Predictor
+from spa_core.predictors.own.adapter import adapt
+from spa_core.predictors.own.finding import (
+    entry_points,
+    from_entry_point,
+    in_file,
+    in_module,
+    installed,
+)
+from spa_core.predictors.saved import read_saved
+from spa_core.progress import Progress, silent
 
 BUILT_IN: tuple[type[Predictor], ...] = (
     IPAM,
@@ -25,34 +37,77 @@ BUILT_IN: tuple[type[Predictor], ...] = (
 )
 PUBLISHED = ("ipam", "onisi", "jacobs-blockeel", "active-lezi", "fxl", "adaptive-fxl")
 DEFAULT_LINE_UP = (*PUBLISHED, "markov", "frequent")
+_FILE = re.compile(r"(?P<where>.+?\.py)(?::(?P<name>\w+))?(?::(?P<settings>.*))?", re.I)
+_MODULE = re.compile(r"(?P<where>[\w.]+):(?P<name>\w+)(?::(?P<settings>.*))?")
 
 
 def available() -> dict[str, type[Predictor]]:
-    """Every kind of predictor, by name."""
+    """Every kind of predictor, by name. It loads those of installed packages, so it is slow."""
+    built_in = _built_in()
+    return built_in | {name: kind for name, kind in installed().items() if name not in built_in}
+
+
+def create(spec: str | type) -> Predictor:
+    """The predictor that `-p` stands for, or one of a plain class with its defaults.
+
+    A spec is `NAME`, `file.py:Class` or `module:Class`, then optionally `:param=value,…`.
+    """
+    if not isinstance(spec, str):
+        return adapt(spec)()
+    kind, settings = _kind_and_settings(spec.strip())
+    return kind(**_params(spec, settings, kind))
+
+
+def load(
+    path: str | Path, kind: str | type | None = None, progress: Progress = silent
+) -> Predictor:
+    """The predictor that `save` wrote. For a class of your own, give the class or its spec."""
+    saved = read_saved(path)
+    if kind is not None:
+        return type(create(kind)).restored(saved, path, progress)
+    if saved.own:
+        raise InputError(
+            f"{path} holds your own {saved.predictor!r:.60}, and loading never runs code that a "
+            "file names. Give the class too: load(path, MyClass)."
+        )
+    if saved.predictor not in _built_in():
+        raise InputError(f"{path} holds {saved.predictor!r:.60}, which needs a newer spa-tui.")
+    return _built_in()[saved.predictor].restored(saved, path, progress)
+
+
+def _built_in() -> dict[str, type[Predictor]]:
     return {kind.name: kind for kind in BUILT_IN}
 
 
-def create(spec: str) -> Predictor:
-    """The predictor that `-p NAME[:param=value,…]` stands for."""
+def _kind_and_settings(spec: str) -> tuple[type[Predictor], str]:
     name, _, settings = spec.partition(":")
-    return _kind(name)(**_params(spec, settings))
-
-
-def _kind(name: str) -> type[Predictor]:
-    kinds = available()
     spelling = name.strip().lower().replace("_", "-")
-    if spelling in kinds:
-        return kinds[spelling]
-    close = get_close_matches(spelling, kinds, n=1)
+    if spelling in _built_in():
+        return _built_in()[spelling], settings
+    if found := _FILE.fullmatch(spec):
+        return in_file(found["where"], found["name"]), found["settings"] or ""
+    points = entry_points()
+    if spelling in points:
+        return from_entry_point(spelling, points[spelling]), settings
+    if (found := _MODULE.fullmatch(spec)) and found["name"].isidentifier():
+        return in_module(found["where"], found["name"]), found["settings"] or ""
+    known = [*_built_in(), *points]
+    close = get_close_matches(spelling, known, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
-    raise InputError(f"Unknown predictor {name!r}. {hint}Choose from: {', '.join(kinds)}.")
+    raise InputError(
+        f"Unknown predictor {name!r}. {hint}Choose from: {', '.join(known)}, "
+        "or give your own as my_file.py:MyClass."
+    )
 
 
-def _params(spec: str, settings: str) -> dict[str, str]:
+def _params(spec: str, settings: str, kind: type[Predictor]) -> dict[str, str]:
+    declared = {parameter.name.lower(): parameter.name for parameter in kind.parameters}
     params = {}
     for setting in filter(str.strip, settings.split(",")):
         name, equals, value = (part.strip() for part in setting.partition("="))
         if not equals:
             raise InputError(f"In {spec!r}, {name!r} needs a value, as in fxl:k=3,power=2.")
-        params[name.lower().replace("-", "_")] = value
+        if not any(name == parameter.name for parameter in kind.parameters):
+            name = declared.get(name.lower().replace("-", "_"), name)
+        params[name] = value
     return params

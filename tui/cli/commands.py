@@ -7,6 +7,8 @@ from tui.cli.evaluate import evaluate
 from tui.cli.generate import generate
 from tui.cli.inspect import inspect
 from tui.cli.predictors import predictors
+from tui.cli.tasks import tasks
+from tui.cli.train import train
 
 app = typer.Typer(
     name="spa-tui",
@@ -20,7 +22,9 @@ app.command()(evaluate)
 app.command()(inspect)
 app.command()(convert)
 app.command()(generate)
+app.command()(train)
 app.command()(predictors)
+app.add_typer(tasks, name="tasks")
 
 
 @app.callback()

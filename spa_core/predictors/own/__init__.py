@@ -1,0 +1,1 @@
+"""Users' own predictors: plain classes with a `learn` and a `predict` method."""

@@ -1,0 +1,59 @@
+"""`spa-tui train`: a predictor that has learned a log, as a file to ship."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spa_core.errors import InputError
+from spa_core.files import check_output
+from spa_core.text import counted, visible
+from tui.cli.console import note, print_json, progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.log_options import LogArgument, LogOptions
+
+
+@with_groups
+def train(
+    log: LogArgument = None,
+    *,
+    specs: Annotated[
+        list[str],
+        typer.Option(
+            "--predictor",
+            "-p",
+            metavar="NAME[:param=value,…]",
+            help="The predictor to train, such as fxl:k=3. See `spa-tui predictors`.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save it.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    log_options: LogOptions,
+) -> None:
+    """Teach a predictor a whole log, and save it for spa_core.load."""
+    from spa_core.evaluation.setup import Entry
+    from spa_core.logs import locate
+
+    if len(specs) > 1:
+        raise InputError("A file holds one predictor. Give -p once.")
+    entry, source = Entry.of(specs[0]), log_options.source(log)
+    predictor = entry.predictor
+    inputs = [] if source == "-" else [locate(source)]
+    check_output(output, [*inputs, *filter(None, [predictor.name.rpartition(":")[0]])])
+    learned = log_options.read(log)
+    with progress_bar() as progress:
+        predictor.learn_log(learned, progress).save(output)
+
+    if entry.threshold is not None:
+        note(f"The threshold is not saved: call predict(threshold={entry.threshold}).")
+    note(f"{output} holds the log's actions, states and times. Share it as you would the log.")
+    if as_json:
+        sizes = {"events": len(learned), "actions": len(learned.actions)}
+        print_json({"predictor": predictor.name, "params": predictor.params, **sizes})
+        return
+    arguments = [str(output)] if predictor.is_built_in() else [str(output), predictor.name]
+    print(visible(f"{predictor.label} learned {counted(len(learned), 'event')}. To use it:"))
+    print("\n    from spa_core import load")
+    print(f"    predictor = load({', '.join(map(repr, arguments))})")
