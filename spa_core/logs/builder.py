@@ -24,6 +24,29 @@ from spa_core.text import counted
 _COLUMNS = ["action", "text", "user", "session", "state", "time"]
 
 
+class _Column:
+    """Grows in place, which leaves no fragments behind, and takes no room while it is constant."""
+
+    def __init__(self) -> None:
+        self._first: NDArray[Any] = np.zeros(0)
+        self._bytes = bytearray()
+        self._count = 0
+
+    def extend(self, part: NDArray[Any]) -> None:
+        if not self._count:
+            self._first = part[:1].copy()
+        constant = part.strides == (0,) and part[:1].tobytes() == self._first.tobytes()
+        if len(part) and (self._bytes or not constant):
+            self._bytes = self._bytes or bytearray(self._first.tobytes()) * self._count
+            self._bytes += part.tobytes()
+        self._count += len(part)
+
+    def values(self) -> NDArray[Any]:
+        if self._bytes:
+            return np.frombuffer(self._bytes, self._first.dtype)
+        return np.broadcast_to(self._first[0], self._count)
+
+
 class LastEvent(NamedTuple):
     session: int
     action: str
@@ -36,10 +59,10 @@ class LogBuilder:
     def __init__(self, encoder: Encoder, report: Report) -> None:
         self._encoder = encoder
         self._report = report
-        self._parts: dict[str, list[NDArray[Any]]] = {name: [] for name in _COLUMNS}
+        self._columns = {name: _Column() for name in _COLUMNS}
         self._count = 0
         self._in_order = True
-        self._doubtful: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
+        self._doubtful: list[tuple[int, NDArray[np.float64]]] = []
         self.last_events: dict[int, LastEvent] = {}
         """After `build`: where each user's events end, by the encoder's codes."""
 
@@ -47,12 +70,12 @@ class LogBuilder:
         return self._count
 
     def add(self, encoded: Encoded) -> None:
-        self._count += len(encoded.action)
         self._in_order &= encoded.in_order
-        for name, parts in self._parts.items():
-            parts.append(getattr(encoded, name))
-        if encoded.day_first_shift is not None:
-            self._doubtful.append((encoded.time, encoded.day_first_shift))
+        for name, column in self._columns.items():
+            column.extend(getattr(encoded, name))
+        if encoded.day_first_shift is not None and len(encoded.action):
+            self._doubtful.append((self._count, encoded.day_first_shift))
+        self._count += len(encoded.action)
 
     def add_file(
         self, batches: Iterable[Batch], source: Source, clock: TimeReader, *, settle: bool = True
@@ -66,8 +89,8 @@ class LogBuilder:
     def settle(self, clock: TimeReader) -> None:
         """Correct the dates that were read before it was known whether the day comes first."""
         if clock.settle():
-            for time, shift in self._doubtful:
-                time += shift
+            for start, shift in self._doubtful:
+                self._columns["time"].values()[start : start + len(shift)] += shift
         self._doubtful.clear()
 
     def build(self, name: str, format: str, progress: Progress = silent) -> Log:
@@ -78,7 +101,7 @@ class LogBuilder:
                 *["--ignore matches them all."] * bool(encoder.ignored),
             ]
             raise InputError(" ".join([f"{name} holds no events.", *reasons]))
-        columns = {column: _joined(self._parts.pop(column)) for column in _COLUMNS}
+        columns = {column: self._columns.pop(column).values() for column in _COLUMNS}
         timed = not np.isnan(columns["time"]).all()
         if options.session_gap and not timed:
             raise InputError(f"{name} has no times, which --session-gap needs. Leave it out.")
@@ -172,13 +195,6 @@ def log_from_sessions(sessions: Sequence[Sequence[str]], name: str = "log") -> L
     return log_from_columns(list(chain(*sessions)), session=list(chain(*labels)), name=name)
 
 
-def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    parts = [part for part in parts if len(part)]
-    if all(part.strides == (0,) and part[:1].tobytes() == parts[0][:1].tobytes() for part in parts):
-        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
-    return np.concatenate(parts)
-
-
 def _take(columns: dict[str, NDArray[Any]], rows: NDArray[Any]) -> None:
     count = int(rows.sum()) if rows.dtype == bool else len(rows)
     for name, column in columns.items():
@@ -189,6 +205,9 @@ def _renumbered(codes: NDArray[np.int32], names: list[str]) -> tuple[NDArray[np.
     """Codes in order of first appearance, and the names of only those that occur."""
     if codes.strides == (0,):
         return np.zeros(len(codes), np.int32), [names[codes[0]]]
+    highest = np.maximum.accumulate(codes)
+    if codes[0] == 0 and highest[-1] == len(names) - 1 == np.count_nonzero(changes(highest)) - 1:
+        return codes, names
     first = np.full(len(names), len(codes), np.int32)
     np.minimum.at(first, codes, np.arange(len(codes), dtype=np.int32))
     ranking = np.argsort(first, kind="stable")

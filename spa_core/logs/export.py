@@ -26,6 +26,8 @@ def csv_text(log: Log, progress: Progress = silent) -> Iterator[str]:
         "state": None if log.state is None else (log.state, log.states),
         "action": (log.action, log.actions),
     }
+    if "action" in map(str.lower, log.actions):  # a lone header would pass for one of them
+        named["session"] = (session, log.sessions)
     cells = {name: (found[0], _cells(found[1])) for name, found in named.items() if found}
     header = list(cells)
     if log.time is not None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from math import isnan
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +54,7 @@ class Follower:
         self._reading: tuple[Source, Iterator[Batch], TimeReader] | None = None
         self._start, self._header = b"", b""
         self._resting = self._failed = False
+        self._unreported: InputError | None = None
         self._last: dict[int, LastEvent] = {}
         try:
             self.log = self._first_log(progress)
@@ -67,29 +67,44 @@ class Follower:
         """What the user should know about all that has been read so far."""
         return self._report.notes()
 
+    @property
+    def words(self) -> int | None:
+        """As `Log.words`, once the format is known."""
+        return self._encoder.words
+
+    @property
+    def commands(self) -> bool:
+        """As `Log.commands`, once the format is known."""
+        return self._encoder.commands
+
     def poll(self) -> list[Event]:
         """The events of the lines finished since the last call. It never waits.
 
         It raises `InputError` once if the file turns unreadable, then waits for it to start anew.
         """
         events: list[Event] = []
-        try:
-            if not self._failed and self._tail.look():
-                events += chain.from_iterable(map(self._events, self._drain()))
-            if self._tail.restart(rewritten=self._encoder.commands):
-                self._report.remark(f"{self.name} was truncated or replaced, and is read anew.")
-                self._reading, self._start, self._failed = None, b"", False
-                self._tail.look()
-                events += chain.from_iterable(map(self._events, self._drain()))
-        except InputError:
-            if self._failed:
-                return []
-            self._failed = True
-            raise
+        if self._unreported is None:
+            try:
+                if not self._failed and self._tail.look():
+                    self._collect(events)
+                if self._tail.restart(rewritten=self.commands):
+                    self._report.remark(f"{self.name} was truncated or replaced, and is read anew.")
+                    self._reading, self._start, self._failed = None, b"", False
+                if not self._failed and self._tail.look():
+                    self._collect(events)
+            except InputError as error:
+                self._unreported, self._failed = None if self._failed else error, True
+        if self._unreported and not events:
+            failure, self._unreported = self._unreported, None
+            raise failure
         return events
 
     def close(self) -> None:
         self._tail.close()
+
+    def _collect(self, events: list[Event]) -> None:
+        for encoded in self._drain():
+            events += self._events(encoded)
 
     def _first_log(self, progress: Progress) -> Log | None:
         self._tail.look()

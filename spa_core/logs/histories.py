@@ -14,8 +14,8 @@ _NAMES = {
     "powershell": r"(host|readline|powershell|pwsh)[_.-]?history",
     "fish": r"fish[_.-]?hist",
     "zsh": r"zsh[_.-]?hist|\.zhistory|^\.histfile|(^|[_.-])zsh([_-]\w+)?$",
-    "bash": r"(bash|shell|(^|[_.-])(a|k|mk|tc|c)?sh)[_.-]?hist|^\.\w*[_-]?history|\.history(new)?$"
-    r"|(^|[_.-])bash([_-]\w+)?$",
+    "bash": r"(bash|shell|(^|[_.-])(a|k|mk|tc|c)?sh)[_.-]?hist"
+    r"|^\.\w*[_-]?history|^history$|\.history(new)?$|(^|[_.-])bash([_-]\w+)?$",
 }
 
 

@@ -41,6 +41,7 @@ class Recorder:
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path)
         self._descriptor: int | None = None
+        self._missing_header = b""
         if self.path is None:
             return
         if self.path.exists():
@@ -89,9 +90,8 @@ class Recorder:
             _lock(descriptor, self.path)
             start = os.read(descriptor, 4096)
             # A header that was itself cut short is completed by the next record.
-            if (
-                not _HEADER.startswith(start)
-                and _version(start.decode(errors="replace")) != VERSION
+            if not _HEADER.startswith(start) and _version(start.decode(errors="replace")) != str(
+                VERSION
             ):
                 raise InputError(
                     f"{self.path} is not a recording that this version can continue, and is left "
@@ -101,6 +101,7 @@ class Recorder:
             os.close(descriptor)
             raise
         self._descriptor = descriptor
+        self._missing_header = _HEADER[len(start) :] if _HEADER.startswith(start) else b""
 
     def _append(self, record: dict[str, object]) -> None:
         if self._descriptor is None and self.path and self.path.exists():
@@ -113,7 +114,7 @@ class Recorder:
             torn = os.read(self._descriptor, 1) != b"\n"
         except OSError as error:
             raise self._failure(error) from None
-        lead = _HEADER[size:] or b"\n" * torn
+        lead = self._missing_header or b"\n" * torn
         data = lead + json.dumps(record, allow_nan=False).encode() + b"\n"
         try:
             while data:
@@ -122,6 +123,7 @@ class Recorder:
             with suppress(OSError):
                 os.ftruncate(self._descriptor, size)
             raise self._failure(error) from None
+        self._missing_header = b""
 
     def _failure(self, error: OSError) -> InputError:
         place = self.path or error.filename
@@ -172,13 +174,13 @@ def _parsed(line: str) -> dict[str, Any]:
     return record if isinstance(record, dict) else {}
 
 
-def _version(start: str) -> object:
-    header = _parsed(start.lstrip("\ufeff \r\n").partition("\n")[0])
-    return header.get("version", "unknown") if header.get("format") == _NAME else None
+def _version(start: str) -> str | None:
+    headers = (_parsed(line) for line in start.lstrip("\ufeff").split("\n", 5)[:5])
+    return next((str(each.get("version")) for each in headers if each.get("format") == _NAME), None)
 
 
 def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
-    if (version := _version(source.head)) != VERSION:
+    if (version := _version(source.head)) != str(VERSION):
         newer = f"it is a recording of version {version}. Upgrade spa-tui to read it."
         raise source.error(
             "it is not a recording. Leave out --format." if version is None else newer
@@ -206,7 +208,7 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
                 session += 1
                 standing.append(False)
             elif not record.get("undo"):
-                if text.strip() and record.get("format") != _NAME and line > 1:
+                if text.strip() and record.get("format") != _NAME:
                     source.report.skip("cut short or damaged", source.place(line))
             elif not standing:
                 continue

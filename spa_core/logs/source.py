@@ -91,9 +91,10 @@ class Source:
         yield from self._rest
 
     def texts(self, *, raw: bool = False) -> Iterator[str]:
-        """Decoded pieces, cut anywhere. Unless `raw`, all line ends become line feeds."""
+        """Decoded pieces, cut anywhere. In `raw` text a stray carriage return ends no line."""
         characters = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
-        decoder = io.IncrementalNewlineDecoder(characters, translate=not raw)
+        translate = not raw or (b"\r" in self.head_bytes and b"\n" not in self.head_bytes)
+        decoder = io.IncrementalNewlineDecoder(characters, translate)
         try:
             yield from map(decoder.decode, self.chunks())
             if last := decoder.decode(b"", final=True):
@@ -141,7 +142,7 @@ class Source:
     def _checked(self, block: Block, raw: bool) -> Block:
         text, line, _ = block
         if raw:
-            return block
+            return block._replace(text=text.replace("\r\n", "\n").replace("\0", ""))
         if (nul := text.find("\0")) >= 0:
             message = "it holds binary data (a NUL byte). Save the log as text or CSV."
             raise self.error(message, line + text.count("\n", 0, nul))

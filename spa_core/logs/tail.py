@@ -63,9 +63,10 @@ class FileTail:
                 content = self._file.read(_REWRITTEN_BYTES)
                 if not content:  # the shell is in the middle of writing it
                     return False
-                if (found := content.rfind(self._last_bytes)) >= 0:
-                    self._position = found + len(self._last_bytes)
-                    return False
+                for last in (self._last_bytes, self._last_bytes[-100:]):
+                    if (found := content.rfind(last)) >= 0:
+                        self._position, self._last_bytes = found + len(last), last
+                        return False
         self._position, self._last_bytes = 0, b""
         return True
 

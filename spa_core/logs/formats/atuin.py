@@ -36,15 +36,25 @@ def _connect(source: Source) -> "sqlite3.Connection":
     if source.path and source.path.is_file() and not source.packed:
         path = source.path.resolve()
         # With no write-ahead log to consult, plain read-only mode would create one.
-        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-        return sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)
+        if Path(f"{path}-wal").exists():
+            return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+        _check_size(source, path.stat().st_size)
+        return sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)
     image = bytearray()
     for chunk in source.chunks():
         image += chunk
+    _check_size(source, len(image))
     image[18:20] = b"\1\1"  # a database in memory cannot be in write-ahead mode
     database = sqlite3.connect(":memory:")
     database.deserialize(image)
     return database
+
+
+def _check_size(source: Source, size: int) -> None:
+    """SQLite reads the missing end of a page as zeros."""
+    page_size = max(int.from_bytes(source.head_bytes[16:18]), 512)
+    if source.head_bytes.startswith(_MAGIC) and size % page_size:
+        raise source.error("the database is cut short or damaged. Copy it again.")
 
 
 def _batches(source: Source, database: "sqlite3.Connection") -> Iterator[Batch]:

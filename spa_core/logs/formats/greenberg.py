@@ -24,7 +24,7 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
         commands: list[str] = []
         lines, sessions, directories = [], [], []
         for line, text in block.numbered():
-            text = text.replace("\0", "").replace("\r", " ")
+            text = text.replace("\r", " ")
             tag = text[0] if _TAGGED.match(text) else None
             if tag == "S":
                 session += 1

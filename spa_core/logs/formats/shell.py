@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -17,11 +17,12 @@ from spa_core.logs.source import Block, Source
 _Entry: TypeAlias = tuple[str, int, str | None]
 """A command, its line, and its time in seconds since the epoch."""
 
-_BASH_STAMP = re.compile(r"^#([0-9]{9,11})\n", re.MULTILINE)
+_BASH_STAMP = re.compile(r"^#([0-9]{9,11}) *\n", re.MULTILINE)
 _ZSH_STAMP = re.compile(r"^: *([0-9]{9,11}):-?[0-9]+;", re.MULTILINE)
 _ZSH_META = re.compile(rb"\x83(.)", re.DOTALL)
-_FISH_ENTRY = re.compile(r"^- cmd: ?(.*)\n(?: +when: *([0-9]{1,11})\n)?", re.MULTILINE)
+_FISH_ENTRY = re.compile(r"^- cmd: ?(.*)\n(?: +when: *([0-9]{1,11}) *\n)?", re.MULTILINE)
 _FISH_ESCAPE = re.compile(r"\\([n\\])")
+_CONVERTED = re.compile(r"(\w+,)*action(,\w+)*\n")
 _LISTED = re.compile(r" *([0-9]+)[* ] +(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)? +)?")
 # More whole commands than this under one bash stamp were written by a shell that does not stamp.
 _PASTED_COMMANDS = 5
@@ -35,7 +36,10 @@ def stamping_shell(text: str) -> str | None:
     return None if not bash + zsh else "bash" if bash >= zsh else "zsh"
 
 
+@lru_cache(maxsize=1)
 def _shell(source: Source) -> str | None:
+    if _CONVERTED.match(source.head):
+        return None
     if _FISH_ENTRY.match(source.head.lstrip()):
         return "fish"
     if stamping := stamping_shell(source.head):
@@ -60,8 +64,7 @@ def _bash(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
     join = options.words != "all"
     listing = _is_listing(source)
     for block in source.entries(_bash_cut):
-        text = block.text.replace("\r\n", "\n").replace("\0", "")
-        unstamped, *stamped = _BASH_STAMP.split(text)
+        unstamped, *stamped = _BASH_STAMP.split(block.text)
         line = block.first_line
         entries = _commands(unstamped, line, join)
         if listing:
@@ -112,18 +115,18 @@ def _bash_cut(text: str, resting: bool) -> int:
 
 
 def _continued(source: Source, mark: str) -> Iterator[list[tuple[str, int]]]:
-    """Entries in which `mark` at the end of a line continues it."""
+    """Entries in which the pattern `mark` at the end of a line continues it."""
+    continuation = re.compile(f"{mark}\n")
 
     def cut(text: str, resting: bool) -> int:
         end = len(text)
-        while text.endswith((f"{mark}\n", f"{mark}\r\n"), 0, end):
-            end = text.rfind("\n", 0, end - 1) + 1
+        while end and continuation.search(text, start := text.rfind("\n", 0, end - 1) + 1, end):
+            end = start
         return end
 
     for block in source.entries(cut):
         entries, line = [], block.first_line
-        text = block.text.replace("\r\n", "\n").replace("\0", "")
-        for entry in text.replace(f"{mark}\n", "\0").split("\n"):
+        for entry in continuation.sub("\0", block.text).split("\n"):
             if entry.strip():
                 entries.append((entry.replace("\0", "\n"), line))
             line += entry.count("\0") + 1
@@ -131,7 +134,7 @@ def _continued(source: Source, mark: str) -> Iterator[list[tuple[str, int]]]:
 
 
 def _zsh(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
-    for block in _continued(source, "\\"):
+    for block in _continued(source, r"\\"):
         entries: list[_Entry] = []
         for text, line in block:
             if not text.isascii():
@@ -155,7 +158,7 @@ def _unmetafied(data: bytes) -> bytes:
 
 
 def _powershell(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
-    for block in _continued(source, "`"):
+    for block in _continued(source, "` *"):
         yield [(text, line, None) for text, line in block]
 
 
@@ -168,7 +171,7 @@ def _fish(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
 
 
 def _fish_entries(source: Source, block: Block) -> Iterator[_Entry]:
-    text = block.text.replace("\r\n", "\n").replace("\0", "")
+    text = block.text
     line, at = block.first_line, 0
     for match in _FISH_ENTRY.finditer(text):
         line, at = line + text.count("\n", at, match.start()), match.start()

@@ -1,6 +1,8 @@
 """Logs that are tables: which column plays which role."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 
 from spa_core.logs.batch import Batch, Format
 from spa_core.logs.options import ReadOptions, several
@@ -67,7 +69,7 @@ def batches(
 
 def header_bytes(source: Source, options: ReadOptions) -> bytes:
     """A delimited table's header line; empty if no line has a name that a log's header would."""
-    layout = _layout(source, options)
+    layout = _layout(source, _all_asked(options))
     if not layout or not layout.known:
         return b""
     lines = source.head.split("\n")[layout.first_line - 1 : layout.last_line]
@@ -111,9 +113,7 @@ def _choose(
 
     if role == "action":
         return [_action_column(source, header, usual[role])]
-    taken = [
-        part for other in _NAMES for name in _asked(options, other) for part in name.split(",")
-    ]
+    taken = _all_asked(options)
     free = [name for name in usual.get(role, ()) if find_column(taken, [name]) is None]
     if (index := find_column(header, free)) is None:
         return []
@@ -134,33 +134,37 @@ def _action_column(source: Source, header: Sequence[str], names: Sequence[str]) 
     )
 
 
-def _layout(source: Source, options: ReadOptions) -> Layout | None:
-    asked = [part for role in _NAMES for name in _asked(options, role) for part in name.split(",")]
-    return find_layout(source, [*asked, *(name for names in _NAMES.values() for name in names)])
+@lru_cache(maxsize=1)
+def _layout(source: Source, asked: tuple[str, ...]) -> Layout | None:
+    return find_layout(source, [*asked, *chain(*_NAMES.values())], certain=["action", *asked])
+
+
+def _all_asked(options: ReadOptions) -> tuple[str, ...]:
+    names = [name for role in _NAMES for name in _asked(options, role) if name.lower() != "none"]
+    return (*names, *chain.from_iterable(name.split(",") for name in names))
 
 
 def _is_delimited(source: Source, options: ReadOptions) -> bool:
-    layout = _layout(source, options)
-    if layout is None:
-        return False
-    if any(_asked(options, role) for role in _NAMES):
-        return True
-    lines = [line.strip() for line in source.head.split("\n") if line.strip()]
-    if len(layout.header) > 1:
-        lined_up = layout.regularity > 0.8 and (
-            layout.known > 0 or layout.first_line == 1 < len(lines)
-        )
-        return layout.known > 1 or lined_up or source.suffix in _SUFFIXES
-    # One column: a heading is not among the actions under it.
-    if lines.count(layout.header[0]) > 1 and source.suffix not in _SUFFIXES:
-        return False
-    if source.suffix in _SUFFIXES:
-        return layout.known > 0 or lines.count(layout.header[0]) < 2
-    return layout.first_line == 1 and column_key(layout.header[0]) == "action"
+    layout = _layout(source, _all_asked(options))
+    if layout is None or _all_asked(options):
+        return layout is not None
+    lines = source.head.split("\n", 1000)[:1000]
+    heading, *below = filter(None, map(str.strip, lines[layout.first_line - 1 :]))
+    on_top = not "".join(lines[: layout.first_line - 1]).strip()
+    named_table = source.suffix in _SUFFIXES
+    if len(layout.header) == 1:
+        if named_table:
+            return layout.known > 0 or heading not in below
+        return on_top and column_key(heading) == "action" and heading not in below
+    lined_up = layout.regularity > 0.8
+    if layout.known:
+        return named_table or lined_up or (layout.known > 1 and (on_top or layout.regularity > 0.3))
+    # A header that no one expected is still not among the rows, as a text log's first line may be.
+    return named_table or (lined_up and len(below) > (0 if on_top else 4) and heading not in below)
 
 
 def _read_delimited(source: Source, options: ReadOptions) -> Iterator[Batch]:
-    if layout := _layout(source, options):
+    if layout := _layout(source, _all_asked(options)):
         yield from batches(source, delimited_rows(source, layout), options)
 
 

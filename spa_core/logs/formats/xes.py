@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pyexpat import ExpatError, ParserCreate, errors
 
+from spa_core.errors import InputError
 from spa_core.logs import limits
 from spa_core.logs.batch import Batch, Format
 from spa_core.logs.formats.table import batches
@@ -41,9 +42,11 @@ class _Parser:
         except ExpatError as error:
             fault = "is cut short" if final else f"is broken ({errors.messages[error.code]})"
             raise self._source.error(f"the XML {fault}. Export it again.", error.lineno) from None
-        except (LookupError, UnicodeError):
+        except InputError:
+            raise
+        except (LookupError, ValueError):
             raise self._source.error(
-                "the XML names an unknown encoding. Save it as UTF-8."
+                "the XML is in an unsupported encoding. Save it as UTF-8."
             ) from None
         self._fed += len(data)
         if (

@@ -78,7 +78,7 @@ def table_rows(source: Source, names: Collection[str]) -> Iterator[Rows]:
         return json_lines_rows(source)
     if is_json(source):
         return json_rows(source)
-    if layout := find_layout(source, names):
+    if layout := find_layout(source, names, certain=names):
         return delimited_rows(source, layout)
     raise source.error("the file is empty.")
 

@@ -19,7 +19,8 @@ from spa_core.spreadsheet import original_cell
 
 SEPARATORS = ",\t;|"
 _TITLE_ROWS = 50
-_SAMPLE_ROWS = 200
+_SAMPLE_LINES = 200
+_DATUM = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
@@ -38,17 +39,23 @@ class Layout:
     """The share of the first rows that are as wide as the header."""
 
 
-def find_layout(source: Source, names: Collection[str]) -> Layout | None:
-    """The separator and header row that look most like a table with some of these columns."""
-    keys = set(map(column_key, names))
+def find_layout(
+    source: Source, names: Collection[str], certain: Collection[str] = ()
+) -> Layout | None:
+    """The separator and header row that look most like a table with some of these columns.
+
+    `certain` names are enough to make a header of a row even under another that might be one.
+    """
+    keys, certain_keys = set(map(column_key, names)), set(map(column_key, certain))
     hint = _EXCEL_HINT.match(source.head)
-    separators = hint[1] if hint and hint[1] not in '" ' else SEPARATORS
-    layouts = chain.from_iterable(_candidates(source, each, keys) for each in separators)
-    # A title may hold an expected word too ("User: ann"), but the rows do not line up under it.
+    present = [each for each in SEPARATORS if each in source.head] or [","]
+    separators = [hint[1]] if hint and hint[1] not in '" ' else present
+    layouts = (_candidates(source, each, keys, certain_keys) for each in separators)
+    # A title may hold an expected word too ("User,ann"), but the rows do not line up under it.
     return max(
-        layouts,
+        chain.from_iterable(layouts),
         key=lambda each: (
-            each.known * (0.6 + each.regularity),
+            each.known * (0.6 + each.regularity) + (each.known > 0 and len(each.header) > 1) / 2,
             each.regularity > 0.8 and len(each.header) > 1,
             -each.first_line,
         ),
@@ -56,31 +63,46 @@ def find_layout(source: Source, names: Collection[str]) -> Layout | None:
     )
 
 
-def _candidates(source: Source, separator: str, keys: set[str]) -> Iterator[Layout]:
+def _candidates(
+    source: Source, separator: str, keys: set[str], certain: set[str]
+) -> Iterator[Layout]:
     text = source.head
-    if len(source.head_bytes) == CHUNK_BYTES:
+    if len(source.head_bytes) >= CHUNK_BYTES:
         text = text[: text.rfind("\n") + 1]
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     with suppress(csv.Error):
-        for row in islice(reader, _SAMPLE_ROWS):
+        for row in islice(reader, _SAMPLE_LINES):
             if "".join(row).strip():
                 rows.append((row, line, reader.line_num))
             line = reader.line_num + 1
     widths = Counter(len(row) for row, _, _ in rows)
-    seen: set[str] = set()
+    wordy_widths: set[int] = set()
+    seen: set[tuple[str, ...]] = set()
     for index, (row, first, last) in enumerate(rows[:_TITLE_ROWS]):
         widths[len(row)] -= 1
-        below = len(rows) - index - 1
         header = tuple(map(tidy, row))
-        fitting = widths[len(row)] + (0 if header[-1] else widths[len(row) - 1])
+        if header in seen:
+            continue
+        seen.add(header)
         named = set(map(column_key, header)) & keys
-        # Under a header, a row of data that happens to hold expected words is no header.
-        known = len(named) if len(seen) < 2 or named > seen else 0
-        if len(row) > 1 and fitting >= 0.8 * below and known > len(seen):
-            seen = named
-        regular = (fitting / below if below else 1.0) * (sum(map(bool, header)) * 2 > len(row))
-        yield Layout(separator, header, first, last, known, regular)
+        wordy = not any(map(_DATUM.fullmatch, header))
+        if index and named:
+            # Data may hold expected words too; but it has numbers, recurs, or lies under a header.
+            place = next(at for at, name in enumerate(header) if column_key(name) in named)
+            recurs = any(
+                r != row and r[place : place + 1] == [row[place]] for r, _, _ in rows[index:]
+            )
+            outranked = len(row) in wordy_widths and len(named) == 1 and not named & certain
+            if not wordy or outranked or (recurs and len(named) == 1):
+                named = set()
+        if wordy and all(header) and len(row) > 1:
+            wordy_widths.add(len(row))
+        below = len(rows) - index - 1
+        fitting = widths[len(row)] + (0 if header[-1] else widths[len(row) - 1])
+        regularity = fitting / below if below else float(index == 0)
+        mostly_named = sum(map(bool, header)) * 2 > len(row)
+        yield Layout(separator, header, first, last, len(named), regularity * mostly_named)
 
 
 def delimited_rows(source: Source, layout: Layout) -> Iterator[Rows]:
@@ -181,7 +203,7 @@ class _Splitter:
             return False
         report, place = self._source.report, self._source.place(line)
         if self._width == 1:
-            row[:] = [self._separator.join(row)]
+            row[:] = [self._separator.join(row) if any(row[1:]) else row[0]]
         elif tuple(map(tidy, row)) == self._header:
             report.skip("repeating the header", place)
             return False

@@ -1,0 +1,221 @@
+import gzip
+import os
+import shlex
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spa_core.errors import InputError
+from spa_core.logs import clean_action, find_histories, read_log
+from tests.logs.views import actions, rows, sessions, times
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("git push secret", "git"),
+        ("./run.sh secret", "./run.sh"),
+        ("A=secret B+=secret c[1]=secret make x", "make"),
+        ("A=\"a secret\" B='a secret' make", "make"),
+        (r"A=a\ secret make", "make"),
+        (r'A="a \" secret" make', "make"),
+        (r"A=$'a \' secret' make", "make"),
+        ('A="$(echo "a secret")" make', "make"),
+        ("A=$(cat a secret | tr ')' x) make", "make"),
+        ("A=`cat secret` B=${C:-a secret} make", "make"),
+        ("A=(a secret) make", "make"),
+        ('A="a\nsecret" \\\n make', "make"),
+        ("A=secret; make", "make"),
+        ("A=secret", "A="),
+        ('A="never closed secret', "A="),
+        (r"A='it\'s a secret' make", "A="),
+        ("cat<<<secret", "cat"),
+        ("ls>secret", "ls"),
+        ("ls;secret", "ls"),
+        (">secret 2>&1 <<< 'a secret' make", "make"),
+        ("(cd secret && ls)", "cd"),
+        ('echo"secret"', "echo"),
+        ("#secret", "#"),
+        ('$env:TOKEN="secret"', "$env:TOKEN"),
+        ('[Text]::Encode("secret")', "[Text]::Encode"),
+        ('"secret" | clip', "(text)"),
+        ("-psecret", "(text)"),
+        ("https://me:secret@example.org", "https://"),
+        ("me:secret@example.org", "(text)"),
+        ("tok_secret0123456789abcdefghij", "(text)"),
+    ],
+)
+def test_only_the_name_of_a_command_is_kept(line, name):
+    assert clean_action(line, 1, commands=True) == name
+
+
+@given(st.lists(st.text(" \n'\"`$(){};#=ab"), max_size=3))
+def test_no_quoted_value_passes_for_the_command(values):
+    line = " ".join([*(f"V={shlex.quote(value)}" for value in values), "make all now"])
+    assert clean_action(line, 1, commands=True) == "make"
+    assert clean_action(line, 2, commands=True) == "make all"
+
+
+PLAIN = """mysql -psecret
+echo "a
+secret"
+cat <<-'END'
+secret
+\tEND
+ls \\
+secret
+echo $((1<<2)) # it's
+pwd
+"""
+NAMES = ["mysql", "echo", "cat", "ls", "echo", "pwd"]
+
+
+@pytest.mark.parametrize(
+    "name", [".bash_history", "bash_history.txt", ".bash_history.1.gz", ".history"]
+)
+def test_a_plain_history_is_known_by_its_name(read, name):
+    content = gzip.compress(PLAIN.encode()) if name.endswith(".gz") else PLAIN
+    assert actions(read(content, name)) == NAMES
+    assert actions(read(content, name, words="all")) == [
+        line.strip() for line in PLAIN.splitlines()
+    ]
+
+
+def test_a_plain_history_is_known_through_links_archives_and_histfile(
+    write, home, tmp_path, monkeypatch
+):
+    (tmp_path / "link").symlink_to(write(PLAIN, ".bash_history"))
+    (home / ".bash_history").symlink_to(write(PLAIN, "target"))
+    monkeypatch.setenv("HISTFILE", str(write(PLAIN, "custom")))
+    write(gzip.compress(PLAIN.encode()), "custom.gz")
+    with (
+        (tmp_path / "backup.gz").open("wb") as file,
+        gzip.GzipFile(".bash_history", "wb", fileobj=file) as packed,
+    ):
+        packed.write(PLAIN.encode())
+    for name in ("link", "target", "custom", "custom.gz", "backup.gz"):
+        assert actions(read_log(tmp_path / name)) == NAMES, name
+    assert read_log(write(PLAIN, "other")).format == "text"
+
+
+def test_a_folder_with_one_history_is_a_folder_of_histories(write, tmp_path):
+    write(PLAIN, "ann.txt")
+    write("#1700000000\nssh secret\n", "bob.txt")
+    assert actions(read_log(tmp_path)) == [*NAMES, "ssh"]
+
+
+def test_a_here_document_may_straddle_blocks(read):
+    entry = "cat <<END\n" + "secret\n" * 500 + "END\n"
+    assert actions(read(entry * 100, ".bash_history")) == ["cat"] * 100
+
+
+def test_a_stray_quote_swallows_nothing(read):
+    assert actions(read("echo it's\nls\npwd\n", ".bash_history")) == ["echo", "ls", "pwd"]
+
+
+def test_bash_may_stamp_only_part_of_a_file(read):
+    log = read(
+        "old\n#1700000009\na\nb\n#1700000001\n" + "c\n" * 7 + "#1700000002\nd\n", words="all"
+    )
+    assert actions(log) == ["old", "a\nb", *"ccccccc", "d"]
+    assert times(log) == [None, 1700000009, 1700000001, *[None] * 6, 1700000002]
+
+
+def test_stamps_far_down_a_file_do_not_let_it_pass_for_text(read):
+    with pytest.raises(InputError, match="--format bash"):
+        read("ssh secret\n" * 20_000 + "#1700000000\nls\n")
+
+
+def test_the_output_of_the_history_command(read):
+    listing = "    9  ls -l\n   10  2024-03-14 15:04:00 ssh secret\n   11* pwd\n"
+    assert actions(read(listing)) == ["ls", "ssh", "pwd"]
+
+
+def test_zsh_is_unmetafied(read):
+    assert actions(read(b"echo \xc5\x83\xbf\n\\: x\na \\\\\nb\n", words="all")) == [
+        "echo ş",
+        ": x",
+        "a \\\nb",
+    ]
+    assert actions(read(": 1700000000:0;echo ッ\n", words="all")) == ["echo ッ"]
+
+
+def test_a_history_without_duplicates_says_so(read):
+    def notes(commands):
+        return " ".join(read("\n".join(commands), ".bash_history").notes)
+
+    assert "de-duplicated" in notes(f"vi {n}" for n in range(30))
+    assert "immediate duplicates" in notes(["ls", "pwd"] * 60)
+    assert notes(["ls", "ls", "pwd"] * 60) == ""
+    assert "de-duplicated" in read("- cmd: ls\n  when: 1700000000\n").notes[0]
+
+
+def make_atuin(path):
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA journal_mode=WAL")
+    database.execute(
+        "CREATE TABLE history (id, timestamp INTEGER, command, cwd, session, deleted_at)"
+    )
+    entries = [
+        (3, "ls secret", "/b", "s1", None),
+        (2, "gone", "/", "s1", 5),
+        (1, "A=1 cd x", "/a", "s1", None),
+    ]
+    database.executemany(
+        f"INSERT INTO history VALUES (0, (1700000000 + ?) * {10**9}, ?, ?, ?, ?)", entries
+    )
+    database.commit()
+    return database
+
+
+def test_atuin_is_read_without_a_trace(tmp_path, read):
+    expected = [("", "s1", 1700000001, "/a", "cd"), ("", "s1", 1700000003, "/b", "ls")]
+    path = tmp_path / "a b?.db"
+    with closing(make_atuin(path)):
+        assert rows(read_log(path)) == expected
+    before = path.read_bytes()
+    assert rows(read_log(path)) == expected
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+    assert rows(read(gzip.compress(before))) == expected
+    with pytest.raises(InputError, match="damaged"):
+        read(before[:5000])
+
+
+def test_another_database_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.execute("CREATE TABLE other (x)")
+    with pytest.raises(InputError, match="not atuin's"):
+        read_log(tmp_path / "db")
+
+
+def test_histories_are_found_most_relevant_first(home, monkeypatch):
+    assert find_histories() == []
+    (home / "data/fish").mkdir(parents=True)
+    for age, name in enumerate(["data/fish/fish_history", ".bash_history", ".zsh_history", "mine"]):
+        (home / name).write_text("ls\n")
+        os.utime(home / name, (1000 - age, 1000 - age))
+    (home / ".histfile").touch()
+    monkeypatch.setenv("SHELL", "/bin/zsh")
+    monkeypatch.setenv("HISTFILE", "~/mine")
+    found = [(shell, path.name) for shell, path in find_histories()]
+    assert found == [
+        ("zsh", "mine"),
+        ("zsh", ".zsh_history"),
+        ("fish", "fish_history"),
+        ("bash", ".bash_history"),
+    ]
+
+
+def test_greenberg_files_with_their_stray_bytes(read):
+    log = read(
+        b"S Mon Jan  5 10:00:00 1987\nE NIL\n\nC T=x vi a\nD /u/caf\xe9\nA NIL\nH NIL\nX NIL\n\n"
+        b"C l\0s\r-l\r\nD /u\n\nS Tue\nE NIL\n\nS Wed\nC mail\nD /u\n"
+    )
+    assert (log.format, sessions(log), log.states) == (
+        "greenberg",
+        [["vi", "ls"], ["mail"]],
+        ["/u/café", "/u"],
+    )
