@@ -5,7 +5,7 @@ import re
 from spa_core.errors import InputError
 from spa_core.logs import recording
 from spa_core.logs.batch import Format
-from spa_core.logs.formats import atuin, greenberg, shell, spmf, table, text, xes
+from spa_core.logs.formats import atuin, cursor, greenberg, shell, spmf, table, text, xes
 from spa_core.logs.options import ReadOptions
 from spa_core.logs.source import Source
 
@@ -20,6 +20,7 @@ FORMATS = [
     shell.POWERSHELL,
     greenberg.GREENBERG,
     spmf.SPMF,
+    cursor.CURSOR,
     table.JSON_LINES,
     table.JSON,
     table.CSV,
@@ -54,10 +55,13 @@ def choose_format(source: Source, options: ReadOptions) -> Format:
         if source.head_bytes.startswith(start):
             raise source.error(f"it is binary: {what}.")
     found = next(each for each in FORMATS if each.recognises(source, options))
-    if found in (table.CSV, text.TEXT) and _is_binary(source.head[:4096]):
+    if found in (table.CSV, text.TEXT) and _is_binary(source):
         raise source.error("it is a binary file, not a log. Save the log as text or CSV.")
     return found
 
 
-def _is_binary(start: str) -> bool:
+def _is_binary(source: Source) -> bool:
+    if source.head_bytes[:2].count(0) and 5 * source.head_bytes.count(0) < len(source.head_bytes):
+        return True  # it starts like UTF-16 with no byte order mark, and does not go on so
+    start = source.head[:4096]
     return "\ufffd" in start and len(_CONTROL.findall(start)) > len(start) / 100

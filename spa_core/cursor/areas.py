@@ -1,0 +1,136 @@
+"""Areas of interest: the named parts of a screen that turn positions into symbols."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spa_core.compiler import Array
+
+OUTSIDE = "outside"
+SHAPES = ("rectangle", "ellipse", "polygon")
+
+
+class Box(NamedTuple):
+    """y grows downward, as on a screen."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    def holds(self, x: Array, y: Array) -> Array:
+        """Like pixels, a box has its left and top edges but not its right and bottom ones."""
+        return (x >= self.left) & (x < self.right) & (y >= self.top) & (y < self.bottom)
+
+
+@dataclass(frozen=True)
+class Area:
+    """A polygon through `points`, or the rectangle or ellipse that fills their bounding box."""
+
+    name: str
+    shape: str
+    points: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def in_box(cls, name: str, box: Box, shape: str = "rectangle") -> "Area":
+        return cls(name, shape, ((box.left, box.top), (box.right, box.bottom)))
+
+    @cached_property
+    def box(self) -> Box:
+        xs, ys = zip(*self.points, strict=True)
+        return Box(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def size(self) -> float:
+        if self.shape == "polygon":
+            return abs(sum(ax * by - bx * ay for (ax, ay), (bx, by) in self._sides())) / 2
+        return self.box.width * self.box.height * (math.pi / 4 if self.shape == "ellipse" else 1)
+
+    def holds(self, x: Array, y: Array) -> Array:
+        box = self.box
+        if self.shape == "rectangle":
+            return box.holds(x, y)
+        if self.shape == "ellipse":
+            across = (2 * x - box.left - box.right) / box.width
+            down = (2 * y - box.top - box.bottom) / box.height
+            return np.asarray(across**2 + down**2 <= 1)
+        inside = np.zeros(len(x), bool)
+        for (ax, ay), (bx, by) in self._sides():
+            if ay != by:  # a ray to the right crosses the outline an odd number of times
+                inside ^= ((ay > y) != (by > y)) & (x < ax + (y - ay) * (bx - ax) / (by - ay))
+        return inside
+
+    def _sides(self) -> "zip[tuple[tuple[float, float], tuple[float, float]]]":
+        return zip(self.points, self.points[1:] + self.points[:1], strict=True)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The areas of one screen. Where they overlap the smallest wins; the rest is `outside`."""
+
+    areas: tuple[Area, ...]
+    screen: Box | None = None
+
+    @cached_property
+    def names(self) -> Array:
+        """What `locate`'s numbers stand for."""
+        return np.array([*(area.name for area in self.areas), OUTSIDE], object)
+
+    @property
+    def extent(self) -> Box:
+        """The screen if it is known, else the box around all the areas."""
+        return self.screen or around([area.box for area in self.areas])
+
+    def locate(self, x: Array, y: Array) -> Array:
+        """Each position's area, as an index into `names`."""
+        found = np.full(len(x), len(self.areas))
+        for index in self._largest_first:
+            found[self.areas[index].holds(x, y)] = index
+        if self.screen:
+            found[~self.screen.holds(x, y)] = len(self.areas)
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        areas = [[area.name, area.shape, area.points] for area in self.areas]
+        return {"areas": areas, "screen": self.screen}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Layout":
+        areas = tuple(
+            Area(str(name), SHAPES[SHAPES.index(shape)], tuple((float(x), float(y)) for x, y in at))
+            for name, shape, at in stored["areas"]
+        )
+        return cls(areas, Box(*map(float, stored["screen"])) if stored["screen"] else None)
+
+    @cached_property
+    def _largest_first(self) -> list[int]:
+        return sorted(range(len(self.areas)), key=lambda index: self.areas[index].size)[::-1]
+
+
+def around(boxes: Sequence[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+def grid(screen: Box, columns: int, rows: int) -> Layout:
+    """Equal cells, named from `r1c1` at the top left."""
+    xs = np.linspace(screen.left, screen.right, columns + 1).tolist()
+    ys = np.linspace(screen.top, screen.bottom, rows + 1).tolist()
+    cells = (
+        Area.in_box(f"r{r + 1}c{c + 1}", Box(xs[c], ys[r], xs[c + 1], ys[r + 1]))
+        for r in range(rows)
+        for c in range(columns)
+    )
+    return Layout(tuple(cells), screen)

@@ -1,0 +1,163 @@
+"""Cursor traces, in tables and OGAMA's raw export. As a log, a trace is its visits to areas."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spa_core.compiler import Array
+from spa_core.cursor.sampling import Observer, Sampling
+from spa_core.cursor.trace import Trace
+from spa_core.logs.area_files import areas_path, read_areas
+from spa_core.logs.batch import Batch, Format
+from spa_core.logs.options import ReadOptions
+from spa_core.logs.source import Source
+from spa_core.logs.tables.columns import Table, read_columns
+from spa_core.logs.tables.rows import column_key, find_column
+from spa_core.logs.tables.trials import TrialRows, head_names, seconds, split_trials, wanted_columns
+
+MAX_HOURS = 24
+_MILLISECONDS = ["time_ms", "t_ms", "timestamp_ms", "elapsed_ms", "ms", "milliseconds"]
+_SECONDS = ["time_s", "time_sec", "t_s", "elapsed_s", "seconds"]
+_POSITION = {
+    axis: [axis, *(f"{word} {axis}" for word in words), f"{axis} pos", f"{axis} px"]
+    for axis in "xy"
+    for words in [("mouse", "cursor", "pos", "page", "client", "screen")]
+}
+_OGAMA = {
+    "user": ["SubjectName"],
+    "session": ["TrialSequence"],
+    "slide": ["TrialID"],
+    "task": ["TrialCategory"],
+    "trial name": ["TrialName"],
+    "time": ["Time"],
+    "x": ["MousePosX"],
+    "y": ["MousePosY"],
+}
+_FARTHEST = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class TraceRows:
+    trial: TrialRows
+    trace: Trace
+    slide: str
+
+
+def is_trace_table(source: Source, options: ReadOptions, actions: Sequence[str]) -> bool:
+    """Whether the file is OGAMA's, or has positions and no column named as one of `actions`."""
+    if options.action_column:
+        return False
+    wanted = _wanted(options, None)
+    header = head_names(source, {**wanted, "ogama": [name for (name,) in _OGAMA.values()]})
+    positions = all(find_column(header, wanted[axis]) is not None for axis in "xy")
+    return _is_ogama(header) or (positions and find_column(header, actions) is None)
+
+
+def read_traces(
+    source: Source, options: ReadOptions, task_column: str | None = None
+) -> list[TraceRows]:
+    ogama = _is_ogama(head_names(source, _OGAMA))
+    wanted = (
+        wanted_columns(options, task_column, _OGAMA) if ogama else _wanted(options, task_column)
+    )
+    table = read_columns(source, wanted)
+    if ogama and not task_column:
+        table = _with_ogama_task(table)
+    x, y = table.numbers("x"), table.numbers("y")
+    time_ms = table.numbers("time") if ogama else _milliseconds(table, options)
+    usable = ~np.isnan(time_ms + x + y)
+    if not usable.any():
+        raise source.error("no row has a time and a position of the cursor.")
+    if not ogama and not usable.all():  # OGAMA's rows for keys and clicks have no position
+        place = source.place(table.lines[usable.argmin()])
+        source.report.skip("with no time or position", place, int((~usable).sum()))
+    if (far := np.fmax(abs(x), abs(y)) > _FARTHEST).any():
+        raise source.error("this position is far beyond any screen.", table.lines[far.argmax()])
+    slides = table.columns.get("slide")
+    traces = []
+    for trial in split_trials(table, options, task_column, time_ms, usable):
+        rows = trial.rows
+        trace = Trace(time_ms[rows], x[rows], y[rows])
+        if trace.duration_ms > MAX_HOURS * 3_600_000:
+            raise source.error(
+                f"the trial {trial.name!r} lasts more than the limit of {MAX_HOURS} hours. "
+                "Check that its times are in milliseconds, or split it into sessions.",
+                table.lines[rows[-1]],
+            )
+        slide = slides.values[slides.codes[rows[0]]] if slides else ""
+        traces.append(TraceRows(trial, trace, slide))
+    return traces
+
+
+def visit_batch(observer: Observer, trace: Trace, slide: str, user: str, session: str) -> Batch:
+    areas, time_ms = observer.visits(trace, slide)
+    return Batch(areas, [1] * len(areas), user, session, time=time_ms / 1000, in_order=True)
+
+
+def _wanted(options: ReadOptions, task_column: str | None) -> Mapping[str, Sequence[str]]:
+    wanted = {**wanted_columns(options, task_column), **_POSITION, "slide": ["slide"]}
+    if not options.time_column:
+        wanted["time"] = [*_MILLISECONDS, *_SECONDS, *wanted["time"], "t"]
+    return wanted
+
+
+def _is_ogama(header: Sequence[str]) -> bool:
+    return all(find_column(header, _OGAMA[role]) is not None for role in ("session", "x"))
+
+
+def _with_ogama_task(table: Table) -> Table:
+    """The task is the trial's category, or its name where the categories tell nothing apart."""
+    columns = [table.columns[role] for role in ("task", "trial name") if role in table.columns]
+    if not columns:
+        return table
+    task = max(columns, key=lambda column: min(len(set(column.values) - {""}), 2))
+    table.source.report.remark(f"OGAMA's {task.name} was read as the task.")
+    return Table(table.source, table.header, table.lines, {**table.columns, "task": task})
+
+
+def _milliseconds(table: Table, options: ReadOptions) -> Array:
+    if "time" not in table.columns:
+        table.require("time_ms")
+    column = table.columns["time"]
+    if column_key(column.name) in map(column_key, _MILLISECONDS):
+        return table.numbers("time")
+    if column_key(column.name) in map(column_key, _SECONDS):
+        return table.numbers("time") * 1000
+    first = next(filter(None, column.values), "")
+    if any(mark in first[1:] for mark in ":-/") or not np.nanmin(table.numbers("time")) < 1e9:
+        return seconds(table, options) * 1000
+    # Pointers report every 1 to 500 ms, so the usual step gives the unit away.
+    times = table.numbers("time")
+    steps = np.abs(np.diff(times))
+    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
+    if 0.5 < step < 4:
+        raise table.source.error(
+            f"the column {column.name} could hold seconds or milliseconds. "
+            "Name it time_s or time_ms."
+        )
+    unit, factor = ("seconds", 1000) if step <= 0.5 else ("milliseconds", 1)
+    table.source.report.remark(f"The column {column.name} was read as {unit}.")
+    return times * factor
+
+
+def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    traces = read_traces(source, options)
+    beside = source.path and areas_path(source.path)
+    areas = read_areas(beside) if beside and beside.is_file() else None
+    observer = Sampling(areas=areas).observer([each.trace for each in traces])
+    which = f"in {beside.name}" if beside and areas else "where the cursor dwells in this file"
+    source.report.remark(
+        f"Cursor traces were sampled every {observer.dt_ms:g} ms, and read as visits to the "
+        f"areas {which}."
+    )
+    for each in traces:
+        yield visit_batch(observer, each.trace, each.slide, each.trial.user, each.trial.name)
+
+
+CURSOR = Format(
+    "cursor",
+    lambda source, options: is_trace_table(source, options, wanted_columns(options)["action"]),
+    _read,
+    followable=False,
+)

@@ -1,0 +1,51 @@
+"""Recognising which task a user is doing, from the cursor or from their actions.
+
+>>> from spa_core import tasks
+>>> data = tasks.read_trials("grapher")
+>>> model = tasks.train(data, "blend", tasks.Sampling(areas=tasks.areas_beside("grapher")))
+>>> model.recognize(data.trials[0]).task
+'parabola'
+"""
+
+from spa_core.cursor.areas import Area, Box, Layout
+from spa_core.cursor.sampling import Sampling
+from spa_core.cursor.trace import Trace
+from spa_core.logs.area_files import read_areas
+from spa_core.tasks.crf import CRF, Templates, train_crf
+from spa_core.tasks.model import TaskModel, load_model, train
+from spa_core.tasks.reading import areas_beside, read_trials
+from spa_core.tasks.recognizers import RECOGNIZERS, Recipe
+from spa_core.tasks.recognizers.base import Verdict
+from spa_core.tasks.report import Report, evaluate
+from spa_core.tasks.states import read_with_task_states, visits_log, with_task_states
+from spa_core.tasks.tracking import ActionTracker, CursorTracker
+from spa_core.tasks.trials import TaskData, Trial
+
+__all__ = [
+    "CRF",
+    "RECOGNIZERS",
+    "ActionTracker",
+    "Area",
+    "Box",
+    "CursorTracker",
+    "Layout",
+    "Recipe",
+    "Report",
+    "Sampling",
+    "TaskData",
+    "TaskModel",
+    "Templates",
+    "Trace",
+    "Trial",
+    "Verdict",
+    "areas_beside",
+    "evaluate",
+    "load_model",
+    "read_areas",
+    "read_trials",
+    "read_with_task_states",
+    "train",
+    "train_crf",
+    "visits_log",
+    "with_task_states",
+]

@@ -1,0 +1,177 @@
+"""A trained recogniser together with its way of seeing trials: what is saved, and what ships."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spa_core.compiler import compile_all
+from spa_core.cursor.sampling import ANY_SLIDE, Observer, Sampling
+from spa_core.errors import InputError
+from spa_core.files import atomic_write
+from spa_core.logs import Log
+from spa_core.logs.source import readable
+from spa_core.progress import Progress, silent
+from spa_core.tasks.reading import Expected
+from spa_core.tasks.recognizers import DEFAULT, RECOGNIZERS, Recipe, as_recipe
+from spa_core.tasks.recognizers.base import Recognizer, Verdict, verdicts_after
+from spa_core.tasks.tracking import ActionTracker, CursorTracker
+from spa_core.tasks.trials import Example, Steps, TaskData, Trial, observer_for
+
+VERSION = 1
+_FORMAT = "spa-tui task model"
+
+
+@dataclass(frozen=True, eq=False)
+class TaskModel:
+    recognizer: Recognizer
+    observer: Observer | None = None
+    """None for a model of symbols."""
+    by_visits: Recognizer | None = None
+    """In a model of traces, a second recogniser for when only the areas visited are known."""
+    format: str = "memory"
+    """Of the training data."""
+    columns: int = 1
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.recognizer.tasks
+
+    @property
+    def expected(self) -> Expected:
+        return Expected(self.format, self.columns, self.tasks)
+
+    def recognize(self, trial: Trial) -> Verdict:
+        """The task of a whole trial."""
+        recognizer, steps = self._reader_of(trial)
+        return verdicts_after(recognizer, steps, [len(steps)])[0]
+
+    def tag(self, trial: Trial) -> list[str]:
+        """A label for each step. Only the CRF's can differ from step to step."""
+        recognizer, steps = self._reader_of(trial)
+        return recognizer.tag(steps) or [self.recognize(trial).task] * len(steps)
+
+    def tracker(self) -> ActionTracker:
+        """Follows actions, or visits to areas, as they happen."""
+        self._check_columns(1)
+        return ActionTracker(self._of_symbols)
+
+    def cursor_tracker(self, slide: str = ANY_SLIDE) -> CursorTracker:
+        """Follows the cursor as it moves."""
+        return CursorTracker(self.recognizer, self._cursor_observer(), slide)
+
+    def check_knows(self, data: TaskData | Log) -> None:
+        """Refuse symbols of another kind altogether, on which every verdict would be a guess."""
+        if isinstance(data, Log):
+            symbols = set(data.actions)
+        else:
+            symbols = set().union(*(trial.columns[0] for trial in data.trials if trial.columns))
+        if symbols and self.columns == 1 and not any(map(self._of_symbols.knows, symbols)):
+            raise InputError(
+                f"The task model knows none of the actions in {data.name}. "
+                "Train it on the same kind of log, read with the same --words."
+            )
+
+    def save(self, path: str | Path) -> None:
+        document = {
+            "format": _FORMAT,
+            "version": VERSION,
+            "recognizer": self.recognizer.name,
+            "data": {"format": self.format, "columns": self.columns},
+            "observer": self.observer and self.observer.to_json(),
+            "trained": self.recognizer.to_json(),
+            "by_visits": self.by_visits and self.by_visits.to_json(),
+        }
+        with atomic_write(path) as file:
+            file.write(json.dumps(document, allow_nan=False).encode() + b"\n")
+
+    @property
+    def _of_symbols(self) -> Recognizer:
+        return self.by_visits or self.recognizer
+
+    def _reader_of(self, trial: Trial) -> tuple[Recognizer, Steps]:
+        if trial.trace:
+            return self.recognizer, trial.steps(self._cursor_observer())
+        self._check_columns(len(trial.columns))
+        return self._of_symbols, trial.steps(None)
+
+    def _cursor_observer(self) -> Observer:
+        if self.observer is None:
+            raise InputError(
+                "The model was trained on symbols, and has no areas to read a cursor by. "
+                "Train one on cursor traces."
+            )
+        return self.observer
+
+    def _check_columns(self, given: int) -> None:
+        if given < self.columns:
+            raise InputError(
+                f"The model was trained on CRF++ data with {self.columns} columns before the "
+                f"label, and this has {given}. Train one on data like this."
+            )
+
+
+def train(
+    data: TaskData,
+    recipe: Recipe | str = DEFAULT,
+    sampling: Sampling | None = None,
+    progress: Progress = silent,
+) -> TaskModel:
+    """A model of all the labelled trials. `recipe` is a name, or text such as "crf:c=10"."""
+    recipe, trials = as_recipe(recipe), data.labelled().trials
+    compile_all(recipe.kind.programs, progress)
+
+    def fit(examples: Sequence[Example]) -> Recognizer:
+        return recipe.kind.fit(examples, recipe.settings, progress)
+
+    observer = observer_for(trials, sampling)
+    recognizer = fit([trial.example(observer) for trial in trials])
+    if observer is None:
+        return TaskModel(recognizer, format=data.format, columns=len(trials[0].columns))
+    by_visits = fit([trial.as_visits(observer).example(None) for trial in trials])
+    return TaskModel(recognizer, observer, by_visits, data.format)
+
+
+def load_model(path: str | Path) -> TaskModel:
+    not_a_model = InputError(
+        f"{path} is not a task model, or is cut short. Make one with `spa-tui tasks train`."
+    )
+    with readable(str(path)), Path(path).open("rb") as file:
+        start = file.read(256)
+        if _FORMAT.encode() not in start:
+            raise not_a_model
+        text = start + file.read()
+    try:
+        document = json.loads(text)
+        version = document["version"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise not_a_model from None
+    if version != VERSION:
+        raise InputError(f"{path} is a model of version {version}. Upgrade spa-tui to read it.")
+    try:
+        return _restored(document)
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+        raise InputError(f"{path} is damaged. Train the model again.") from None
+
+
+def _restored(document: dict[str, Any]) -> TaskModel:
+    kind = RECOGNIZERS[document["recognizer"]]
+    model = TaskModel(
+        kind.from_json(document["trained"]),
+        format=str(document["data"]["format"]),
+        columns=int(document["data"]["columns"]),
+    )
+    if document["observer"] is not None:
+        observer = Observer.from_json(document["observer"])
+        model = replace(model, observer=observer, by_visits=kind.from_json(document["by_visits"]))
+    # Whatever does not fit together fails on a first step, and better here than later.
+    with np.errstate(all="raise", under="ignore"):
+        for recognizer in filter(None, [model.recognizer, model.by_visits]):
+            verdict = verdicts_after(recognizer, Steps((["?"],) * model.columns), [1])[0]
+            if not math.isfinite(verdict.confidence):
+                raise ValueError("the model gives no probabilities")
+    return model

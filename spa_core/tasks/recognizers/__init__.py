@@ -1,0 +1,65 @@
+"""The recognisers. A new one is a file with a `Recognizer`, and a line in `_KINDS`."""
+
+from dataclasses import dataclass, replace
+
+from spa_core.errors import InputError
+from spa_core.predictors.parameters import Value
+from spa_core.tasks.crf import Templates
+from spa_core.tasks.recognizers.base import Recognizer, Settings
+from spa_core.tasks.recognizers.blend import BlendRecognizer
+from spa_core.tasks.recognizers.crf import CrfRecognizer
+from spa_core.tasks.recognizers.hmm import HmmRecognizer
+from spa_core.tasks.recognizers.markov import MarkovRecognizer
+
+_KINDS: list[type[Recognizer]] = [
+    BlendRecognizer,
+    CrfRecognizer,
+    HmmRecognizer,
+    MarkovRecognizer,
+]
+RECOGNIZERS = {kind.name: kind for kind in _KINDS}
+DEFAULT = BlendRecognizer.name
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A recogniser that is yet to be trained."""
+
+    kind: type[Recognizer]
+    settings: Settings
+
+    @classmethod
+    def parse(cls, text: str, templates: Templates | None = None) -> "Recipe":
+        """From `NAME[:param=value,…]`, such as "crf:c=10"."""
+        name, _, assignments = text.lower().partition(":")
+        if (kind := RECOGNIZERS.get(name.strip())) is None:
+            raise InputError(f"Unknown recogniser {name!r}. Choose from: {', '.join(RECOGNIZERS)}.")
+        defaults = {parameter.name: parameter.default for parameter in kind.parameters}
+        recipe = cls(kind, Settings(defaults, templates or Templates()))
+        for assignment in filter(str.strip, assignments.split(",")):
+            key, _, value = assignment.partition("=")
+            recipe = recipe.with_param(key.strip().replace("-", "_"), value)
+        return recipe
+
+    @property
+    def label(self) -> str:
+        """The name, and the parameters that are not at their defaults."""
+        params = self.settings.params
+        changed = [each.name for each in self.kind.parameters if params[each.name] != each.default]
+        return " ".join([self.kind.name, *(f"{name}={params[name]:g}" for name in changed)])
+
+    def with_param(self, name: str, value: Value | str) -> "Recipe":
+        known = {parameter.name: parameter for parameter in self.kind.parameters}
+        if name not in known:
+            raise InputError(
+                f"{self.kind.name} has no parameter {name!r}. It has: {', '.join(known) or 'none'}."
+            )
+        params = {**self.settings.params, name: known[name].checked(value, self.kind.name)}
+        return replace(self, settings=replace(self.settings, params=params))
+
+    def with_templates(self, templates: Templates) -> "Recipe":
+        return replace(self, settings=replace(self.settings, templates=templates))
+
+
+def as_recipe(recipe: Recipe | str) -> Recipe:
+    return Recipe.parse(recipe) if isinstance(recipe, str) else recipe

@@ -1,0 +1,164 @@
+"""What a cross-validation shows: rates, confusions, and where each task spends its time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spa_core.compiler import Array
+from spa_core.cursor.areas import OUTSIDE
+from spa_core.cursor.sampling import Sampling
+from spa_core.progress import Progress, silent
+from spa_core.tasks.numbering import index_of
+from spa_core.tasks.recognizers import RECOGNIZERS, Recipe
+from spa_core.tasks.trials import Example, TaskData
+from spa_core.tasks.validation import SHARES, Folds, Outcome, cross_validate
+
+_DEPARTURES = 3
+
+
+class Departure(NamedTuple):
+    """The share of time in one area: a trial's, its task's usual one, and another task's."""
+
+    area: str
+    share: float
+    usual: float
+    usual_for_recognized: float | None
+
+
+class Profiles:
+    """The mean share of a trial's steps in each area, for each task."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self._examples = examples
+        self._trials = Counter(example.task for example in examples)
+        symbols = set().union(*(each.steps.symbols for each in examples))
+        self.areas = sorted(symbols, key=lambda area: (area == OUTSIDE, area))
+        self._sums = {task: np.zeros(len(symbols)) for task in sorted(self._trials)}
+        self._columns = index_of(self.areas)
+        for example in examples:
+            self._sums[example.task] += self._shares(example)
+
+    def as_dict(self) -> dict[str, dict[str, float]]:
+        return {
+            task: dict(zip(self.areas, (sums / self._trials[task]).tolist(), strict=True))
+            for task, sums in self._sums.items()
+        }
+
+    def departures(self, trial: int, recognized: str) -> list[Departure]:
+        """Where a trial differs most from the other trials of its task."""
+        example = self._examples[trial]
+        if not (others := self._trials[example.task] - 1):
+            return []
+        own = self._shares(example)
+        usual = ((self._sums[example.task] - own) / others).clip(min=0)
+        rival = self._sums.get(recognized)
+        return [
+            Departure(
+                self.areas[area],
+                float(own[area]),
+                float(usual[area]),
+                None if rival is None else float(rival[area] / self._trials[recognized]),
+            )
+            for area in np.argsort(-abs(own - usual), kind="stable")[:_DEPARTURES]
+        ]
+
+    def _shares(self, example: Example) -> Array:
+        shares = np.zeros(len(self.areas))
+        for area, count in Counter(example.steps.symbols).items():
+            shares[self._columns[area]] = count / len(example.steps)
+        return shares
+
+
+@dataclass(frozen=True)
+class Report:
+    folds: Folds
+    outcomes: Sequence[Outcome]
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return Profiles(self.folds.examples)
+
+    def as_dict(self) -> dict[str, Any]:
+        data, observer = self.folds.data, self.folds.observer
+        tasks = Counter(trial.task for trial in data.trials)
+        return {
+            "trials": len(data.trials),
+            "tasks": data.tasks,
+            "users": len({trial.user for trial in data.trials}),
+            "method": self.folds.method,
+            "folds": self.folds.count,
+            "dt_ms": observer and observer.dt_ms,
+            "majority": max(tasks.values()) / len(data.trials),
+            "results": list(map(self._result, self.outcomes)),
+            "profiles": self.profiles.as_dict(),
+        }
+
+    def _result(self, outcome: Outcome) -> dict[str, Any]:
+        trials = self.folds.data.trials
+        final = [outcome.verdicts[index][-1] for index in range(len(trials))]
+        named = sorted({*self.folds.data.tasks, *(verdict.task for verdict in final)})
+        confusion = {task: dict.fromkeys(named, 0) for task in self.folds.data.tasks}
+        for trial, verdict in zip(trials, final, strict=True):
+            confusion[trial.task][verdict.task] += 1
+        return {
+            "recognizer": outcome.recipe.kind.name,
+            "label": outcome.recipe.label,
+            "params": dict(outcome.recipe.settings.params),
+            "accuracy": self.accuracy(outcome),
+            "confidence": self.confidence(outcome),
+            "seconds": outcome.seconds,
+            "accuracy_after": {
+                f"{share:.0%}": self.accuracy(outcome, stage) for stage, share in enumerate(SHARES)
+            },
+            "step_accuracy": outcome.steps_right / outcome.steps if outcome.steps else None,
+            "per_task": [
+                {
+                    "task": task,
+                    "samples": (samples := sum(row.values())),
+                    "errors": samples - row[task],
+                    "rate": row[task] / samples,
+                }
+                for task, row in confusion.items()
+            ],
+            "confusion": confusion,
+            "misjudged": [
+                {
+                    "trial": trial.name,
+                    "user": trial.user,
+                    "task": trial.task,
+                    "recognized": verdict.task,
+                    "confidence": verdict.confidence,
+                    "departures": [
+                        each._asdict() for each in self.profiles.departures(index, verdict.task)
+                    ],
+                }
+                for index, (trial, verdict) in enumerate(zip(trials, final, strict=True))
+                if verdict.task != trial.task
+            ],
+        }
+
+    def accuracy(self, outcome: Outcome, stage: int = -1) -> float:
+        """The share of trials recognised, after the share of each that `SHARES[stage]` says."""
+        trials, verdicts = self.folds.data.trials, outcome.verdicts
+        return sum(verdicts[i][stage].task == trials[i].task for i in verdicts) / len(verdicts)
+
+    def confidence(self, outcome: Outcome) -> float:
+        return float(np.mean([each[-1].confidence for each in outcome.verdicts.values()]))
+
+
+def evaluate(
+    data: TaskData,
+    recipes: Sequence[Recipe | str] = tuple(RECOGNIZERS),
+    sampling: Sampling | None = None,
+    *,
+    folds: int | None = None,
+    by_user: bool = False,
+    progress: Progress = silent,
+) -> Report:
+    """Cross-validate recognisers: leave-one-out, or ten folds past 200 trials or users."""
+    split = Folds(data, sampling, folds, by_user)
+    return Report(split, cross_validate(split, recipes, progress))

@@ -1,0 +1,74 @@
+"""Handing the recognised task to the next-action predictors, as their state."""
+
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from spa_core.compiler import compile_all
+from spa_core.cursor.sampling import Observer
+from spa_core.errors import InputError
+from spa_core.logs import Log, ReadOptions, read_log
+from spa_core.logs.builder import LogBuilder
+from spa_core.logs.encoder import Encoder
+from spa_core.logs.formats.cursor import CURSOR, visit_batch
+from spa_core.logs.source import STDIN, Source
+from spa_core.logs.times import TimeReader
+from spa_core.logs.vocabulary import factorize
+from spa_core.progress import Progress, silent
+from spa_core.tasks.model import TaskModel
+from spa_core.tasks.reading import read_trials
+from spa_core.tasks.trials import TaskData
+
+_EVENTS_PER_REPORT = 256
+
+
+def with_task_states(log: Log, model: TaskModel, progress: Progress = silent) -> Log:
+    """`log` with each event's state set to the task recognised from its session's earlier events.
+
+    A session's first event has no state.
+    """
+    tracker = model.tracker()
+    model.check_knows(log)
+    compile_all(model.recognizer.programs, progress)
+    tasks: list[str] = []
+    for start, stop in pairwise(log.session_bounds.tolist()):
+        tracker.start_session()
+        for action in log.action[start:stop].tolist():
+            if len(tasks) % _EVENTS_PER_REPORT == 0:
+                progress("Recognising tasks", len(tasks) / len(log))
+            tasks.append(tracker.task or "")
+            tracker.add(log.actions[action])
+    states, state = factorize(tasks)
+    replaced = ("The recognised task takes the place of the log's own states.",) * bool(log.states)
+    return replace(log, state=state, states=states, notes=log.notes + replaced)
+
+
+def visits_log(data: TaskData, observer: Observer, options: ReadOptions | None = None) -> Log:
+    """Cursor traces as a log of visits to the observer's areas, with a session for each trial."""
+    source = Source(data.name, iter(()))
+    builder = LogBuilder(Encoder(options or ReadOptions(), commands=False), source.report)
+    batches = (
+        visit_batch(observer, trial.trace, trial.slide, trial.user, trial.name)
+        for trial in data.trials
+        if trial.trace
+    )
+    builder.add_file(batches, source, TimeReader(source, None))
+    log = builder.build(data.name, CURSOR.name)
+    return replace(log, notes=data.notes + log.notes)
+
+
+def read_with_task_states(
+    source: str | Path,
+    model: TaskModel,
+    options: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> Log:
+    """Read any log with task states. Cursor traces are read as visits to the model's own areas."""
+    log = read_log(source, options, progress=progress)
+    if log.format == CURSOR.name and model.observer:
+        if source == STDIN:
+            raise InputError(
+                "With --task-model, cursor traces cannot be piped in. Name their file."
+            )
+        log = visits_log(read_trials(source, options, progress=progress), model.observer, options)
+    return with_task_states(log, model, progress)

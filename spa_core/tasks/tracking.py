@@ -1,0 +1,66 @@
+"""Recognising as it happens. An update costs the same however long the trial has run."""
+
+import numpy as np
+
+from spa_core.cursor.sampling import ANY_SLIDE, Observer
+from spa_core.cursor.trace import Sampler, Trace
+from spa_core.tasks.recognizers.base import Recognizer, Verdict
+from spa_core.tasks.trials import Cursor, Steps
+
+
+class _Tracker:
+    def __init__(self, recognizer: Recognizer) -> None:
+        self.tasks = recognizer.tasks
+        self._recognizer = recognizer
+        self.start_session()
+
+    def start_session(self) -> None:
+        """Forget the trial so far."""
+        self._follower = self._recognizer.follow()
+        self._started = False
+        self._verdict: Verdict | None = None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None until something has been added."""
+        if self._verdict is None and self._started:
+            self._verdict = self._follower.verdict(finished=False)
+        return self._verdict
+
+    @property
+    def task(self) -> str | None:
+        return self.verdict.task if self.verdict else None
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        """By task; empty until something has been added."""
+        return self.verdict.probabilities if self.verdict else {}
+
+    def _extend(self, steps: Steps) -> None:
+        self._follower.extend(steps)
+        self._started, self._verdict = True, None
+
+
+class ActionTracker(_Tracker):
+    def add(self, *actions: str) -> None:
+        if actions:
+            self._extend(Steps((actions,)))
+
+
+class CursorTracker(_Tracker):
+    def __init__(self, recognizer: Recognizer, observer: Observer, slide: str = ANY_SLIDE) -> None:
+        self._observer, self._slide = observer, slide
+        super().__init__(recognizer)
+
+    def start_session(self) -> None:
+        super().start_session()
+        self._sampler = Sampler(self._observer.dt_ms)
+        self._last_ms = -np.inf
+
+    def move(self, time_ms: float, x: float, y: float) -> None:
+        """The cursor is here now. Say so also while it rests, for time to pass."""
+        self._last_ms = max(time_ms, self._last_ms)
+        piece = Trace(*np.array([[self._last_ms], [x], [y]], float))
+        xs, ys = self._sampler.extend(piece)
+        symbols = self._observer.symbols(xs, ys, self._slide) if len(xs) else []
+        self._extend(Steps((symbols,), Cursor(piece, self._observer.dt_ms, xs, ys)))

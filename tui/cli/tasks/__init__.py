@@ -1,0 +1,15 @@
+"""`spa-tui tasks`: recognising the user's task from the mouse, or from their actions."""
+
+import typer
+
+from tui.cli.tasks.evaluate import evaluate
+from tui.cli.tasks.models import recognize, train
+
+tasks = typer.Typer(
+    help="Recognise the user's task from mouse movement or actions.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+tasks.command()(evaluate)
+tasks.command()(train)
+tasks.command()(recognize)

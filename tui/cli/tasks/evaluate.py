@@ -1,0 +1,132 @@
+"""`spa-tui tasks evaluate`: the recognisers side by side, on trials they have not seen."""
+
+from typing import Annotated, Any
+
+from spa_core.text import counted, percent, visible
+from tui.cli.console import print_json, print_table, progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.tasks.options import (
+    DataArgument,
+    DataOptions,
+    FoldOptions,
+    JsonFlag,
+    RecipeOptions,
+    SamplingOptions,
+    option,
+)
+
+_SHOWN_AREAS = 20
+_MOST_COLUMNS = 25
+
+
+@with_groups
+def evaluate(
+    data: DataArgument,
+    *,
+    recipe_options: RecipeOptions,
+    fold_options: FoldOptions,
+    misjudged: Annotated[
+        int, option(metavar="N", help="Explain this many misjudged trials. [default: 5]")
+    ] = 5,
+    as_json: JsonFlag = False,
+    sampling_options: SamplingOptions,
+    data_options: DataOptions,
+) -> None:
+    """Cross-validate the recognisers: all four, or those named with -r."""
+    from spa_core import tasks
+
+    recipes = recipe_options.recipes(all_by_default=True)
+    trials = data_options.read(data)
+    sampling = sampling_options.sampling(data, trials)
+    with progress_bar() as progress:
+        report = tasks.evaluate(
+            trials,
+            recipes,
+            sampling,
+            folds=fold_options.folds,
+            by_user=fold_options.by_user,
+            progress=progress,
+        ).as_dict()
+    if as_json:
+        print_json(report)
+        return
+    _print_summary(report)
+    for result in report["results"]:
+        _print_tasks(result)
+    _print_profiles(report["profiles"])
+    _print_misjudged(max(report["results"], key=lambda result: result["accuracy"]), misjudged)
+
+
+def _print_summary(report: dict[str, Any]) -> None:
+    facts = [counted(report["trials"], "trial"), counted(len(report["tasks"]), "task")]
+    facts += [f"a sample every {report['dt_ms']:g} ms"] if report["dt_ms"] else []
+    print(", ".join([*facts, report["method"]]))
+    print(f"Always naming the commonest task would get {percent(report['majority'])}.\n")
+    tagging = report["results"][0]["step_accuracy"] is not None
+    header = ["recogniser", "accuracy", "confidence", "after 25%", "after 50%"]
+    rows = [
+        [
+            result["label"],
+            *map(percent, [result["accuracy"], result["confidence"]]),
+            *(percent(result["accuracy_after"][share]) for share in ("25%", "50%")),
+            *[percent(result["step_accuracy"])] * tagging,
+            f"{result['seconds']:.2f}",
+        ]
+        for result in report["results"]
+    ]
+    print_table([*header, *["steps right"] * tagging, "seconds"], rows)
+
+
+def _print_tasks(result: dict[str, Any]) -> None:
+    """The paper's table, with the confusion matrix beside it."""
+    confusion = result["confusion"]
+    named = list(next(iter(confusion.values())))
+    named = named if len(named) <= _MOST_COLUMNS else []
+    rows = [
+        [
+            each["task"],
+            f"{each['samples']:,}",
+            f"{each['errors']:,}",
+            percent(each["rate"]),
+            *(f"{confusion[each['task']][name] or '·'}" for name in named),
+        ]
+        for each in result["per_task"]
+    ]
+    totals = [f"{sum(each[key] for each in result['per_task']):,}" for key in ("samples", "errors")]
+    rows.append(["total", *totals, percent(result["accuracy"]), *[""] * len(named)])
+    print()
+    print_table([result["label"], "samples", "errors", "rate", *(f"→ {n}" for n in named)], rows)
+
+
+def _print_profiles(profiles: dict[str, dict[str, float]]) -> None:
+    tasks, areas = list(profiles)[:_MOST_COLUMNS], list(next(iter(profiles.values())))
+    busiest = sorted(areas, key=lambda area: -max(profiles[task][area] for task in tasks))
+    shown = [area for area in areas if area in busiest[:_SHOWN_AREAS]]
+    print()
+    rows = [[area, *(percent(profiles[task][area]) for task in tasks)] for area in shown]
+    print_table(["share of time", *tasks], rows)
+    if len(shown) < len(areas) or len(tasks) < len(profiles):
+        print(f"--json has all {len(areas):,} rows for all {len(profiles):,} tasks.")
+
+
+def _print_misjudged(result: dict[str, Any], most: int) -> None:
+    misjudged = sorted(result["misjudged"], key=lambda each: -each["confidence"])
+    if not misjudged or most < 1:
+        return
+    print(f"\n{result['label']} misjudged {counted(len(misjudged), 'trial')}. Surest first:")
+    for each in misjudged[:most]:
+        whose = f" of {each['user']}" if each["user"] else ""
+        heading = f"Trial {each['trial']}{whose} is {each['task']}, taken for {each['recognized']}"
+        print(f"\n{visible(heading)} ({percent(each['confidence'], 0)})")
+        rows = [
+            [
+                gap["area"],
+                *(percent(gap[key]) for key in ("share", "usual", "usual_for_recognized")),
+            ]
+            for gap in each["departures"]
+        ]
+        header = ["time in", "this trial", f"other {each['task']}", each["recognized"]]
+        if rows:
+            print_table(header, rows)
+        else:
+            print("It is the only trial of its task, so there was none to learn from.")
