@@ -16,6 +16,7 @@ from .predictors.algorithms.ipam import IPAM as IPAM
 from .predictors.algorithms.ipam import JacobsBlockeel as JacobsBlockeel
 from .predictors.algorithms.markov import Frequent as Frequent
 from .predictors.algorithms.markov import Markov as Markov
+from .predictors.algorithms.mixer import Mixer as Mixer
 from .predictors.algorithms.onisi import ONISI as ONISI
 from .predictors.algorithms.recent import Recent as Recent
 from .predictors.base import Prediction as Prediction

@@ -10,6 +10,7 @@ from spa_core.predictors.algorithms.adaptive_fxl import AdaptiveFxL
 from spa_core.predictors.algorithms.fxl import FxL
 from spa_core.predictors.algorithms.ipam import IPAM, JacobsBlockeel
 from spa_core.predictors.algorithms.markov import Frequent, Markov
+from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.algorithms.onisi import ONISI
 from spa_core.predictors.algorithms.recent import Recent
 from spa_core.predictors.base import Predictor
@@ -25,6 +26,7 @@ from spa_core.predictors.saved import read_saved
 from spa_core.progress import Progress, silent
 
 BUILT_IN: tuple[type[Predictor], ...] = (
+    Mixer,
     IPAM,
     ONISI,
     JacobsBlockeel,
@@ -36,7 +38,7 @@ BUILT_IN: tuple[type[Predictor], ...] = (
     Recent,
 )
 PUBLISHED = ("ipam", "onisi", "jacobs-blockeel", "active-lezi", "fxl", "adaptive-fxl")
-DEFAULT_LINE_UP = (*PUBLISHED, "markov", "frequent")
+DEFAULT_LINE_UP = ("mixer", *PUBLISHED, "markov", "frequent")
 _FILE = re.compile(r"(?P<where>.+?\.py)(?::(?P<name>\w+))?(?::(?P<settings>.*))?", re.I)
 _MODULE = re.compile(r"(?P<where>[\w.]+):(?P<name>\w+)(?::(?P<settings>.*))?")
 

@@ -1,0 +1,143 @@
+"""The first round: every context votes for its followers, and the leaders become finalists.
+
+    votes(a) = boost(a) × Σ over contexts of (u × share of a + v × recent share of a)
+
+The weights u and v depend on the context and on its row's *condition*: how often and how lately it
+was seen. The boost depends on how lately `a` itself came. All are learned by gradient ascent on the
+log of the true action's part of the votes, where "something else" always has one vote.
+"""
+
+import numpy as np
+
+from spa_core.compiler import Array, kernel
+from spa_core.predictors.algorithms.mixer.contexts import COUNT, SIZES, STATE, UNKNOWN, WIDTHS
+from spa_core.predictors.algorithms.mixer.history import NO_KEY, context_key
+from spa_core.predictors.algorithms.mixer.rows import EMPTY, WHOLE, Rows, find_row
+from spa_core.predictors.algorithms.mixer.scales import octaves
+from spa_core.predictors.structures.pool import Record
+
+FINALISTS = 8
+CONDITIONS = 24
+RECENCIES = 24
+_LATELY = 48
+ENTRIES = int(sum(WIDTHS[size] for size in SIZES)) + 1
+
+POLL = np.dtype(
+    [
+        ("weights", "f8", (COUNT, CONDITIONS, 2)),
+        ("boosts", "f8", RECENCIES),
+        ("rate", "f8"),
+        # The rest describes the latest vote.
+        ("keys", "i8", COUNT),
+        ("rows", "i8", COUNT),
+        ("conditions", "i8", COUNT),
+        ("per_count", "f8", COUNT),
+        ("per_recent", "f8", COUNT),
+        ("by_recency", "f8", RECENCIES),
+        ("total", "f8"),
+        ("size", "i8"),
+        ("candidates", "i4", ENTRIES),
+        ("finalist_count", "i8"),
+        ("finalists", "i8", FINALISTS + 1),
+        ("finalist_votes", "f8", FINALISTS + 1),
+    ]
+)
+
+
+@kernel
+def find_contexts(poll: Record, history: Record, rows: Rows, state: int) -> None:
+    history["facts"][STATE] = state if state | history["has_states"] else UNKNOWN
+    for context in range(COUNT):
+        key = poll["keys"][context] = context_key(history, context)
+        poll["rows"][context] = EMPTY if key == NO_KEY else find_row(rows, key)
+
+
+@kernel
+def _recency(history: Record, action: Record) -> int:
+    age = min(int(1.5 * octaves(history["clock"] - action["last_seen"]) + 0.01), 11)
+    return 2 * age + int(action["last_seen"] >= history["opened"])
+
+
+@kernel
+def vote(poll: Record, history: Record, heads: Array, slots: Array, actions: Array) -> None:
+    candidates, size = poll["candidates"], 0
+    for place in range(poll["size"]):
+        actions[candidates[place]]["votes"] = 0.0
+    for context in range(COUNT):
+        if poll["rows"][context] == EMPTY:
+            continue
+        head = heads[poll["rows"][context]]
+        condition = 4 * min(int(0.7 * octaves(head["total"]) + 0.5), 5) + 2 * int(head["streak"])
+        condition += int(history["clock"] - head["last_seen"] < _LATELY)
+        per_count = poll["weights"][context, condition, 0] / head["total"]
+        per_recent = poll["weights"][context, condition, 1] / WHOLE
+        poll["conditions"][context] = condition
+        poll["per_count"][context], poll["per_recent"][context] = per_count, per_recent
+        for place in range(head["first"], head["first"] + head["size"]):
+            slot = slots[np.uint32(place)]
+            action = actions[np.uint32(slot["action"])]
+            candidates[np.uint32(size)] = slot["action"]
+            size += int(action["votes"] == 0)
+            action["votes"] += per_count * slot["count"] + per_recent * slot["recent"]
+    poll["size"] = size
+
+
+@kernel
+def choose_finalists(poll: Record, history: Record, actions: Array) -> None:
+    finalists, leading = poll["finalists"], poll["finalist_votes"]
+    total, chosen, bar = 1.0, 0, 0.0
+    for recency in range(RECENCIES):
+        poll["by_recency"][recency] = 0.0
+    for place in range(poll["size"]):
+        number = poll["candidates"][place]
+        action = actions[np.uint32(number)]
+        recency = _recency(history, action)
+        action["boost"], action["finalist"] = poll["boosts"][recency], -1
+        votes = action["votes"] = action["votes"] * action["boost"]
+        poll["by_recency"][recency] += votes
+        total += votes
+        if votes > bar:
+            rank = chosen
+            while rank > 0 and leading[rank - 1] < votes:
+                finalists[rank], leading[rank] = finalists[rank - 1], leading[rank - 1]
+                rank -= 1
+            finalists[rank], leading[rank] = number, votes
+            chosen = min(chosen + 1, FINALISTS)
+            bar = leading[FINALISTS - 1] if chosen == FINALISTS else 0.0
+    for rank in range(chosen):
+        actions[finalists[rank]]["finalist"] = rank
+    poll["total"], poll["finalist_count"] = total, chosen
+
+
+@kernel
+def _nudged(weight: float, step: float) -> float:
+    return min(max(weight * (1 + step * (1 + step / 2)), 1e-4), 1e4)
+
+
+@kernel
+def reweigh(
+    poll: Record, history: Record, heads: Array, slots: Array, actions: Array, number: int
+) -> None:
+    """Learn from the latest vote that action `number` came."""
+    came, rate, weights = actions[number], poll["rate"], poll["weights"]
+    gain = rate * came["boost"] / came["votes"] if came["votes"] > 0 else 0.0
+    loss = rate / poll["total"]
+    for context in range(COUNT):
+        if poll["rows"][context] == EMPTY:
+            continue
+        head, condition = heads[poll["rows"][context]], poll["conditions"][context]
+        by_count = by_recent = 0.0
+        for place in range(head["first"], head["first"] + head["size"]):
+            slot = slots[np.uint32(place)]
+            pull = gain * (slot["action"] == number)
+            pull -= loss * actions[np.uint32(slot["action"])]["boost"]
+            by_count += pull * slot["count"]
+            by_recent += pull * slot["recent"]
+        by_count *= poll["per_count"][context]
+        by_recent *= poll["per_recent"][context]
+        weights[context, condition, 0] = _nudged(weights[context, condition, 0], by_count)
+        weights[context, condition, 1] = _nudged(weights[context, condition, 1], by_recent)
+    own = _recency(history, came) if came["votes"] > 0 else -1
+    for recency in range(RECENCIES):
+        step = rate * (recency == own) - loss * poll["by_recency"][recency]
+        poll["boosts"][recency] = _nudged(poll["boosts"][recency], step / 4)
