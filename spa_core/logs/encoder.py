@@ -47,7 +47,10 @@ class Encoder:
 
     def encode(self, batch: Batch, source: Source, clock: TimeReader) -> Encoded:
         self._rows += len(batch.action)
-        if self._rows > limits.EVENTS:
+        source.events += len(batch.action)
+        # The share read is of one file, so only that file's events are projected from it.
+        projected = limits.passed(source.events, limits.EVENTS, source.share())
+        if self._rows > limits.EVENTS or projected:
             raise source.error(f"more events than the limit of {limits.EVENTS:,}. Split the log.")
         texts = self._with_transitions(batch)
         distinct, rows = factorize(texts)

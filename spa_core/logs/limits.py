@@ -8,3 +8,12 @@ BYTES = 8_000_000_000
 """After decompression."""
 NESTING = 100
 COLUMNS = 20_000
+
+
+def passed(count: int, limit: int, share: float | None) -> bool:
+    """Whether `count` is over `limit`, or clearly will be, judging by the `share` read so far.
+
+    An archive may start with a long stretch that packs far better than the rest, so nothing under
+    a tenth of a limit is ever projected.
+    """
+    return count > limit or bool(share and count > limit / 10 and count / share > 1.2 * limit)

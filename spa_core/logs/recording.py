@@ -219,8 +219,8 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
             else:
                 template = "{} came after the action was played, and will count on reopening"
                 source.report.tally(template, "undo", source.place(line))
-        if len(events) > limits.EVENTS:
-            break
+        if limits.passed(len(events), limits.EVENTS, source.share()):
+            raise source.error(f"more events than the limit of {limits.EVENTS:,}.")
         yield drained() if source.followed and not block.text else Batch()
     yield drained()
 

@@ -53,9 +53,12 @@ def _name(line: str, at: int) -> str:
     if line[at] == "#":
         return "#"
     match = _NAME.match(line, at)
-    if not match or (match[0].startswith("-") and match[0] != "-") or _TOKEN.search(match[0]):
+    if not match or (match[0].startswith("-") and match[0] != "-"):
         return NOT_A_COMMAND
-    return match[0]
+    name = match[0]
+    # A program's folder may well look like a token.
+    suspect = name.rpartition("/")[2] if name.startswith(("/", "~/", "./")) else name
+    return NOT_A_COMMAND if _TOKEN.search(suspect) else name
 
 
 def _word_end(line: str, at: int) -> int:
@@ -88,16 +91,18 @@ def multiline_spans(text: str) -> Iterator[tuple[int, int | None]]:
     `text` is whole lines. An end of None marks a line that opens something and never closes it.
     """
     at = 0
+    searched: dict[str, int] = {}
     while special := _SPECIAL.search(text, at):
         start = text.rfind("\n", 0, special.start()) + 1
         at = text.index("\n", special.start()) + 1
-        end = _command_end(text, start, at + LOOKAHEAD)
+        end = _command_end(text, start, at + LOOKAHEAD, searched)
         if end != at:
             yield start, end
             at = end or at
 
 
-def _command_end(text: str, start: int, limit: int) -> int | None:
+def _command_end(text: str, start: int, limit: int, searched: dict[str, int]) -> int | None:
+    """`searched` has how far each missing delimiter has been looked for, to look only once."""
     delimiters = []
     for mark in _LINE_MARK.finditer(text, start, limit):
         if mark["open"]:
@@ -107,8 +112,10 @@ def _command_end(text: str, start: int, limit: int) -> int | None:
         elif mark[0] == "\n":
             end = mark.end()
             for word in delimiters:
-                closing = re.compile(rf"\n\t*{re.escape(word)}\n").search(text, end - 1, limit)
+                onward = max(end - 1, searched.get(word, 0))
+                closing = re.compile(rf"\n\t*{re.escape(word)}\n").search(text, onward, limit)
                 if not closing:
+                    searched[word] = text.rfind("\n", 0, limit)
                     return None
                 end = closing.end()
             return end

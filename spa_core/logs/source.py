@@ -58,12 +58,15 @@ class Source:
         self.name = name
         self.path = path
         self.report = report or Report()
+        self.events = 0
         self.followed = False
         self.packed = False
         self.status: os.stat_result | None = None
         self.file_names = [path.name, path.resolve().name] if path else []
         """Every name the file is known by: through a link, or inside its archive."""
         self.progress: Callable[[float | None], None] = lambda share: None
+        self.share: Callable[[], float | None] = lambda: None
+        """How much of the file has been read."""
         self.head_bytes = next(chunks, b"")
         self.encoding = encoding or json.detect_encoding(self.head_bytes)
         self._rest = chunks
@@ -118,7 +121,7 @@ class Source:
             )
             yield self._checked(Block(whole, line, self.followed and not text + unfinished), raw)
             line += whole.count("\n")
-            if line > limits.LINES:
+            if limits.passed(line, limits.LINES, self.share()):
                 raise self.error(f"more lines than the limit of {limits.LINES:,}. Split the log.")
         if unfinished:
             yield self._checked(Block(unfinished + "\n", line), raw)
@@ -172,14 +175,14 @@ def open_source(
                     "Nothing is piped in. Pipe a log into the command, or name a file."
                 )
             file = sys.stdin.buffer if piped else stack.enter_context(Path(path).open("rb"))
-            status, counted = os.fstat(file.fileno()), _Counted(file)
+            counted = _Counted(file)
         advance = partial(progress, f"Reading {Path(name).name}")
-        size = status.st_size if stat.S_ISREG(status.st_mode) else 0
-        chunks = _read_chunks(counted, size, name, advance)
+        chunks = _read_chunks(counted, name, advance)
         source = Source(
             name, chunks, path=None if piped else Path(path), encoding=encoding, report=report
         )
-        source.status, source.progress, source.packed = status, advance, counted.packed
+        source.status, source.packed = counted.status, counted.packed
+        source.progress, source.share = advance, counted.share
         if inner := _GZIP_NAME.match(counted.start):
             source.file_names.append(os.fsdecode(inner[1]))
         yield source
@@ -203,8 +206,13 @@ class _Counted(io.RawIOBase):
 
     def __init__(self, file: BinaryIO) -> None:
         self.file, self.position = file, 0
+        self.status = os.fstat(file.fileno())
+        self.size = self.status.st_size if stat.S_ISREG(self.status.st_mode) else 0
         self.start = file.read(512)
         self.packed = self.start.startswith(GZIP)
+
+    def share(self) -> float | None:
+        return min(self.position / self.size, 1.0) if self.size else None
 
     def read(self, size: int = -1, /) -> bytes:
         data = self.start[self.position : self.position + size]
@@ -214,7 +222,7 @@ class _Counted(io.RawIOBase):
 
 
 def _read_chunks(
-    counted: _Counted, size: int, name: str, progress: Callable[[float | None], None]
+    counted: _Counted, name: str, progress: Callable[[float | None], None]
 ) -> Iterator[bytes]:
     stream = gzip.GzipFile(fileobj=cast(BinaryIO, counted)) if counted.packed else counted
     total = 0
@@ -224,10 +232,8 @@ def _read_chunks(
         if not chunk:
             return
         total += len(chunk)
-        share = min(counted.position / size, 1.0) if size else None
-        # Once enough has been unpacked to know the rate, the full size can be foreseen.
-        foreseen = total / share if share and total > limits.BYTES / 100 else max(total, size)
-        if foreseen > limits.BYTES:
+        share = counted.share()
+        if counted.size > limits.BYTES or limits.passed(total, limits.BYTES, share):
             limit = f"{limits.BYTES / 1e9:g} GB"
             raise InputError(f"{name}: unpacked, it is over the limit of {limit}. Split the log.")
         progress(share)

@@ -35,7 +35,7 @@ _ZONE = (
 )
 _TIME = rf"(?:(?:t|_|:|,? +(?:at +|- +)?){_CLOCK})?"
 _GRAMMAR = [
-    re.compile(rf"\s*'?\[?{_WEEKDAY}{spelling}\]?\s*")
+    rf"\s*'?\[?{_WEEKDAY}{spelling}\]?\s*"
     for spelling in [
         rf"(?P<year>0000)[-/.](?P<month>00?)[-/.](?P<day>00?){_TIME}(?:z|(?(hour){_ZONE}))",
         rf"(?P<first>00?)(?P<mark>[-/.]) ?(?P<other>00?)(?P=mark) ?(?P<year>0000|00){_TIME}"
@@ -103,8 +103,8 @@ def by_shape(texts: Sequence[str]) -> list[tuple[str, slice | NDArray[np.intp], 
 def match_shape(shape: str) -> re.Match[str] | None:
     if len(shape) > LONGEST or "\u0307" in shape:  # lowering "İ" makes two characters of one
         return None
-    spellings = [*_GRAMMAR, NUMBER, GROUPED, TIME_OF_DAY]
-    return next(filter(None, (spelling.fullmatch(shape) for spelling in spellings)), None)
+    spellings: list[str | re.Pattern[str]] = [*_GRAMMAR, NUMBER, GROUPED, TIME_OF_DAY]
+    return next(filter(None, (re.fullmatch(spelling, shape) for spelling in spellings)), None)
 
 
 def read_dates(

@@ -39,6 +39,12 @@ def test_deep_json_is_refused(read, form, depth):
         read(form.format("[" * depth + "]" * depth))
 
 
+def test_an_archive_that_starts_very_compressible_is_not_judged_by_its_start(read, monkeypatch):
+    monkeypatch.setattr(limits, "EVENTS", 1_500_000)
+    varied = b"".join(b"%d\n" % (n * 7919 % 100_003) for n in range(150_000))
+    assert len(read(gzip.compress(b"same\n" * 100_000 + varied, 1))) == 250_000
+
+
 def test_deep_xml_is_refused(read):
     with pytest.raises(InputError, match="nested deeper"):
         read("<log><trace><event>" + "<list>" * 150)

@@ -18,6 +18,7 @@ from tests.logs.views import actions, rows, sessions, times
     [
         ("git push secret", "git"),
         ("./run.sh secret", "./run.sh"),
+        ("/store/0123456789abcdefghijkl/vi secret", "/store/0123456789abcdefghijkl/vi"),
         ("A=secret B+=secret c[1]=secret make x", "make"),
         ("A=\"a secret\" B='a secret' make", "make"),
         (r"A=a\ secret make", "make"),

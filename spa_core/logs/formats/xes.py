@@ -28,6 +28,8 @@ class _Parser:
         self._expat.StartDoctypeDeclHandler = self._doctype
         self._fed = 0
         self._depth = 0
+        self._elements = 0
+        """Those that are not an event's attributes."""
         self._event: Record = {}
         self._event_depth = -1
         self._trace: Record | None = None
@@ -55,6 +57,8 @@ class _Parser:
             raise self._error(
                 f"a tag is longer than the limit of {limits.LINE_CHARACTERS:,} bytes."
             )
+        if limits.passed(self._elements, limits.LINES, self._source.share()):
+            raise self._error(f"more elements than the limit of {limits.LINES:,}. Split the log.")
         if len(self._held) > _HELD_EVENTS:
             self._release()
         ready, self._ready = self._ready, []
@@ -67,6 +71,7 @@ class _Parser:
         if depth == self._event_depth:
             self._event[attributes.get("key", "")] = attributes.get("value", "")
             return
+        self._elements += 1
         tag = tag.rpartition(":")[2]
         if tag == "event" and depth == (1 if self._trace is None else 2):
             self._event, self._event_depth = {}, depth + 1

@@ -81,11 +81,12 @@ def _candidates(
     seen: set[tuple[str, ...]] = set()
     for index, (row, first, last) in enumerate(rows[:_TITLE_ROWS]):
         widths[len(row)] -= 1
-        header = tuple(map(tidy, row))
-        if header in seen:
+        named = keys.intersection(map(column_key, row))
+        if index and not named and (len(row) == 1 or len(row) in wordy_widths):
+            continue
+        if (header := tuple(map(tidy, row))) in seen:
             continue
         seen.add(header)
-        named = set(map(column_key, header)) & keys
         wordy = not any(map(_DATUM.fullmatch, header))
         if index and named:
             # Data may hold expected words too; but it has numbers, recurs, or lies under a header.

@@ -25,7 +25,7 @@ _ENVELOPE = re.compile(
 
 def is_json_lines(source: Source) -> bool:
     lines = [line for line in source.head.split("\n", 50)[:50] if line.strip()]
-    objects = [isinstance(_parsed(line), dict) for line in lines]
+    objects = ["{" in line and isinstance(_parsed(line), dict) for line in lines]
     if len(lines) == 1 and _envelope_end(source.head):
         return False
     if source.suffix in (".jsonl", ".ndjson"):
@@ -69,7 +69,7 @@ def _line_by_line(source: Source, block: Block) -> tuple[list[Record], list[int]
         if not text.strip():
             continue
         _check_nesting(source, text, line)
-        if isinstance(record := _parsed(text.strip().removesuffix(",")), dict):
+        if "{" in text and isinstance(record := _parsed(text.strip().removesuffix(",")), dict):
             records.append(record)
             lines.append(line)
         else:
