@@ -1,6 +1,7 @@
 """A line-up of predictors with the way they are scored: all that a result depends on."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from spa_core.errors import InputError
@@ -63,6 +64,11 @@ class Setup:
             return self.scoring
         return replace(self.scoring, threshold=entry.threshold)
 
+    @property
+    def labels(self) -> list[str]:
+        """A name for each entry, no two alike."""
+        return distinct_labels([(e.predictor, self.scoring_of(e).threshold) for e in self.entries])
+
     def arguments(self) -> list[str]:
         """The command-line options that reproduce it."""
         words = [word for entry in self.entries for word in ("-p", entry.spec)]
@@ -77,3 +83,23 @@ class Setup:
         scoring = self.scoring_of(entry)
         call = f"predictor.predict(top_k={scoring.top_k}, threshold={scoring.threshold})"
         return f"{entry.predictor.import_line}\npredictor = {entry.predictor!r}\n{call}"
+
+
+def distinct_labels(line_up: Sequence[tuple[Predictor, float]]) -> list[str]:
+    """The labels of (predictor, threshold) pairs; twins get their threshold, or else a number."""
+    thresholds: dict[str, set[float]] = {}
+    for predictor, threshold in line_up:
+        thresholds.setdefault(predictor.label, set()).add(threshold)
+    labels, seen = [], Counter[str]()
+    for predictor, threshold in line_up:
+        label = predictor.label
+        label += f" t={threshold:g}" if threshold and len(thresholds[label]) > 1 else ""
+        seen[label] += 1
+        labels.append(f"{label} #{seen[label]}" if seen[label] > 1 else label)
+    return labels
+
+
+def source_file(name: str) -> str | None:
+    """The file in a predictor's name such as "my_file.py:MyClass"."""
+    files = (each for each in (name, name.rpartition(":")[0]) if each.lower().endswith(".py"))
+    return next(files, None)

@@ -27,30 +27,57 @@ class Sweep(NamedTuple):
 
 
 def threshold_sweep(cells: Cells, average: Average) -> Sweep:
+    return sweep_of(sweep_sums(cells, average))
+
+
+def sweep_sums(cells: Cells, average: Average) -> Array:
+    """Per threshold: events and those answered; answers, and their hits and probability.
+
+    Those of different users add up. For a macro average, each user counts as one event in the
+    first two columns, and as one answer in the rest.
+    """
     levels = cells.steps + 2
-    group = cells.user if average == "macro" else np.zeros_like(cells.user)
-    order = np.argsort(group * levels + cells.level, kind="stable")
-    group, level, sums = group[order], cells.level[order], cells.sums[order]
+    sums = np.zeros((levels, 5))
+    own = [cells.sums[:, column] for column in (ANSWERS, HITS, PROBABILITY)]
+    events = cells.sums[:, EVENTS].sum()
+    changes = [own[0], *own]
+    if average == "macro" and len(cells.user):
+        is_top = np.diff(cells.user, append=-1) != 0
+        tops = np.flatnonzero(is_top)
+        top = np.repeat(tops, np.diff(tops, prepend=-1))
 
-    # Each cell's sums together with those of its user's more confident cells.
-    running = np.concatenate([np.zeros((1, sums.shape[1])), sums.cumsum(axis=0)])
-    first, end = group.searchsorted(group, "left"), group.searchsorted(group, "right")
-    upwards = running[end] - running[:-1]
-    is_top = end == np.arange(1, len(end) + 1)
+        def upwards(column: Array) -> Array:
+            """Each cell's sum together with those of its user's more confident cells."""
+            running = column.cumsum()
+            total: Array = running[top] - running + column
+            return total
 
-    def summed_over_users(value: Array) -> Array:
-        # A user's value changes only at their own cells, so add up the changes from the top down.
-        change = value - np.where(is_top, 0, np.roll(value, -1))
-        total: Array = np.bincount(level, change, levels)[::-1].cumsum()[::-1]
-        return total[1:]
+        def change(value: Array) -> Array:
+            """A user's value changes only at their own cells: by this much, from the top down."""
+            difference: Array = value - np.where(is_top, 0, np.roll(value, -1))
+            return difference
 
-    answers = np.maximum(upwards[:, ANSWERS], 1)
-    answering = summed_over_users(np.ones(len(level)))
-    answering = np.where(answering > 0, answering, np.nan)
-    events = running[end, EVENTS] - running[first, EVENTS]
+        user_events = np.diff(cells.sums[:, EVENTS].cumsum()[tops], prepend=0)
+        answers = np.maximum(upwards(own[0]), 1)
+        changes = [
+            own[0] / np.repeat(user_events, np.diff(tops, prepend=-1)),
+            is_top,
+            *(change(upwards(column) / answers) for column in own[1:]),
+        ]
+        events = len(tops)
+    sums[:, 0] = events
+    for column, values in enumerate(changes, 1):
+        sums[:, column] = np.bincount(cells.level, values, levels)[::-1].cumsum()[::-1]
+    return sums[1:]
+
+
+def sweep_of(sums: Array) -> Sweep:
+    """From the total of some `sweep_sums`."""
+    events, answered, answers, hits, probability = sums.T
+    answers = np.where(answers > 0, answers, np.nan)
     return Sweep(
-        np.arange(cells.steps + 1) / cells.steps,
-        (summed_over_users(upwards[:, ANSWERS] / events) / max(is_top.sum(), 1)).clip(0, 1),
-        (summed_over_users(upwards[:, HITS] / answers) / answering).clip(0, 1),
-        (summed_over_users(upwards[:, PROBABILITY] / answers) / answering).clip(0, 1),
+        np.arange(len(sums)) / (len(sums) - 1),
+        (answered / np.maximum(events, 1)).clip(0, 1),
+        (hits / answers).clip(0, 1),
+        (probability / answers).clip(0, 1),
     )

@@ -31,6 +31,13 @@ class Stretches(NamedTuple):
         user = starts.searchsorted(cuts[:-1], "right") - 1
         return cls(cuts, user, cuts[:-1] >= scored_from[user])
 
+    def cut(self, more: Array) -> "Stretches":
+        """The same, cut at these events too."""
+        cuts = np.sort(np.concatenate([self.cuts, more]))
+        cuts = cuts[np.diff(cuts, prepend=-1) > 0]
+        whole = self.cuts.searchsorted(cuts[:-1], "right") - 1
+        return Stretches(cuts, self.user[whole], self.scored[whole])
+
     def at(self, position: int) -> int:
         """The stretch that holds this event, which is also how many lie wholly before it."""
         return int(self.cuts.searchsorted(position, "right")) - 1
@@ -94,6 +101,14 @@ class Tally:
         sums[:, CONFIDENCE] = np.bincount(cell, trace.confidence)
         return keys + first * self._bands, sums
 
+    def coarsened(self, keys: Array, sums: Array, steps: int) -> tuple[Array, Array]:
+        """What `summed` gives, from what it gave in a tally with a multiple of our steps."""
+        stretch, band = np.divmod(keys, 2 * (steps + 2))
+        level = (band // 2 - 1) * self.steps // steps + 1
+        keys = stretch * self._bands + 2 * level + band % 2
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        return keys[firsts], np.add.reduceat(sums, firsts)
+
     def add(self, keys: Array, sums: Array) -> None:
         """Take in the next whole stretches, as `summed` gave them."""
         size = len(self._filled[1])
@@ -134,13 +149,18 @@ class Tally:
     def cells(self, start: int = 0, stop: int | None = None, trace: Trace | None = None) -> Cells:
         """The scored events of `start:stop`, in order of user and level. `start` is on a cut."""
         parts = self._parts(start, self.filled if stop is None else stop, trace)
-        stretch, band = np.divmod(np.concatenate([keys for keys, _ in parts]), self._bands)
-        sums = np.concatenate([np.diff(running, axis=0) for _, running in parts])
+        keys = np.concatenate([keys for keys, _ in parts])
+        return self.cells_of(keys, np.concatenate([np.diff(sums, axis=0) for _, sums in parts]))
+
+    def cells_of(self, keys: Array, sums: Array) -> Cells:
+        """`cells`, from what `summed` gave."""
+        stretch, band = np.divmod(keys, self._bands)
         scored, levels = self.stretches.scored[stretch], self.steps + 2
         key = (self.stretches.user[stretch] * levels + band // 2)[scored]
-        keys, cell = _distinct(key, int(key.max(initial=0)) + 1)
+        lowest = int(key.min()) if len(key) else 0
+        keys, cell = _distinct(key - lowest, int(key.max(initial=0)) - lowest + 1)
         merged = [np.bincount(cell, column[scored], len(keys)) for column in sums.T]
-        return Cells(keys // levels, keys % levels, np.stack(merged, axis=1), self.steps)
+        return Cells(*np.divmod(keys + lowest, levels), np.stack(merged, axis=1), self.steps)
 
     def _parts(self, start: int, stop: int, trace: Trace | None) -> list[tuple[Array, Array]]:
         """Keys and running sums: those stored, then any that only the trace can give."""

@@ -1,7 +1,8 @@
 """The options that choose the predictors and how they are scored."""
 
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -50,14 +51,26 @@ class SetupOptions:
         str | None,
         _option(metavar="LOG", help="Start each user's predictors from what this log teaches."),
     ] = None
+    config: Annotated[
+        Path | None,
+        _option(metavar="FILE", help="A set-up saved by tune or the screen. Options override it."),
+    ] = None
 
-    def setup(self) -> "Setup":
+    def setup(self, **usual: Any) -> "Setup":
+        """From the options, else the `--config` file, else `usual`, else the defaults."""
+        from spa_core.evaluation.config import load_setup
         from spa_core.evaluation.scoring import Scoring
-        from spa_core.evaluation.setup import Setup
+        from spa_core.evaluation.setup import Entry, Setup
 
         given = {field.name: getattr(self, field.name) for field in fields(Scoring)}
         chosen = {name: value for name, value in given.items() if value is not None}
-        return Setup.of(self.predictor, replace(Scoring(), **chosen))
+        if self.config is None:
+            return Setup.of(self.predictor, Scoring(**usual | chosen))
+        saved = load_setup(self.config, self.predictor)
+        entries = saved.entries
+        if self.threshold is not None and not self.predictor:
+            entries = tuple(Entry(each.predictor) for each in entries)
+        return Setup(entries, replace(saved.scoring, **chosen))
 
     def pretraining(self, log_options: LogOptions) -> "Log | None":
         """The `--pretrain` log, read as the main one is."""

@@ -1,0 +1,1 @@
+"""From results to reasons: curves, comparisons, breakdowns and explanations."""

@@ -1,0 +1,166 @@
+"""Where a predictor does well and badly: by user, by action, and what it confuses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spa_core.analysis.spans import is_scored, weights
+from spa_core.compiler import Array
+from spa_core.evaluation.metrics import by_user
+from spa_core.evaluation.scored import Scored
+from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.tally import ANSWERS, EVENTS, HITS, TOP_K_HITS
+from spa_core.predictors.events import Vocabulary
+from spa_core.predictors.structures.ballot import NOTHING
+
+
+class UserRow(NamedTuple):
+    user: int
+    """An index into `Log.users`."""
+    events: int
+    hit_rate: float
+    top_k_hit_rate: float
+    accuracy: float | None
+    applicability: float
+
+
+class ActionRow(NamedTuple):
+    """All users' scored events count equally here."""
+
+    action: str
+    events: int
+    hit_rate: float
+    top_k_hit_rate: float
+    predicted: int
+    """How often it was the answer."""
+    precision: float | None
+    """How often it then came."""
+
+
+class Confusion(NamedTuple):
+    actual: str
+    predicted: str
+    events: int
+    share: float
+    """Of all wrong answers."""
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    users: list[UserRow]
+    actions: list[ActionRow]
+    """The commonest first, as with `confusions`."""
+    confusions: list[Confusion]
+    ceiling: float | None
+
+    def as_dict(self, user_names: Sequence[str]) -> dict[str, Any]:
+        return {
+            "ceiling": self.ceiling,
+            "users": [row._asdict() | {"user": user_names[row.user]} for row in self.users],
+            "actions": [row._asdict() for row in self.actions],
+            "confusions": [row._asdict() for row in self.confusions],
+        }
+
+
+def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdown:
+    """Every user, and the `most` commonest actions and confusions."""
+    part, chosen = slice(scored.start, scored.stop), is_scored(scored)
+    trace, threshold = scored.traced[part], scored.scoring.threshold
+    names, actual, answer = _named(scored, stream)
+    answered = chosen & trace.answered(threshold) & (answer != NOTHING)
+    right = answered & (answer == actual)
+
+    events, predicted, confirmed = (
+        np.bincount(codes, minlength=len(names))
+        for codes in (actual[chosen], answer[answered], actual[right])
+    )
+    hits, top_k_hits = (
+        np.bincount(actual, trace.credit(k) * answered, len(names))
+        for k in (1, scored.scoring.top_k)
+    )
+    actions = [
+        ActionRow(
+            names[code],
+            int(events[code]),
+            float(hits[code] / events[code]),
+            float(top_k_hits[code] / events[code]),
+            int(predicted[code]),
+            float(confirmed[code] / predicted[code]) if predicted[code] else None,
+        )
+        for code in _commonest(events, most)
+    ]
+    wrong = answered & ~right
+    pairs, counts = np.unique(
+        actual[wrong].astype(np.int64) * len(names) + answer[wrong], return_counts=True
+    )
+    mistakes = int(counts.sum())
+    confusions = [
+        Confusion(names[came], names[said], int(counts[at]), int(counts[at]) / mistakes)
+        for at in _commonest(counts, most)
+        for came, said in [divmod(int(pairs[at]), len(names))]
+    ]
+    return Breakdown(user_rows(scored), actions, confusions, ceiling(scored, stream))
+
+
+def user_rows(scored: Scored) -> list[UserRow]:
+    """Needs no trace."""
+    users = by_user(scored.blocks)
+    columns = users.sums[:, [EVENTS, ANSWERS, HITS, TOP_K_HITS]].tolist()
+    return [
+        UserRow(
+            user,
+            round(events),
+            min(hits / events, 1),
+            min(top_k_hits / events, 1),
+            min(hits / answers, 1) if answers else None,
+            answers / events,
+        )
+        for user, (events, answers, hits, top_k_hits) in zip(
+            users.user.tolist(), columns, strict=True
+        )
+    ]
+
+
+def ceiling(scored: Scored, stream: Stream) -> float | None:
+    """The hit rate of being right whenever the action is not wholly new to the predictor."""
+    if not scored.metrics.scored:
+        return None
+    numbers, bounds = _own_events(scored, stream)
+    # Actions are numbered as they first come, so a new one is a user's highest number yet.
+    rising = numbers + _offsets(np.maximum.reduceat(numbers, bounds[:-1]) + 1, bounds)
+    is_new = np.diff(np.maximum.accumulate(rising), prepend=-1) > 0
+    is_new &= numbers > stream.prelude["action"].max(initial=-1)
+    return max(1 - float(weights(scored)[is_new].sum()), 0.0)
+
+
+def _own_events(scored: Scored, stream: Stream) -> tuple[Array, Array]:
+    return stream.events["action"][scored.start : scored.stop], scored.user_bounds - scored.start
+
+
+def _offsets(sizes: Array, bounds: Array) -> Array:
+    """For each event, the total size of the users before its own."""
+    return np.repeat(sizes.cumsum() - sizes, np.diff(bounds))
+
+
+def _named(scored: Scored, stream: Stream) -> tuple[list[str], Array, Array]:
+    """Names, and each event's action and top prediction in one numbering for all users."""
+    assert scored.best is not None
+    numbers, bounds = _own_events(scored, stream)
+    shared, first = Vocabulary(), stream.user_at(scored.start)
+    own = [
+        [shared.add(name) for name in stream.names(user).actions.names]
+        for user in range(first, first + len(bounds) - 1)
+    ]
+    # Composed predictions are numbered down from -2, which counts from this table's end.
+    novel = [shared.add(name) for name in reversed(stream.prelude_names.novel.names)]
+    table = np.array([code for codes in (*own, novel, [NOTHING]) for code in codes], np.int32)
+    offsets = _offsets(np.array([len(codes) for codes in own], np.int64), bounds)
+    best = scored.best[scored.start : scored.stop]
+    return shared.names, table[numbers + offsets], table[best + offsets * (best >= 0)]
+
+
+def _commonest(counts: Array, most: int | None) -> list[int]:
+    order = np.argsort(-counts, kind="stable")[:most]
+    return list(order[counts[order] > 0].tolist())

@@ -1,0 +1,97 @@
+"""A chart as plain data. The terminal, matplotlib, JSON and CSV all draw from it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from spa_core.compiler import Array
+
+
+@dataclass(frozen=True)
+class Axis:
+    key: str
+    """Its name in JSON and CSV."""
+    label: str
+    format: Literal["percent", "count", "number"]
+    """A percent is held as a fraction, and a count is a whole number."""
+    log: bool = False
+
+    def text(self, value: float, *, exact: bool = False) -> str:
+        """For a tick, or with `exact` for a table."""
+        if self.format == "percent":
+            return f"{value:.1%}" if exact else f"{round(100 * value, 2):g}%"
+        if self.format == "count" or abs(value) >= 1000:
+            return f"{value:,.0f}"
+        return f"{value:.3g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A line through points in order of rising x. It may have none, and has no NaN."""
+
+    label: str
+    position: int
+    """In the line-up, which decides its colour; see `spa_core.palette`."""
+    x: Array
+    y: Array
+    marker: tuple[float, float] | None = None
+    """The point that stands for the present setting, or for the best one."""
+    extra: Mapping[str, Array] = field(default_factory=dict)
+    """More about each point, such as its threshold."""
+
+    @classmethod
+    def through(cls, label: str, position: int, points: Mapping[float, float | None]) -> "Series":
+        """From y by x, leaving out the undefined."""
+        known = sorted((x, y) for x, y in points.items() if y is not None)
+        return cls(label, position, *np.array(known, float).reshape(-1, 2).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    name: str
+    title: str
+    x: Axis
+    y: Axis
+    series: tuple[Series, ...] = ()
+    note: str = ""
+    """How to read it, in a sentence."""
+    diagonal: bool = False
+    """Whether y = x is the ideal, and is drawn as a guide."""
+
+    def points(self, series: Series) -> list[dict[str, Any]]:
+        x = series.x.astype(np.int64) if self.x.format == "count" else series.x
+        columns = {self.x.key: x, self.y.key: series.y, **series.extra}
+        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, line, strict=True)) for line in lines]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat row per point."""
+        return [
+            {"chart": self.name, "series": series.label, **point}
+            for series in self.series
+            for point in self.points(series)
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        keys = self.x.key, self.y.key
+        return {
+            "name": self.name,
+            "title": self.title,
+            "note": self.note,
+            "x": asdict(self.x),
+            "y": asdict(self.y),
+            "series": [
+                {
+                    "label": series.label,
+                    "marker": series.marker and dict(zip(keys, series.marker, strict=True)),
+                    "points": self.points(series),
+                }
+                for series in self.series
+            ],
+        }
+
+
+ACCURACY = Axis("accuracy", "accuracy", "percent")
+HIT_RATE = Axis("hit_rate", "hit rate", "percent")

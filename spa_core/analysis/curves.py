@@ -1,0 +1,162 @@
+"""The four curves of a line-up."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spa_core.analysis.chart import ACCURACY, HIT_RATE, Axis, Chart, Series
+from spa_core.analysis.spans import weights
+from spa_core.compiler import Array
+from spa_core.errors import InputError
+from spa_core.evaluation.line_up import Result
+from spa_core.evaluation.metrics import averaged
+from spa_core.evaluation.scored import Scored
+from spa_core.evaluation.setup import distinct_labels
+from spa_core.evaluation.trace import MAX_TOP_K
+
+HISTORY = Axis("events", "events per user", "count", log=True)
+_FEWEST_ANSWERS = 10  # an accuracy of fewer is noise, which would set the chart's scale
+
+
+def _applicability(scored: Scored) -> Series:
+    sweep, now = scored.sweep, scored.metrics
+    shown = sweep.applicability * now.scored >= _FEWEST_ANSWERS
+    shown[1:] &= np.diff(sweep.applicability) < 0
+    shown[0] = sweep.applicability[0] > 0
+    points = np.flatnonzero(shown)[::-1]
+    marker = None if now.accuracy is None else (now.applicability or 0.0, now.accuracy)
+    extra = {"threshold": sweep.threshold[points]}
+    return Series("", 0, sweep.applicability[points], sweep.accuracy[points], marker, extra)
+
+
+def history_sizes(longest: int, per_tenfold: int) -> Array:
+    """Numbers of events from 10 up to `longest`, evenly spread on a logarithmic axis."""
+    sizes = 10 ** np.arange(1, np.log10(max(longest, 1)) - 0.25 / per_tenfold, 1 / per_tenfold)
+    rounded = sorted({int(float(f"{size:.2g}")) for size in sizes} | {longest})
+    return np.array([size for size in rounded if size > 0], np.int64)
+
+
+def _history(scored: Scored) -> Series:
+    trace, bounds = scored.traced[scored.start : scored.stop], scored.user_bounds - scored.start
+    answered = trace.answered(scored.scoring.threshold)
+    running = np.zeros((2, len(trace) + 1))
+    np.cumsum(trace.credit() * answered, out=running[0, 1:])
+    np.cumsum(answered, out=running[1, 1:])
+    before, points = running[:, bounds[:-1]], {}
+    for size in history_sizes(int(np.diff(bounds).max(initial=0)), 12).tolist():
+        hits, answers = running[:, np.minimum(bounds[:-1] + size, bounds[1:])] - before
+        points[size] = averaged(hits, answers, scored.scoring.average)
+    return Series.through("", 0, points)
+
+
+def _top_k(scored: Scored) -> Series:
+    if not scored.metrics.scored:
+        return Series.through("", 0, {})
+    trace = scored.traced[scored.start : scored.stop]
+    counts = trace.answered(scored.scoring.threshold) & (trace.tied > 0)
+    # An event's weight is spread evenly over the places that its tie spans.
+    share = weights(scored) * counts / np.maximum(trace.tied, 1)
+    first = np.minimum(trace.above, MAX_TOP_K)
+    end = np.minimum(first + np.minimum(trace.tied, MAX_TOP_K), MAX_TOP_K)
+    steps = np.bincount(first, share, MAX_TOP_K + 1) - np.bincount(end, share, MAX_TOP_K + 1)
+    rates, k = steps.cumsum().cumsum()[:MAX_TOP_K].clip(0, 1), scored.scoring.top_k
+    return Series("", 0, np.arange(1.0, MAX_TOP_K + 1), rates, (k, float(rates[k - 1])))
+
+
+def _calibration(scored: Scored) -> Series:
+    confidence, accuracy, answers = scored.calibration
+    shown = answers >= min(_FEWEST_ANSWERS, answers.max(initial=0))
+    extra = {"answers": answers[shown].round().astype(np.int64)}
+    return Series("", 0, confidence[shown].clip(0, 1), accuracy[shown].clip(0, 1), None, extra)
+
+
+class Curve(NamedTuple):
+    empty: Chart
+    series: Callable[[Scored], Series]
+    """Without its label and position."""
+
+
+_CURVES = (
+    Curve(
+        Chart(
+            "applicability",
+            "Accuracy against applicability",
+            Axis("applicability", "share of events answered", "percent"),
+            ACCURACY,
+            note="A higher threshold moves a predictor to the left. Dots mark the present one.",
+        ),
+        _applicability,
+    ),
+    Curve(
+        Chart(
+            "history",
+            "Accuracy against amount of history",
+            HISTORY,
+            ACCURACY,
+            note="Over each user's first so many events, with no warm-up.",
+        ),
+        _history,
+    ),
+    Curve(
+        Chart(
+            "top-k",
+            "Hit rate against k",
+            Axis("k", "k, the predictions shown", "count"),
+            HIT_RATE,
+            note="How often the true action is among the first k. Dots mark the present k.",
+        ),
+        _top_k,
+    ),
+    Curve(
+        Chart(
+            "calibration",
+            "Calibration",
+            Axis("confidence", "confidence", "percent"),
+            ACCURACY,
+            note="Below the diagonal a predictor is too sure of itself, and above it too modest.",
+            diagonal=True,
+        ),
+        _calibration,
+    ),
+)
+CURVES = {each.empty.name: each for each in _CURVES}
+
+
+def curve(name: str, line_up: Sequence[Scored | None]) -> Chart:
+    """One of `CURVES`. A None has no line, but keeps its place and so the others' colours."""
+    chosen = _named(name)
+    present = [(position, each) for position, each in enumerate(line_up) if each is not None]
+    labels = distinct_labels([(each.predictor, each.scoring.threshold) for _, each in present])
+    series = (
+        _own(chosen.series(each), each)
+        if isinstance(each, Result)
+        else replace(chosen.series(each), label=label, position=position)
+        for (position, each), label in zip(present, labels, strict=True)
+    )
+    return replace(chosen.empty, series=tuple(series))
+
+
+class Curves:
+    """Gathers curves one result at a time: give it to `evaluate` as `watch`."""
+
+    def __init__(self, names: Iterable[str] = CURVES) -> None:
+        self._curves = [_named(name) for name in names]
+        self.charts = [each.empty for each in self._curves]
+
+    def __call__(self, result: Result) -> None:
+        self.charts = [
+            replace(chart, series=(*chart.series, _own(each.series(result), result)))
+            for chart, each in zip(self.charts, self._curves, strict=True)
+        ]
+
+
+def _own(series: Series, result: Result) -> Series:
+    return replace(series, label=result.label, position=result.position)
+
+
+def _named(name: str) -> Curve:
+    if name not in CURVES:
+        raise InputError(f"Unknown curve {name!r}. Choose from: {', '.join(CURVES)}.")
+    return CURVES[name]

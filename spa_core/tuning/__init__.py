@@ -1,0 +1,1 @@
+"""Choosing parameters and thresholds on earlier events, and checking them on later ones."""
