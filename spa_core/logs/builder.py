@@ -133,6 +133,7 @@ class LogBuilder:
             kept = columns["opens"] | changes(columns["action"])
             self._report.remark(f"Collapsed {counted(int((~kept).sum()), 'repeated event')}.")
             _take(columns, kept)
+            timed = not np.isnan(columns["time"]).all()
         if options.ignore:
             self._report.remark(f"--ignore left out {counted(encoder.ignored, 'event')}.")
 

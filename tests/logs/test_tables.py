@@ -196,3 +196,14 @@ def test_named_columns_come_as_arrays(write, content):
 def test_a_doubtful_number_names_its_line(write, cell, cause):
     with pytest.raises(InputError, match=f"line 3.*{cause}"):
         columns_of(write(f"task;x\na;1\na;{cell}\n")).numbers("x")
+
+
+@pytest.mark.parametrize(
+    "lines", [["S Mon", "C ls", "D /u"], ["#1700000000", "ls -l"], ["{}", "{}"]]
+)
+def test_actions_under_a_header_may_look_like_another_format(read, lines):
+    assert actions(read("\n".join(["action", *lines]))) == lines
+
+
+def test_collapsing_may_leave_no_times(read):
+    assert read("time,action\n,a\n5,a\n", collapse_repeats=True).time is None

@@ -36,6 +36,7 @@ _FOREIGN = {
     b"BZh91AY": "a bzip2 archive. Unpack it, or pipe it in through bzcat",
     b"\x28\xb5\x2f\xfd": "a Zstandard archive. Unpack it, or pipe it in through zstdcat",
 }
+_OWN_HEADER = re.compile(r"(\w+,)*action(,\w+)*\n")
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
 
 
@@ -54,7 +55,9 @@ def choose_format(source: Source, options: ReadOptions) -> Format:
     for start, what in _FOREIGN.items():
         if source.head_bytes.startswith(start):
             raise source.error(f"it is binary: {what}.")
-    found = next(each for each in FORMATS if each.recognises(source, options))
+    # Under a header such as convert writes, actions may look like the lines of any other format.
+    possible = [table.CSV, text.TEXT] if _OWN_HEADER.match(source.head) else FORMATS
+    found = next(each for each in possible if each.recognises(source, options))
     if found in (table.CSV, text.TEXT) and _is_binary(source):
         raise source.error("it is a binary file, not a log. Save the log as text or CSV.")
     return found

@@ -22,7 +22,6 @@ _ZSH_STAMP = re.compile(r"^: *([0-9]{9,11}):-?[0-9]+;", re.MULTILINE)
 _ZSH_META = re.compile(rb"\x83(.)", re.DOTALL)
 _FISH_ENTRY = re.compile(r"^- cmd: ?(.*)\n(?: +when: *([0-9]{1,11}) *\n)?", re.MULTILINE)
 _FISH_ESCAPE = re.compile(r"\\([n\\])")
-_CONVERTED = re.compile(r"(\w+,)*action(,\w+)*\n")
 _LISTED = re.compile(r" *([0-9]+)[* ] +(?:\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d)? +)?")
 # More whole commands than this under one bash stamp were written by a shell that does not stamp.
 _PASTED_COMMANDS = 5
@@ -38,8 +37,6 @@ def stamping_shell(text: str) -> str | None:
 
 @lru_cache(maxsize=1)
 def _shell(source: Source) -> str | None:
-    if _CONVERTED.match(source.head):
-        return None
     if _FISH_ENTRY.match(source.head.lstrip()):
         return "fish"
     if stamping := stamping_shell(source.head):
