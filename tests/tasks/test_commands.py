@@ -1,0 +1,64 @@
+import pytest
+
+from tests.cli import spa_json, spa_tui
+from tests.tasks.made_up import symbol_trials
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = [
+        f"{trial.user},{trial.name},{trial.task},{symbol}\n"
+        for trial in symbol_trials().trials
+        for symbol in trial.columns[0]
+    ]
+    (tmp_path / "trials.csv").write_text("user,session,task,action\n" + "".join(rows))
+    return tmp_path / "trials.csv"
+
+
+def test_evaluate_gives_the_public_keys(table):
+    report = spa_json("tasks", "evaluate", table, "-r", "markov", "-r", "crf:c=2", "--by-user")
+    assert (report["trials"], report["folds"]) == (12, 4)
+    assert [each["recognizer"] for each in report["results"]] == ["markov", "crf"]
+    for each in report["results"]:
+        assert each["accuracy"] == 1 - len(each["misjudged"]) / 12
+        assert 1 / 3 < each["confidence"] <= 1
+        assert each["seconds"] >= 0
+
+
+def test_evaluate_prints_the_papers_tables():
+    result = spa_tui("tasks", "evaluate", "grapher", "-r", "markov", "--folds", 3)
+    for expected in ["51 trials", "samples  errors", "→ line", "share of time", "taken for"]:
+        assert expected in result.stdout
+
+
+def test_a_crf_tags_crfpp_data(tmp_path):
+    (tmp_path / "train").write_text("the D NP\ncat N NP\nran V VP\n\nrun V VP\nit N NP\n\n" * 3)
+    (tmp_path / "template").write_text("U0:%x[0,1]\r\nB\r\n")
+    options = ["--templates", "template", "-o", "model"]
+    trained = spa_json("tasks", "train", "train", *options, cwd=tmp_path)
+    assert (trained["recognizer"], trained["weights"]) == ("crf", 3 * 2 + 4)
+    assert trained["objective"] > 0
+    result = spa_tui("tasks", "recognize", "model", "-", "--tags", stdin="a N\nb V\n", cwd=tmp_path)
+    assert result.stdout == "a\tN\tNP\nb\tV\tVP\n\n"
+
+
+def test_a_model_recognises_a_plain_log(table, tmp_path):
+    spa_json("tasks", "train", table, "--output", tmp_path / "model")
+    found = spa_json("tasks", "recognize", tmp_path / "model", "-", stdin="d\na\nd\n---\nc\nb\nc\n")
+    assert [each["task"] for each in found["results"]] == ["sort", "read"]
+    assert found["accuracy"] is None
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "trials.csv", "-o", "trials.csv"], "never replaced"),
+        (["recognize", "trials.csv", "trials.csv"], "not a task model"),
+        (["evaluate", "grapher", "--grid", "many"], "4x4"),
+        (["evaluate", "grapher", "--dt", "nan"], "milliseconds"),
+    ],
+)
+def test_bad_input_exits_with_2(table, arguments, message):
+    result = spa_tui("tasks", *arguments, cwd=table.parent)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
