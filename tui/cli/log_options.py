@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 LogArgument: TypeAlias = Annotated[
     str | None,
     typer.Argument(
-        metavar="[LOG]",
+        metavar="LOG",
         help="A file, a folder with a file per user, a sample's name, or - for standard input.",
         show_default=False,
     ),
@@ -38,7 +38,7 @@ class LogOptions:
         _option(
             "--format",
             "Overrule the recognised format: text, csv, jsonl, json, xes, spmf, greenberg, bash, "
-            "zsh, fish, powershell, atuin or recording.",
+            "zsh, fish, powershell, atuin, recording or cursor.",
             "NAME",
         ),
     ] = None
