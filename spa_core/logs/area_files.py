@@ -1,5 +1,6 @@
 """Areas from a TOML file, or from OGAMA's AOI table."""
 
+import json
 import math
 import re
 import tomllib
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spa_core.cursor.areas import OUTSIDE, SHAPES, Area, Box, Layout
+from spa_core.files import atomic_write
 from spa_core.logs.actions import tidy
 from spa_core.logs.source import Source, open_source
 from spa_core.logs.tables.columns import read_columns
@@ -42,6 +44,20 @@ def read_areas(path: str | Path) -> Layout | Mapping[str, Layout]:
     if not size or min(size) <= 0:
         raise source.error("screen is a width and a height, such as: screen = [1920, 1080]")
     return Layout(areas, Box(0, 0, size[0], size[1]))
+
+
+def write_areas(path: Path, layout: Layout) -> None:
+    screen = layout.screen
+    lines = [f"screen = {[screen.right, screen.bottom]}", ""] if screen else []
+    lines.append("[areas]")
+    for area in layout.areas:
+        box = [area.box.left, area.box.top, area.box.width, area.box.height]
+        numbers = json.dumps(area.points if area.shape == "polygon" else box)
+        lines.append(
+            f"{json.dumps(area.name, ensure_ascii=False)} = {{ {area.shape} = {numbers} }}"
+        )
+    with atomic_write(path) as file:
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def areas_path(data: Path) -> Path:

@@ -12,8 +12,8 @@ import numpy as np
 
 from spa_core.cursor.areas import Area, Layout
 from spa_core.cursor.trace import Trace
-from spa_core.errors import InputError
-from spa_core.tasks.reading import areas_beside
+from spa_core.logs import samples
+from spa_core.logs.area_files import areas_path, read_areas
 from spa_core.tasks.recording import table_text
 from spa_core.tasks.trials import Trial
 
@@ -30,9 +30,8 @@ _STEP_MS = 50
 
 
 def grapher_layout() -> Layout:
-    layout = areas_beside(SAMPLE)
-    if not isinstance(layout, Layout):
-        raise InputError(f"A file named {SAMPLE} here hides the sample. Run from another folder.")
+    layout = read_areas(areas_path(samples()[SAMPLE]))
+    assert isinstance(layout, Layout)
     return layout
 
 

@@ -2,12 +2,15 @@
 
 import csv
 import io
+import json
 import re
 import secrets
+import zlib
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
+from spa_core.cursor.areas import Layout
 from spa_core.errors import InputError
 from spa_core.files import atomic_write, check_output
 from spa_core.logs.recording import recordings_folder
@@ -43,15 +46,24 @@ def new_trial_name() -> str:
     return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
+def own_path(layout: Layout) -> Path:
+    """The user's own recording over these areas, in their data folder."""
+    return _own_folder() / f"trials-{zlib.crc32(json.dumps(layout.to_json()).encode()):08x}.csv"
+
+
+def _own_folder() -> Path:
+    return recordings_folder().with_name("mouse")
+
+
 class TrialFile:
     """Every change replaces the file as a whole, so a crash leaves it complete.
 
-    With no `path`, it is the user's own file in their data folder.
+    The folder of an `own_path` is made at the first trial.
     """
 
-    def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path or recordings_folder().with_name("mouse") / "trials.csv")
-        self._own = path is None
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._own = self.path.parent == _own_folder()
         if not self._own:
             check_output(self.path)
         self._text()

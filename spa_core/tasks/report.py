@@ -17,8 +17,6 @@ from spa_core.tasks.recognizers import RECOGNIZERS, Recipe
 from spa_core.tasks.trials import Example, TaskData
 from spa_core.tasks.validation import SHARES, Folds, Outcome, cross_validate
 
-_DEPARTURES = 3
-
 
 class Departure(NamedTuple):
     """The share of time in one area: a trial's, its task's usual one, and another task's."""
@@ -48,7 +46,7 @@ class Profiles:
             for task, sums in self._sums.items()
         }
 
-    def departures(self, trial: int, recognized: str) -> list[Departure]:
+    def departures(self, trial: int, recognized: str, most: int = 3) -> list[Departure]:
         """Where a trial differs most from the other trials of its task."""
         example = self._examples[trial]
         if not (others := self._trials[example.task] - 1):
@@ -63,7 +61,7 @@ class Profiles:
                 float(usual[area]),
                 None if rival is None else float(rival[area] / self._trials[recognized]),
             )
-            for area in np.argsort(-abs(own - usual), kind="stable")[:_DEPARTURES]
+            for area in np.argsort(-abs(own - usual), kind="stable")[:most]
         ]
 
     def _shares(self, example: Example) -> Array:

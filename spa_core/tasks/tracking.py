@@ -60,7 +60,11 @@ class CursorTracker(_Tracker):
     def move(self, time_ms: float, x: float, y: float) -> None:
         """The cursor is here now. Say so also while it rests, for time to pass."""
         self._last_ms = max(time_ms, self._last_ms)
-        piece = Trace(*np.array([[self._last_ms], [x], [y]], float))
+        self.extend(Trace(*np.array([[self._last_ms], [x], [y]], float)))
+
+    def extend(self, piece: Trace) -> None:
+        """Several positions at once."""
+        self._last_ms = piece.time_ms[-1]
         xs, ys = self._sampler.extend(piece)
         symbols = self._observer.symbols(xs, ys, self._slide) if len(xs) else []
         self._extend(Steps((symbols,), Cursor(piece, self._observer.dt_ms, xs, ys)))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Folds:
         self.method = f"leave-one-{'user-' * by_user}out"
         if self.count < groups:
             self.method = f"{self.count} folds{' by user' * by_user}"
-        self._subsets: dict[int, tuple[Recipe, FitSubset]] = {}
+        self._subsets: WeakKeyDictionary[Recipe, FitSubset] = WeakKeyDictionary()
 
     @cached_property
     def observer(self) -> Observer | None:
@@ -64,6 +65,9 @@ class Folds:
     def examples(self) -> list[Example]:
         return [trial.example(self.observer) for trial in self.data.trials]
 
+    def held_out(self, fold: int) -> list[int]:
+        return list(map(int, np.flatnonzero(self.fold == fold)))
+
     def without(self, fold: int) -> "Fold":
         training = np.flatnonzero(self.fold != fold)
         observer = observer_for([self.data.trials[i] for i in training.tolist()], self.sampling)
@@ -72,9 +76,9 @@ class Folds:
         return Fold(self, training, observer, [each.example(observer) for each in self.data.trials])
 
     def subsets(self, recipe: Recipe) -> FitSubset:
-        if id(recipe) not in self._subsets:
-            self._subsets[id(recipe)] = recipe, recipe.kind.subsets(self.examples, recipe.settings)
-        return self._subsets[id(recipe)][1]
+        if recipe not in self._subsets:
+            self._subsets[recipe] = recipe.kind.subsets(self.examples, recipe.settings)
+        return self._subsets[recipe]
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ def cross_validate(
         for outcome in outcomes:
             began = time.process_time()
             recognizer = fold.train(outcome.recipe, report)
-            for trial in np.flatnonzero(folds.fold == number).tolist():
+            for trial in folds.held_out(number):
                 _judge(recognizer, fold.examples[trial], trial, outcome, changing)
             outcome.seconds += time.process_time() - began
     return outcomes

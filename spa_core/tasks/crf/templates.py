@@ -60,6 +60,11 @@ class Templates:
         self.behind = -min([0, *rows])
         self.ahead = max([0, *rows])
 
+    @property
+    def lines(self) -> list[str]:
+        """Without comments and empty lines."""
+        return list(self._lines.values())
+
     def check_columns(self, count: int) -> None:
         """Refuse templates that read a column which data with `count` columns does not have."""
         for number, line in self._lines.items():

@@ -21,7 +21,7 @@ RECOGNIZERS = {kind.name: kind for kind in _KINDS}
 DEFAULT = BlendRecognizer.name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
     """A recogniser that is yet to be trained."""
 
@@ -47,6 +47,12 @@ class Recipe:
         params = self.settings.params
         changed = [each.name for each in self.kind.parameters if params[each.name] != each.default]
         return " ".join([self.kind.name, *(f"{name}={params[name]:g}" for name in changed)])
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether training could start at once. Asking has the machine code fetched."""
+        loading = [program.request() for program in self.kind.programs]
+        return all(each.done() for each in loading)
 
     def with_param(self, name: str, value: Value | str) -> "Recipe":
         known = {parameter.name: parameter for parameter in self.kind.parameters}

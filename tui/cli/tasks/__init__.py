@@ -4,12 +4,15 @@ import typer
 
 from tui.cli.tasks.evaluate import evaluate
 from tui.cli.tasks.models import recognize, train
+from tui.cli.tasks.screens import record, replay
 
 tasks = typer.Typer(
     help="Recognise the user's task from mouse movement or actions.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+tasks.command()(replay)
+tasks.command()(record)
 tasks.command()(evaluate)
 tasks.command()(train)
 tasks.command()(recognize)

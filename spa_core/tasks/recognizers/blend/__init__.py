@@ -6,9 +6,12 @@ mixture is learned for the first 2, 8, 32, … steps as well as for whole trials
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from spa_core.compiler import Array
 from spa_core.progress import Progress
@@ -46,6 +49,12 @@ class BlendRecognizer(Recognizer):
 
     @classmethod
     def fit(cls, examples: Sequence[Example], settings: Settings, progress: Progress) -> Self:
+        # On matrices this small, a second thread doubles the CPU time and gains nothing.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return cls._fit(examples, progress)
+
+    @classmethod
+    def _fit(cls, examples: Sequence[Example], progress: Progress) -> Self:
         tasks, task = numbered_tasks(examples)
         trials = [example.steps for example in examples]
         alphabet, prior = Alphabet.of(trials), log_prior(task)
@@ -145,6 +154,12 @@ class _Follower(Follower):
 
     def verdict(self, finished: bool) -> Verdict:
         return self._blend.judge(self._tally, finished)
+
+
+@cache
+def _thread_pools() -> Any:
+    import_module("scipy.optimize")  # only libraries that are loaded can be found
+    return ThreadpoolController()
 
 
 def _scores(linears: list[Linear], views: list[Array]) -> Array:

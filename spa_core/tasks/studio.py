@@ -1,0 +1,165 @@
+"""The engine behind `tasks record`: labelled trials from a live cursor, and guesses at the task."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from spa_core.cursor.areas import Layout
+from spa_core.cursor.sampling import Sampling
+from spa_core.cursor.trace import Trace
+from spa_core.errors import InputError
+from spa_core.logs.actions import tidy
+from spa_core.logs.area_files import areas_path, write_areas
+from spa_core.progress import Progress
+from spa_core.tasks.model import TaskModel, train
+from spa_core.tasks.reading import read_trials
+from spa_core.tasks.recognizers import Recipe
+from spa_core.tasks.recording import TrialFile, new_trial_name
+from spa_core.tasks.tracking import CursorTracker
+from spa_core.tasks.trials import TaskData, Trial
+
+USUAL_DT_MS = 100
+REST_MS = 4000
+"""Unless it is being recorded, an attempt ends when the cursor has rested this long."""
+
+
+class Attempt:
+    """The cursor's movement since it last started afresh."""
+
+    def __init__(self, task: str | None = None) -> None:
+        self.task = task
+        """What it is being recorded as, if it is."""
+        self.over = False
+        self.moves = 0
+        self._points = np.empty((3, 256))
+        self._count = 0
+        self._began_ms = self._moved_ms = 0.0
+
+    @property
+    def trace(self) -> Trace | None:
+        return Trace(*self._points[:, : self._count]) if self._count else None
+
+    def move(self, now_ms: float, x: float, y: float) -> None:
+        if not self._count:
+            self._began_ms = now_ms
+        if self._count == self._points.shape[1]:
+            self._points = np.hstack([self._points, self._points])
+        self._points[:, self._count] = round(now_ms - self._began_ms), x, y
+        self._count += 1
+        self.moves, self._moved_ms = self.moves + 1, now_ms
+
+    def until(self, now_ms: float) -> Trace | None:
+        """The trace, with the cursor resting until now."""
+        if (trace := self.trace) is None:
+            return None
+        self.over |= self.task is None and now_ms - self._moved_ms > REST_MS
+        return trace.between(-1, round(now_ms - self._began_ms))
+
+
+class Studio:
+    def __init__(
+        self,
+        file: TrialFile,
+        layout: Layout,
+        tasks: Sequence[str],
+        recipes: Sequence[Recipe],
+        *,
+        dt_ms: float | None = None,
+        user: str = "",
+    ) -> None:
+        self.file, self.layout, self.recipes, self._user = file, layout, recipes, user
+        self.dt_ms = dt_ms or USUAL_DT_MS
+        self.sampling = Sampling(self.dt_ms, layout)
+        self.trials = list(read_trials(file.path).trials) if file.has_trials else []
+        self.tasks: list[str] = []
+        for task in [*tasks, *(trial.task for trial in self.trials if trial.task)]:
+            self.add_task(task)
+        self.attempt = Attempt()
+        self.shown: Trace | None = None
+        """The attempt, as far as the trackers have followed it."""
+        self.models: dict[int, TaskModel] = {}
+        self.trackers: dict[int, CursorTracker] = {}
+        """Like `models`, by the recipe's index."""
+        self._earlier = len(self.trials)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(trial.task for trial in self.trials if trial.task)
+
+    @property
+    def added(self) -> int:
+        return len(self.trials) - self._earlier
+
+    @property
+    def data(self) -> TaskData:
+        return TaskData(self.file.path.name, tuple(self.trials), "cursor")
+
+    def add_task(self, name: str) -> int:
+        """Returns its place among the tasks."""
+        if not (name := tidy(name)):
+            raise InputError("A task needs a name.")
+        if name not in self.tasks:
+            self.tasks.append(name)
+        return self.tasks.index(name)
+
+    def begin(self, task: str | None = None) -> None:
+        """Start afresh; with a `task`, to record a trial of it."""
+        self.attempt, self.shown = Attempt(task), None
+        self.trackers = {index: model.cursor_tracker() for index, model in self.models.items()}
+
+    def move(self, now_ms: float, x: float, y: float) -> None:
+        if self.attempt.over:
+            self.begin()
+        self.attempt.move(now_ms, round(x, 3), round(y, 3))
+
+    def advance(self, now_ms: float) -> bool:
+        """Let the trackers catch up with the clock. Returns whether anything changed."""
+        if self.attempt.over or (trace := self.attempt.until(now_ms)) is None:
+            return False
+        seen = len(self.shown.x) - 1 if self.shown else 0
+        for tracker in self.trackers.values():
+            tracker.extend(Trace(trace.time_ms[seen:], trace.x[seen:], trace.y[seen:]))
+        self.shown = trace
+        return True
+
+    def keep(self, now_ms: float) -> None:
+        """End the recording and save it. If saving fails, it can be tried again."""
+        attempt = self.attempt
+        if attempt.task is None or attempt.moves < 2:
+            self.begin()
+            raise InputError("Nothing was recorded: the mouse did not move over the areas.")
+        self.advance(now_ms)
+        trial = Trial(new_trial_name(), attempt.task, self.shown, user=self._user)
+        self.file.add(trial)
+        self.trials.append(trial)
+        attempt.task, attempt.over = None, True
+        self.models = {}
+        if not (beside := areas_path(self.file.path)).exists():
+            write_areas(beside, self.layout)
+
+    def undo(self) -> Trial:
+        if not self.added:
+            raise InputError("No trial has been recorded since this screen was opened.")
+        self.file.remove(self.trials[-1])
+        self.models, self.trackers = {}, {}
+        return self.trials.pop()
+
+    def untrained(self) -> int | None:
+        """The next recipe to train: those that need no compiling first."""
+        missing = [each for each in range(len(self.recipes)) if each not in self.models]
+        if len(self.counts) < 2 or not missing:
+            return None
+        return min(missing, key=lambda each: not self.recipes[each].is_compiled)
+
+    def train(self, index: int, data: TaskData, progress: Progress) -> TaskModel:
+        """Safe in any thread. `adopt` the model unless the trials have changed meanwhile."""
+        return train(data, self.recipes[index], self.sampling, progress)
+
+    def adopt(self, index: int, model: TaskModel) -> None:
+        """A trial that was just kept still shows the guesses of models that had not seen it."""
+        self.models[index] = model
+        if not self.attempt.over:
+            self.trackers[index] = model.cursor_tracker()
+            if self.shown:
+                self.trackers[index].extend(self.shown)

@@ -1,0 +1,66 @@
+"""`spa-tui tasks replay` and `record`: the two screens."""
+
+from typing import Annotated
+
+import typer
+
+from tui.cli.groups import with_groups
+from tui.cli.tasks.options import (
+    DATA_HELP,
+    DataOptions,
+    FoldOptions,
+    RecipeOptions,
+    SamplingOptions,
+    option,
+)
+from tui.cli.terminal import run_app
+
+
+@with_groups
+def replay(
+    data: Annotated[str, typer.Argument(metavar="[DATA]", help=DATA_HELP)] = "grapher",
+    *,
+    recipe_options: RecipeOptions,
+    fold_options: FoldOptions,
+    sampling_options: SamplingOptions,
+    data_options: DataOptions,
+) -> None:
+    """Watch trials play over their areas, and the recognisers make up their minds."""
+    from spa_core.tasks.study import Study
+    from spa_core.tasks.validation import Folds
+    from tui.tasks.replay import TrialsScreen
+
+    recipes = recipe_options.recipes(all_by_default=True)
+    trials = data_options.read(data)
+    sampling = sampling_options.sampling(data, trials)
+    folds = Folds(trials, sampling, fold_options.folds, fold_options.by_user)
+    run_app(TrialsScreen(Study(folds, recipes), trials.notes))
+
+
+@with_groups
+def record(
+    file: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[FILE]",
+            help="The CSV to start or continue. [default: one in your data folder]",
+            show_default=False,
+        ),
+    ] = None,
+    *,
+    task: Annotated[
+        list[str] | None, option(metavar="NAME", help="A task to record. Repeatable.")
+    ] = None,
+    user: Annotated[str, option(metavar="NAME", help="Whose trials these are.")] = "",
+    recipe_options: RecipeOptions,
+    sampling_options: SamplingOptions,
+) -> None:
+    """Record trials with your own mouse, and watch it recognise you.
+
+    Without --areas or --grid, the areas are those of the sample's equation grapher.
+    """
+    from tui.tasks import open_recorder
+
+    recipes, sampling = recipe_options.recipes(all_by_default=True), sampling_options.sampling()
+    make = open_recorder(path=file, sampling=sampling, tasks=task or (), recipes=recipes, user=user)
+    run_app(make())
