@@ -9,6 +9,8 @@ from .analysis.curves import curve as curve
 from .analysis.jumps import next_disagreement as next_disagreement
 from .analysis.jumps import next_miss as next_miss
 from .analysis.jumps import next_occurrence as next_occurrence
+from .analysis.reasons import explain_event as explain_event
+from .analysis.repeats import repetitive_sequences as repetitive_sequences
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .errors import PredictorError as PredictorError
@@ -19,7 +21,9 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.line_up import Result as Result
 from .evaluation.scoring import Scoring as Scoring
 from .evaluation.setup import Setup as Setup
+from .evaluation.stream import Stream as Stream
 from .evaluation.uncertainty import hit_rate_interval as hit_rate_interval
+from .experiments.paper import experiment as experiment
 from .logs import Log as Log
 from .logs import log_from_sessions as log_from_sessions
 from .logs import read_log as read_log
@@ -39,7 +43,11 @@ from .predictors.own.adapter import adapt as adapt
 from .predictors.parameters import Parameter as Parameter
 from .predictors.registry import create as create
 from .predictors.registry import load as load
+from .reports.events import write_events as write_events
+from .reports.page import save_report as save_report
+from .reports.plots import save_plot as save_plot
 from .synthetic.generate import Recipe as Recipe
 from .synthetic.generate import generate as generate
 from .tuning.sweep import sweep_parameter as sweep_parameter
 from .tuning.threshold import threshold_for as threshold_for
+from .tuning.tune import tune as tune

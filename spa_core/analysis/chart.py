@@ -24,7 +24,7 @@ class Axis:
             return f"{value:.1%}" if exact else f"{round(100 * value, 2):g}%"
         if self.format == "count" or abs(value) >= 1000:
             return f"{value:,.0f}"
-        return f"{value:.3g}"
+        return f"{value:.3f}" if exact and abs(value) < 1 else f"{value:.3g}"
 
 
 @dataclass(frozen=True, eq=False)

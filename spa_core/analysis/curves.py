@@ -8,7 +8,6 @@ import numpy as np
 
 from spa_core.analysis.chart import ACCURACY, HIT_RATE, Axis, Chart, Series
 from spa_core.analysis.spans import weights
-from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.line_up import Result
 from spa_core.evaluation.metrics import averaged
@@ -22,7 +21,8 @@ _FEWEST_ANSWERS = 10  # an accuracy of fewer is noise, which would set the chart
 
 def _applicability(scored: Scored) -> Series:
     sweep, now = scored.sweep, scored.metrics
-    shown = sweep.applicability * now.scored >= _FEWEST_ANSWERS
+    fewest = np.clip(now.scored / 10, _FEWEST_ANSWERS, 20 * _FEWEST_ANSWERS)
+    shown = sweep.applicability * now.scored >= fewest
     shown[1:] &= np.diff(sweep.applicability) < 0
     shown[0] = sweep.applicability[0] > 0
     points = np.flatnonzero(shown)[::-1]
@@ -31,23 +31,21 @@ def _applicability(scored: Scored) -> Series:
     return Series("", 0, sweep.applicability[points], sweep.accuracy[points], marker, extra)
 
 
-def history_sizes(longest: int, per_tenfold: int) -> Array:
-    """Numbers of events from 10 up to `longest`, evenly spread on a logarithmic axis."""
-    sizes = 10 ** np.arange(1, np.log10(max(longest, 1)) - 0.25 / per_tenfold, 1 / per_tenfold)
-    rounded = sorted({int(float(f"{size:.2g}")) for size in sizes} | {longest})
-    return np.array([size for size in rounded if size > 0], np.int64)
+def round_sizes(smallest: int, largest: int, steps: Sequence[int] = (10, 20, 50)) -> list[int]:
+    """For a logarithmic axis: `steps` times the powers of ten, and then `largest`."""
+    sizes = (step * 10**power for power in range(9) for step in steps)
+    return [*(size for size in sizes if smallest <= size < 0.9 * largest), largest]
 
 
 def _history(scored: Scored) -> Series:
     trace, bounds = scored.traced[scored.start : scored.stop], scored.user_bounds - scored.start
-    answered = trace.answered(scored.scoring.threshold)
-    running = np.zeros((2, len(trace) + 1))
-    np.cumsum(trace.credit() * answered, out=running[0, 1:])
-    np.cumsum(answered, out=running[1, 1:])
-    before, points = running[:, bounds[:-1]], {}
-    for size in history_sizes(int(np.diff(bounds).max(initial=0)), 12).tolist():
-        hits, answers = running[:, np.minimum(bounds[:-1] + size, bounds[1:])] - before
-        points[size] = averaged(hits, answers, scored.scoring.average)
+    running = np.zeros(len(trace) + 1)
+    np.cumsum(trace.hits(scored.scoring.threshold), out=running[1:])
+    starts, lengths, points = bounds[:-1], np.diff(bounds), {}
+    for size in round_sizes(10, int(lengths.max(initial=0)), (10, 12, 15, 20, 25, 30, 40, 50, 70)):
+        events = np.minimum(lengths, size)
+        hits = running[starts + events] - running[starts]
+        points[float(size)] = averaged(hits, events, scored.scoring.average)
     return Series.through("", 0, points)
 
 
@@ -94,8 +92,8 @@ _CURVES = (
             "history",
             "Accuracy against amount of history",
             HISTORY,
-            ACCURACY,
-            note="Over each user's first so many events, with no warm-up.",
+            HIT_RATE,
+            note="Over each user's first so many events, with no warm-up. No answer is a miss.",
         ),
         _history,
     ),

@@ -123,6 +123,14 @@ def successes(outcomes: list[Result | Failure]) -> list[Result]:
     return results
 
 
+def all_results(outcomes: list[Result | Failure]) -> list[Result]:
+    """The results, where none can be done without: any failure's error is raised."""
+    for each in outcomes:
+        if isinstance(each, Failure):
+            raise each.error
+    return successes(outcomes)
+
+
 def share_of(progress: Progress, done: float, size: float, total: float) -> Progress:
     """The `Progress` of a step of some `size`, which begins when `done` of `total` is done."""
     return lambda doing, share: progress(doing, (done + size * (share or 0)) / total)

@@ -10,9 +10,9 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.logs.log import Log
 from spa_core.progress import Progress, silent
+from spa_core.synthetic.noise import disturbed
 
 MOST_EVENTS = 100_000_000
-_MOST_COPIES = 5
 _RANGES = {
     "length": (1, MOST_EVENTS),
     "alphabet": (1, 1_000_000),
@@ -105,26 +105,12 @@ def _performed(routines: Array, length: int, recipe: Recipe, chance: np.random.G
     actions = routines.ravel()[places]
     fillers = starts[lengths.ravel() == 0]
     actions[fillers] = chance.integers(recipe.alphabet, size=len(fillers))
-    firsts = starts[::units]
+    bounds = np.append(starts[::units], len(actions))
     if recipe.noise:
-        actions, firsts = _disturbed(actions, firsts, recipe.noise, chance)
-    performed: Array = actions.take(firsts[:, None] + np.arange(length), mode="wrap")
+        source, bounds = disturbed(bounds, recipe.noise, chance)
+        actions = actions[source]
+    performed: Array = actions.take(bounds[:-1, None] + np.arange(length), mode="wrap")
     return performed
-
-
-def _disturbed(
-    actions: Array, firsts: Array, noise: float, chance: np.random.Generator
-) -> tuple[Array, Array]:
-    """The actions with noise, and where each user's then begin."""
-    struck = np.flatnonzero(chance.random(len(actions) - 1) < noise)
-    kind = chance.integers(3, size=len(struck))
-    dropped, repeated, swapped = (struck[kind == each] for each in range(3))
-    swapped = swapped[np.diff(swapped, prepend=-2) > 1]  # an action moves only once
-    actions[swapped], actions[swapped + 1] = actions[swapped + 1], actions[swapped]
-    copies = np.ones(len(actions), np.intp)
-    copies[dropped] = 0
-    copies[repeated] = chance.integers(2, _MOST_COPIES + 1, size=len(repeated))
-    return np.repeat(actions, copies), (copies.cumsum() - copies)[firsts]
 
 
 def _as_log(drawn: Array, recipe: Recipe) -> Log:

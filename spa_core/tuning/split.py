@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.parts import only, retallied
 from spa_core.evaluation.scored import Scored
@@ -18,14 +19,10 @@ THRESHOLD_STEPS = 100
 _FEWEST_EVENTS = 10
 
 
-def check_holdout(holdout: float) -> None:
-    if not 0 < holdout < 1:
-        raise InputError(f"holdout must be over 0 and under 1, not {holdout!r}.")
-
-
 def later_from(scoring: Scoring, holdout: float) -> float:
     """The share of each user's events that comes before the later part."""
-    check_holdout(holdout)
+    if not 0.01 <= holdout <= 0.99:
+        raise InputError(f"holdout must be from 0.01 to 0.99, not {holdout!r}.")
     return scoring.warmup + (1 - scoring.warmup) * (1 - holdout)
 
 
@@ -39,6 +36,11 @@ def split(scored: Scored, holdout: float = HOLDOUT) -> tuple[Scored, Scored]:
     return only(whole, firsts, middles), only(whole, middles, ends)
 
 
+def earlier_lengths(stream: Stream, scoring: Scoring, holdout: float) -> Array:
+    """How many of each user's events come before the later part."""
+    return (np.diff(stream.user_bounds) * later_from(scoring, holdout)).astype(np.int64)
+
+
 def earlier_stream(
     stream: Stream, scoring: Scoring, holdout: float, most: int
 ) -> tuple[Stream, Scoring]:
@@ -48,8 +50,7 @@ def earlier_stream(
     """
     if most < _FEWEST_EVENTS:
         raise InputError(f"search-events must be at least {_FEWEST_EVENTS}, not {most}.")
-    share = later_from(scoring, holdout)
-    lengths = (np.diff(stream.user_bounds) * share).astype(np.int64)
+    share, lengths = later_from(scoring, holdout), earlier_lengths(stream, scoring, holdout)
     if lengths.sum() < _FEWEST_EVENTS:
         raise InputError("There are too few events to choose on some and check on the rest.")
     if lengths.sum() > most:

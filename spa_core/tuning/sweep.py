@@ -8,15 +8,15 @@ import numpy as np
 from spa_core.analysis.chart import HIT_RATE, Axis, Chart, Series
 from spa_core.analysis.comparison import Comparison, compare
 from spa_core.errors import InputError
-from spa_core.evaluation.line_up import Failure, Result, run_line_up, share_of
+from spa_core.evaluation.line_up import all_results, run_line_up, share_of
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.setup import Entry, Setup
 from spa_core.evaluation.stream import Stream
 from spa_core.predictors.base import Predictor
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.progress import Progress, silent
+from spa_core.tuning.search import NEGLIGIBLE, spread
 from spa_core.tuning.split import HOLDOUT, SEARCH_EVENTS, earlier_stream, later_from
-from spa_core.tuning.trials import NEGLIGIBLE, hit_rates, spread
 
 _MOST_VALUES = 21
 
@@ -104,21 +104,15 @@ def sweep_parameter(
     earlier, earlier_scoring = earlier_stream(stream, scoring, holdout, search_events)
     trying, checking = len(values) * len(earlier), 2 * len(stream)
     report = share_of(progress, 0, trying, trying + checking)
-    rates = []
-    for rate in hit_rates(earlier, list(entries.values()), earlier_scoring, report):
-        if isinstance(rate, Failure):
-            raise rate.error
-        rates.append(rate)
+    trials = Setup(tuple(entries.values()), earlier_scoring)
+    tried = all_results(run_line_up(earlier, trials, progress=report))
+    rates = [each.metrics.hit_rate or 0.0 for each in tried]
     leading = [v for v, rate in zip(values, rates, strict=True) if rate > max(rates) - NEGLIGIBLE]
     best = min(leading, key=lambda value: abs(value - present))
 
     finalists = tuple(entries[value] for value in dict.fromkeys([best, present]))
     later = Setup(finalists, replace(scoring, warmup=later_from(scoring, holdout)))
     report = share_of(progress, trying, checking, trying + checking)
-    results: list[Result] = []
-    for outcome in run_line_up(stream, later, progress=report):
-        if isinstance(outcome, Failure):
-            raise outcome.error
-        results.append(outcome)
+    results = all_results(run_line_up(stream, later, progress=report))
     comparison = compare(results[0], results[-1], [f"{name}={best:g}", f"{name}={present:g}"])
     return ParameterSweep(predictor, declared[name], values, rates, best, comparison)

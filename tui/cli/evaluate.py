@@ -1,13 +1,17 @@
 """`spa-tui evaluate`: the leaderboard without the screen."""
 
+import shutil
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spa_core.text import counted, percent
-from tui.cli.console import print_json, print_table, progress_bar
+from spa_core.errors import InputError
+from tui.cli.console import print_table, progress_bar
 from tui.cli.groups import with_groups
+from tui.cli.job import Job
 from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.output import WIDTH, OutputOptions, PlotOption, say
 from tui.cli.setup_options import SetupOptions
 
 if TYPE_CHECKING:
@@ -19,39 +23,59 @@ def evaluate(
     log: LogArgument = None,
     *,
     setup_options: SetupOptions,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    output: OutputOptions,
+    events: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every prediction, as CSV.")
+    ] = None,
+    plot: PlotOption = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained web page.")
+    ] = None,
     log_options: LogOptions,
 ) -> None:
     """Rank the predictors on a log, without the screen."""
-    from spa_core.evaluation.evaluate import evaluate
+    from spa_core.analysis.comparison import against_leader, lead_verdict
+    from spa_core.analysis.curves import Curves
+    from spa_core.reports.events import write_events
+    from spa_core.reports.page import save_report
+    from spa_core.reports.plots import check_matplotlib, save_plot
 
-    setup = setup_options.setup()
-    scored, pretrain = log_options.read(log), setup_options.pretraining(log_options)
-    with progress_bar() as progress:
-        evaluation = evaluate(
-            scored, setup.entries, setup.scoring, pretrain=pretrain, progress=progress
-        )
-    if as_json:
-        print_json(evaluation.as_dict())
-    else:
-        _print_leaderboard(evaluation)
+    job, curves = Job(log, setup_options, log_options), Curves()
+    job.check_outputs(events, report, plot=plot)
+    if report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"A report is a web page: end the name {report} in .html.")
+        check_matplotlib()
+    evaluation = job.evaluate(curves if plot or report else None)
+    comparisons = against_leader(evaluation.results)
+    verdict = lead_verdict(comparisons)
+    lead = {"verdict": verdict or None, "comparisons": [each.as_dict() for each in comparisons]}
+    output.show(
+        evaluation.failures,
+        json=lambda: evaluation.as_dict() | lead,
+        csv=lambda: [result.as_dict() for result in evaluation.ranked],
+        text=lambda: _print_leaderboard(evaluation, verdict),
+    )
+    if plot:
+        save_plot(plot, curves.charts, evaluation.ranked)
+    if report:
+        save_report(report, evaluation, curves.charts, job.command("evaluate"))
+    if events:
+        with progress_bar() as progress:
+            write_events(evaluation, events, progress)
 
 
-def _print_leaderboard(evaluation: "Evaluation") -> None:
-    log, scoring = evaluation.log, evaluation.setup.scoring
-    sizes = map(len, (log.users, log.sessions, log, log.actions))
-    print(", ".join(map(counted, sizes, ["user", "session", "event", "action"])), end="\n\n")
-    header = ["predictor", "hit rate", f"top-{scoring.top_k}", "accuracy", "answers", "µs", "MB"]
-    rows = [
-        [
-            result.predictor.label,
-            percent(result.metrics.hit_rate),
-            percent(result.metrics.top_k_hit_rate),
-            percent(result.metrics.accuracy),
-            percent(result.metrics.applicability),
-            f"{result.seconds / len(log) * 1e6:.2f}",
-            f"{result.memory / 1e6:.2f}",
-        ]
-        for result in evaluation.ranked
-    ]
-    print_table(header, rows)
+def _print_leaderboard(evaluation: "Evaluation", verdict: str) -> None:
+    from spa_core.reports.tables import leaderboard, log_sizes, protocol
+
+    columns, room = leaderboard(evaluation), shutil.get_terminal_size((WIDTH, 0)).columns
+    widths = {each.heading: 2 + max(map(len, [each.heading, *each.cells])) for each in columns}
+    while sum(widths[each.heading] for each in columns) - 2 > room and len(columns) > 3:
+        columns.remove(max(columns, key=lambda column: column.need))
+    say(log_sizes(evaluation.log), protocol(evaluation.setup.scoring))
+    print()
+    rows = zip(*(each.cells for each in columns), strict=True)
+    print_table([each.heading for each in columns], rows)
+    if verdict:
+        print()
+        say(verdict)

@@ -1,0 +1,1 @@
+"""The experiments of Hartmann and Schreiber, on any line-up."""

@@ -1,0 +1,161 @@
+"""`spa-tui explain`."""
+
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spa_core.errors import InputError, PredictorError
+from spa_core.text import percent, visible
+from tui.cli.console import progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.job import Job
+from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.output import WIDTH, OutputOptions, say, shortened
+from tui.cli.setup_options import SetupOptions
+
+if TYPE_CHECKING:
+    from spa_core.evaluation.setup import Setup
+    from spa_core.evaluation.stream import Stream
+    from spa_core.logs import Log
+    from spa_core.progress import Progress
+
+_HISTORY = 8
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+@with_groups
+def explain(
+    log: LogArgument = None,
+    *,
+    event: Annotated[int | None, _option("N", "Which event, from 1. [default: the last]")] = None,
+    user: Annotated[str | None, _option("NAME", "Count only this user's events.")] = None,
+    jump: Annotated[
+        str | None,
+        _option(
+            "miss|disagreement|action",
+            "From --event on, the first miss of the first predictor, disagreement of the first "
+            "two, or occurrence of --action.",
+            "--next",
+        ),
+    ] = None,
+    action: Annotated[str | None, _option("NAME", "Explain this action's probability too.")] = None,
+    setup_options: SetupOptions,
+    output: OutputOptions,
+    log_options: LogOptions,
+) -> None:
+    """Show the contexts, counts and weights behind the predictions for one event."""
+    from spa_core.analysis.reasons import explain_event
+    from spa_core.evaluation.line_up import Failure
+    from spa_core.evaluation.stream import Stream
+
+    job = Job(log, setup_options, log_options)
+    setup = job.setup
+    scored, pretrain = job.read()
+    stream, (first, last) = Stream.of(scored, pretrain), _span(scored, user)
+    if event is not None and not 1 <= event <= last - first:
+        raise InputError(f"--event must be from 1 to {last - first}, not {event}.")
+    results, failures = [], []
+    with progress_bar() as progress:
+        position = first + (event or (1 if jump else last - first)) - 1
+        if jump:
+            position = _jump(jump.lower(), stream, setup, action, range(position, last), progress)
+        for entry, label in zip(setup.entries, setup.labels, strict=True):
+            predictor, scoring, also = entry.predictor, setup.scoring_of(entry), [action or ""]
+            try:
+                why = explain_event(
+                    stream, predictor, position, scoring, filter(None, also), progress
+                )
+                results.append({"predictor": predictor.name, "label": label, **why.as_dict()})
+            except PredictorError as error:
+                failures.append(Failure(predictor, label, error))
+    if not results:
+        raise failures[0].error
+    facts = _facts(scored, position) | {"event": position - first + 1}
+    output.show(
+        failures,
+        json=lambda: facts | {"results": results, "failures": [x.as_dict() for x in failures]},
+        csv=lambda: [
+            {"event": facts["event"], "actual": facts["actual"], "predictor": result["label"]}
+            | {key: candidate[key] for key in ("action", "rank", "probability")}
+            | term
+            for result in results
+            for candidate in result["candidates"]
+            for term in candidate["evidence"] or [{}]
+        ],
+        text=lambda: _print(facts, results, action, brief=len(results) > 2),
+    )
+
+
+def _span(log: "Log", user: str | None) -> tuple[int, int]:
+    if user is None:
+        return 0, len(log)
+    if user not in log.users:
+        some = ", ".join(filter(None, log.users[:5])) + (", …" if len(log.users) > 5 else "")
+        raise InputError(f"{log.name} has no user {user!r}. It has: {some or 'no named users'}.")
+    index = log.users.index(user)
+    return int(log.user_bounds[index]), int(log.user_bounds[index + 1])
+
+
+def _jump(
+    to: str, stream: "Stream", setup: "Setup", action: str | None, span: range, progress: "Progress"
+) -> int:
+    from dataclasses import replace
+
+    from spa_core.analysis.jumps import next_disagreement, next_miss, next_occurrence
+    from spa_core.evaluation.line_up import all_results, run_line_up
+
+    needed = {"miss": 1, "disagreement": 2}.get(to, 0)
+    if to == "action" and action:
+        found = next_occurrence(stream, action, span.start, span.stop)
+    elif 0 < needed <= len(setup.entries):
+        some = replace(setup, entries=setup.entries[:needed])
+        a, *b = all_results(run_line_up(stream, some, keep_traces=True, progress=progress))
+        ends = span.start, span.stop
+        found = next_disagreement(a, b[0], *ends) if b else next_miss(a, *ends)
+    else:
+        raise InputError(
+            "--next takes miss, disagreement (with two -p), or action (with --action)."
+        )
+    if found is None:
+        raise InputError(f"There is no such {to} from that event on.")
+    return found
+
+
+def _facts(log: "Log", position: int) -> dict[str, Any]:
+    user, session = (
+        int(bounds.searchsorted(position, "right")) - 1
+        for bounds in (log.user_bounds, log.session_bounds)
+    )
+    before = log.action[max(log.session_bounds[session], position - _HISTORY) : position]
+    return {
+        "event": position + 1,
+        "user": log.users[user],
+        "session": log.sessions[session],
+        "state": None if log.state is None else log.states[log.state[position]],
+        "history": [log.actions[code] for code in before],
+        "actual": log.actions[log.action[position]],
+    }
+
+
+def _print(
+    facts: dict[str, Any], results: list[dict[str, Any]], asked: str | None, *, brief: bool
+) -> None:
+    where = (f"{key} {facts[key]}" for key in ("user", "session", "state") if facts[key])
+    say(f"Event {facts['event']:,}", *where)
+    say(" › ".join(shortened(each, 40) for each in [*facts["history"], f"[{facts['actual']}]"]))
+    for result in results:
+        outcome = {0: "✗ miss", 1: "✓ hit"}.get(result["credit"], "≈ tie")
+        print(f"\n{visible(result['label'])}  {outcome if result['answered'] else '· no answer'}")
+        for each in result["candidates"]:
+            came = "  ← came" if each["action"] == facts["actual"] else ""
+            name = shortened(each["action"], 56)
+            print(f"  {each['rank'] or '–':>2}  {percent(each['probability']):>6}  {name}{came}")
+            if not brief or came or each["rank"] == 1 or each["action"] == asked:
+                for term in each["evidence"]:
+                    lead = f"{percent(term['share']):>16}  "
+                    line = visible(f"{term['source']}: {term['detail']}")[: 4 * WIDTH]
+                    print(fill(line, WIDTH, initial_indent=lead, subsequent_indent=" " * 20))

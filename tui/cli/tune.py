@@ -1,0 +1,128 @@
+"""`spa-tui tune`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spa_core.text import percent, visible
+from tui.cli.console import note, print_table, progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.job import Job
+from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.output import OutputOptions, points, say
+from tui.cli.setup_options import SetupOptions
+
+if TYPE_CHECKING:
+    from spa_core.logs import Log
+    from spa_core.tuning.tune import Tuned, Tuning
+
+
+@with_groups
+def tune(
+    log: LogArgument = None,
+    *,
+    target_accuracy: Annotated[
+        float | None,
+        typer.Option(metavar="A", help="Also find the threshold that gives it, such as 0.8."),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the tuned set-up, for --config.")
+    ] = None,
+    parameter: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|none", help="Search only this parameter. Repeatable."),
+    ] = None,
+    holdout: Annotated[
+        float, typer.Option(metavar="F", help="The later share of each user, to report on.")
+    ] = 0.3,
+    search_events: Annotated[
+        int, typer.Option(metavar="N", help="Search on a sample, if there are more events.")
+    ] = 300_000,
+    setup_options: SetupOptions,
+    output: OutputOptions,
+    log_options: LogOptions,
+) -> None:
+    """Find each predictor's best parameters, and a threshold."""
+    from spa_core.evaluation.config import save_setup
+    from spa_core.tuning.tune import tune
+
+    job = Job(log, setup_options, log_options)
+    job.check_outputs(save)
+    scored, pretrain = job.read()
+    with progress_bar() as progress:
+        tuning = tune(
+            scored,
+            job.setup.entries,
+            job.setup.scoring,
+            target_accuracy=target_accuracy,
+            parameters=[] if parameter == ["none"] else parameter or None,
+            holdout=holdout,
+            search_events=search_events,
+            pretrain=pretrain,
+            progress=progress,
+        )
+    if save:
+        save_setup(tuning.setup, save)
+    output.show(
+        tuning.failures,
+        json=tuning.as_dict,
+        csv=lambda: [each.as_dict() for each in tuning.ranked],
+        text=lambda: _print(tuning, scored),
+    )
+    if save:
+        note(f"Saved. Use it with --config {shlex.quote(str(save))}")
+
+
+def _print(tuning: "Tuning", log: "Log") -> None:
+    from spa_core.analysis.comparison import compare
+    from spa_core.reports.tables import log_sizes, protocol
+
+    ranked, best = tuning.ranked, tuning.ranked[0]
+    say(log_sizes(log), protocol(tuning.scoring))
+    say(
+        f"Chosen on the earlier {100 * (1 - tuning.holdout):g}% of each user's scored events"
+        + (f" (searching {tuning.searched_events:,} of them)" if tuning.sampled else "")
+        + f", and checked on the later {100 * tuning.holdout:g}%. "
+        "The gain is over the starting values, in points."
+    )
+    print()
+    header = ["hit rate with", "earlier", "later", "gain", "±"]
+    print_table(header, [_parameters_row(each) for each in ranked])
+    if best.choice:
+        print()
+        header = [f"for {100 * best.choice.target:g}% accuracy", "threshold", "accuracy", "answers"]
+        print_table(header, [_threshold_row(each) for each in ranked])
+    print()
+    if best.choice:
+        say(f"{best.entry.predictor.label}: {best.choice.verdict}")
+    elif len(ranked) > 1:
+        say(f"On the later events: {compare(best.later, ranked[1].later).verdict}")
+    print(f"\n    {visible(shlex.join(['-p', best.entry.spec]))}\n")
+    for line in tuning.setup.python(best.entry).split("\n"):
+        print(f"    {visible(line)}")
+
+
+def _parameters_row(tuned: "Tuned") -> list[str]:
+    gain, changed = tuned.gain, tuned.entry.predictor.params != tuned.start.params
+    margin = None if gain.high is None or gain.low is None else 50 * (gain.high - gain.low)
+    return [
+        tuned.entry.predictor.label,
+        percent(tuned.earlier_hit_rate),
+        percent(gain.a_hit_rate),
+        points(gain.difference) if changed else "",
+        f"{margin:.1f}" if changed and margin is not None else "",
+    ]
+
+
+def _threshold_row(tuned: "Tuned") -> list[str]:
+    choice, label = tuned.choice, tuned.entry.predictor.label
+    if choice is None or choice.threshold is None:
+        return [label, "none", "–", "–"]
+    return [
+        label,
+        f"{choice.threshold:.2f}",
+        percent(choice.accuracy),
+        percent(choice.applicability),
+    ]
