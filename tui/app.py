@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,16 +11,11 @@ from textual.binding import BindingType
 from textual.screen import ModalScreen, Screen
 
 from spa_core.errors import InputError
-from spa_core.progress import Progress
-from spa_core.text import visible
 from tui import settings
 from tui.keys import active_keys, key
 from tui.screens.help import HelpScreen
-from tui.screens.work import WorkScreen
+from tui.screens.work import Opener, open_screen
 from tui.theme import DARK, LIGHT
-
-Opener = Callable[[Progress], Callable[[], Screen[Any]]]
-"""Does the slow part of opening a screen, in another thread, and returns what makes the screen."""
 
 
 class SpaApp(App[InputError | None]):
@@ -50,17 +45,7 @@ class SpaApp(App[InputError | None]):
             self.open(self._first)
 
     def open(self, opener: Opener) -> None:
-        """Show progress while `opener` works, and then its screen."""
-
-        def opened(outcome: Callable[[], Screen[Any]] | InputError | None) -> None:
-            if callable(outcome):
-                self.push_screen(outcome())
-            elif len(self.screen_stack) == 1:
-                self.exit(outcome)
-            elif outcome is not None:
-                self.notify(visible(str(outcome)), severity="error", timeout=12, markup=False)
-
-        self.push_screen(WorkScreen("Opening", opener), opened)
+        open_screen(self, opener)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for binding, node in active_keys(screen):

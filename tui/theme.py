@@ -53,7 +53,8 @@ class Ink:
         self.good = Style(color=theme.success)
         self.warning = Style(color=theme.warning)
         self.bad = Style(color=theme.error)
-        self.chip = Style(color=theme.primary, bgcolor=theme.background, bold=True, reverse=True)
+        self.reversed = Style(bgcolor=theme.background, bold=True, reverse=True)
+        self.chip = self.accent + self.reversed
         self.band = Style(bgcolor=theme.panel)
         """Behind headings and bars."""
         self.selected = Style(bgcolor=self.tint(str(theme.primary), 0.13))

@@ -10,7 +10,7 @@ from tui.cli.console import note
 if TYPE_CHECKING:
     from textual.screen import Screen
 
-    from tui.app import Opener
+    from tui.screens.work import Opener
 
 
 def has_terminal() -> bool:

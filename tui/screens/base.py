@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, TypeVar
 
 from textual.binding import BindingType
+from textual.notifications import SeverityLevel
 from textual.screen import ModalScreen, Screen
 
 from spa_core.text import visible
@@ -16,6 +17,8 @@ class BaseScreen(Screen[Any]):
 
     ABOUT: ClassVar[str] = ""
     """Opens its help."""
+    BAR_ORDER: ClassVar[tuple[str, ...]] = ()
+    """The key bar's entries that come first, and so are the last to be left out."""
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "back", "Go back", bar="back"),
         key("?", "app.help", "Show the keys, and what the screen means", bar="help"),
@@ -31,9 +34,10 @@ class BaseScreen(Screen[Any]):
         if self.is_active:
             self.dismiss()
 
-    def tell(self, message: str, *, problem: bool = False) -> None:
+    def tell(self, message: str, *, problem: bool = False, seconds: float = 5) -> None:
         """A passing note, which may hold users' text."""
-        self.notify(visible(message), severity="error" if problem else "information", markup=False)
+        severity: SeverityLevel = "error" if problem else "information"
+        self.notify(visible(message)[:600], severity=severity, timeout=seconds, markup=False)
 
 
 class Dialog(ModalScreen[Answer | None]):

@@ -2,19 +2,24 @@
 
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeAlias, TypeVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
+from textual.screen import Screen
 from textual.widget import Widget
 
 from spa_core.errors import Cancelled, InputError
 from spa_core.progress import Progress
+from spa_core.text import visible
 from tui.screens.base import Dialog
 from tui.theme import Ink
 from tui.widgets.canvas import Drawing
 from tui.widgets.line import Line
 
 Outcome = TypeVar("Outcome")
+_PATIENCE_SECONDS = 0.03  # an answer that comes this soon is waited for, to avoid a flicker
+_NEWS_SECONDS = 0.2
 
 
 class Job(Generic[Outcome]):
@@ -33,7 +38,12 @@ class Job(Generic[Outcome]):
         self.share: float | None = None
         self.running = True
         self._owner, self._work, self._then = owner, work, then
-        threading.Thread(target=self._run, name="spa-job", daemon=True).start()
+        self.outcome: Outcome | InputError | None = None
+        self._thread = threading.Thread(target=self._run, name="spa-job", daemon=True)
+        self._thread.start()
+
+    def wait(self, seconds: float) -> None:
+        self._thread.join(seconds)
 
     def cancel(self) -> None:
         self.running = False
@@ -53,6 +63,8 @@ class Job(Generic[Outcome]):
             outcome = InputError("Out of memory. Try a shorter log or fewer predictors.")
         except Exception as error:
             outcome = error
+        if isinstance(outcome, InputError) or not isinstance(outcome, Exception):
+            self.outcome = outcome
         if self.running:
             self._owner.call_later(self._finish, outcome)
 
@@ -62,6 +74,40 @@ class Job(Generic[Outcome]):
             if isinstance(outcome, Exception) and not isinstance(outcome, InputError):
                 raise outcome
             self._then(outcome)
+
+
+class Latest(Generic[Outcome]):
+    """The answer to a question that keeps changing. An answer to an earlier one is never given."""
+
+    def __init__(self, owner: Widget, on_news: Callable[[], object]) -> None:
+        self._owner, self._on_news = owner, on_news
+        self._asked: object = None
+        self._job: Job[Outcome] | None = None
+
+    def outcome(
+        self, asked: object, prepare: Callable[[], Callable[[Progress], Outcome]]
+    ) -> Outcome | InputError | None:
+        """None while it is being worked out; `on_news` is called when it is worth asking again."""
+        if self._job is None or asked != self._asked:
+            self.cancel()
+            self._asked, self._job = asked, Job(self._owner, prepare(), lambda _: self._on_news())
+            self._job.wait(_PATIENCE_SECONDS)
+            self._owner.set_timer(_NEWS_SECONDS, partial(self._report_on, self._job))
+        return self._job.outcome
+
+    def _report_on(self, job: Job[Outcome]) -> None:
+        if job.running:
+            self._on_news()
+            self._owner.set_timer(_NEWS_SECONDS, partial(self._report_on, job))
+
+    @property
+    def status(self) -> str:
+        job = self._job
+        return f"{job.doing}… {job.share:.0%}" if job and job.share else "Working it out…"
+
+    def cancel(self) -> None:
+        if self._job:
+            self._job.cancel()
 
 
 def progress_lines(ink: Ink, width: int, doing: str, share: float | None) -> list[Line]:
@@ -96,3 +142,21 @@ class WorkScreen(Dialog[Outcome | InputError]):
 
     def _draw(self, ink: Ink, width: int, height: int) -> list[Line]:
         return progress_lines(ink, width, self._job.doing, self._job.share) if self._job else []
+
+
+Opener: TypeAlias = Callable[[Progress], Callable[[], Screen[Any]]]
+"""Does the slow part of opening a screen, in another thread, and returns what makes the screen."""
+
+
+def open_screen(app: App[Any], opener: Opener) -> None:
+    """Show progress while `opener` works, and then its screen. With no other screen, exit."""
+
+    def opened(outcome: Callable[[], Screen[Any]] | InputError | None) -> None:
+        if callable(outcome):
+            app.push_screen(outcome())
+        elif len(app.screen_stack) == 1:
+            app.exit(outcome)
+        elif outcome is not None:
+            app.notify(visible(str(outcome)), severity="error", timeout=12, markup=False)
+
+    app.push_screen(WorkScreen("Opening", opener), opened)

@@ -28,7 +28,10 @@ class KeyBar(Canvas):
         left, right = Line(), Line()
         for name in _ALWAYS_SHOWN:
             right.extend(entries.pop(name, Line()))
-        for entry in entries.values():
+        order: tuple[str, ...] = getattr(self.screen, "BAR_ORDER", ())
+        own = {binding.description for binding, node in shown if node is not self.screen}
+        for name in sorted(entries, key=lambda n: (n not in own, (*order, n).index(n))):
+            entry = entries[name]
             if left.width + entry.width + right.width <= width:
                 left.extend(entry)
         return [left.flush_right(right, width)]

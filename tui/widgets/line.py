@@ -60,6 +60,14 @@ class Line:
             self.hotspots.append(Hotspot(start, self.width, click))
         return self
 
+    def glyph(self, glyph: str, style: Style) -> Self:
+        """Add one of our own one-cell characters, cheaply."""
+        if self.segments and self.segments[-1].style is style:
+            glyph = self.segments.pop().text + glyph
+        self.segments.append(Segment(glyph, style))
+        self.width += 1
+        return self
+
     def cell(
         self,
         text: str,

@@ -56,6 +56,13 @@ def round_step(at_least: float) -> float:
     return next(power * times for times in (1, 2, 5, 10) if power * times >= at_least * (1 - 1e-9))
 
 
+def count_text(count: float) -> str:
+    """Such as "800", "15k" or "1.2M"."""
+    if count >= 1e6:
+        return f"{count / 1e6:g}M"
+    return f"{count / 1e3:g}k" if count >= 1e4 else f"{count:,.0f}"
+
+
 def percent_axis(values: Sequence[Array]) -> Axis:
     """From a round figure under the values to one over them."""
     known = np.concatenate([np.zeros(0), *values])
@@ -65,7 +72,7 @@ def percent_axis(values: Sequence[Array]) -> Axis:
     low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
     if high - low < step / 2:
         low, high = max(low - step, 0), min(high + step, 1)
-    return Axis(low, high, lambda value: f"{value:.0%}")
+    return Axis(low, high, lambda value: f"{round(100 * value, 2):g}%")
 
 
 def plot(

@@ -1,0 +1,54 @@
+"""A run's tallies: one for the way it is scored now, and one for the way before."""
+
+from spa_core.evaluation.runner import CHUNK
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.tally import Stretches, Tally
+from spa_core.evaluation.trace import Trace
+
+THRESHOLD_STEPS = 100
+STRETCH = 2048
+_KEPT = 2
+
+
+class Tallies:
+    def __init__(self, stream: Stream) -> None:
+        self._bounds = stream.user_bounds
+        self._kept: list[tuple[float, Tally]] = []  # with its warm-up; the latest used is last
+
+    def serving(self, scoring: Scoring) -> Tally:
+        """A new one starts empty, and is filled in the background."""
+        for entry in self._kept:
+            if entry[0] == scoring.warmup and entry[1].serves(scoring.top_k, scoring.threshold):
+                break
+        else:
+            stretches = Stretches.of(self._bounds, scoring.warmup, STRETCH)
+            tally = Tally(stretches, scoring.top_k, scoring.threshold, THRESHOLD_STEPS)
+            entry = scoring.warmup, tally
+        self._kept = [*(other for other in self._kept if other is not entry), entry][-_KEPT:]
+        return entry[1]
+
+    def lags(self, judged: int) -> bool:
+        return any(tally.filled < _fillable(tally, judged) for _, tally in self._kept)
+
+    def fill(self, trace: Trace, judged: int) -> None:
+        """Add a chunk to each tally that is behind."""
+        for _, tally in self._kept:
+            start = tally.filled
+            stop = _fillable(tally, min(judged, start + CHUNK + STRETCH))
+            if start < stop:
+                tally.add(*tally.summed(start, trace[start:stop]))
+
+    def retarget(self, stream: Stream, shared: int) -> None:
+        """Keep what still holds of them for a stream that has grown or shrunk at its end."""
+        self._bounds = stream.user_bounds
+        # A warm-up is a share of the length, so its end moves.
+        self._kept = [each for each in self._kept if not each[0] and each[1].filled <= shared]
+        for _, tally in self._kept:
+            tally.stretches = Stretches.of(self._bounds, 0, STRETCH)
+
+
+def _fillable(tally: Tally, judged: int) -> int:
+    """The last stretch is left out, since more events may join it."""
+    stretches = tally.stretches
+    return int(stretches.cuts[max(min(stretches.at(judged), len(stretches.cuts) - 2), 0)])

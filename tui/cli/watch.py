@@ -1,0 +1,113 @@
+"""`spa-tui replay`, `spa-tui live` and the bare command: the ways into the screens."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spa_core.errors import InputError
+from tui.cli.console import note, progress_bar
+from tui.cli.groups import with_groups
+from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.setup_options import SetupOptions
+from tui.cli.terminal import has_terminal, run_app
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
+
+    from tui.launch import Launch
+    from tui.screens.work import Opener
+
+_QUICK_BYTES = 1 << 18
+_Record = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Where typed actions go. Default: a new private file in your data folder.",
+        show_default=False,
+    ),
+]
+
+
+@with_groups
+def replay(
+    log: LogArgument = None,
+    *,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep reading as LOG grows.")] = False,
+    paused: Annotated[bool, typer.Option("--paused", help="Do not start playing.")] = False,
+    record: _Record = None,
+    setup_options: SetupOptions,
+    log_options: LogOptions,
+) -> None:
+    """Watch the predictors race on a log, and tune them as they go."""
+    source = log_options.source(log)
+    launch = _launch(setup_options, log_options, record, plays=not paused)
+    if record is not None and _is_same_file(source, record):
+        raise InputError(f"{record} is being replayed. To add to it: spa-tui live --record FILE.")
+    _run(launch, partial(launch.follow if follow else launch.replay, source), source)
+
+
+@with_groups
+def live(
+    log: LogArgument = None,
+    *,
+    record: _Record = None,
+    keys: Annotated[bool, typer.Option("--keys", help="Take each keystroke as an action.")] = False,
+    setup_options: SetupOptions,
+    log_options: LogOptions,
+) -> None:
+    """Type actions and watch the predictors learn them, optionally after learning LOG."""
+    source = log_options.source(log) if log or log_options.history else None
+    if source and record and _is_same_file(source, record):
+        source = None  # it is continued, and so scored
+    if source and setup_options.pretrain:
+        raise InputError("Here LOG is what is learned first. Give LOG or --pretrain, not both.")
+    launch = _launch(setup_options, log_options, record, by_keystroke=keys)
+    _run(launch, partial(launch.live, source), source)
+
+
+def start() -> None:
+    from tui.screens.start import StartScreen
+
+    launch = _launch(SetupOptions(), LogOptions(), None)
+    _show(launch, StartScreen(launch))
+
+
+def _launch(
+    setup_options: SetupOptions, log_options: LogOptions, record: Path | None, **manner: Any
+) -> "Launch":
+    from spa_core.logs import Recorder
+    from tui.launch import Launch
+
+    return Launch(
+        setup_options.setup(), log_options, setup_options.pretrain, Recorder(record), **manner
+    )
+
+
+def _is_same_file(source: str, record: Path) -> bool:
+    return Path(source).resolve() == record.resolve()
+
+
+def _run(launch: "Launch", opener: "Opener", source: str | None) -> None:
+    from spa_core.logs import locate
+
+    # A slow log is opened behind the app's progress bar. The rest is done first, so that an error
+    # needs no screen, and a pipe is read before the keyboard takes its place.
+    sources = [each for each in (source, launch.pretrain_source) if each]
+    paths = [locate(each) for each in sources if each != "-"]
+    is_slow = any(path.is_dir() or path.stat().st_size > _QUICK_BYTES for path in paths)
+    if is_slow and has_terminal() and "-" not in sources:
+        _show(launch, opener)
+    else:
+        with progress_bar() as progress:
+            make_screen = opener(progress)
+        _show(launch, make_screen())
+
+
+def _show(launch: "Launch", first: "Screen[Any] | Opener") -> None:
+    try:
+        run_app(first)
+    finally:
+        if launch.recorder.path and launch.recorder.path.exists():
+            note(f"What you typed is in {launch.recorder.path}")

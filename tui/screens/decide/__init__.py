@@ -1,0 +1,1 @@
+"""From watching to deciding: curves, comparisons and breakdowns."""

@@ -1,0 +1,148 @@
+"""Every predictor's top k, side by side: as cards where they fit, else a row each."""
+
+from functools import partial
+from math import ceil
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.style import Style
+
+from spa_core.predictors.base import Prediction
+from spa_core.replay.snapshot import LaneView
+from spa_core.text import percent
+from tui.screens.race.board import GLYPHS, BoardCanvas, mark_style
+from tui.widgets.canvas import window
+from tui.widgets.line import Line, bar, paragraph, shortened, side_by_side
+
+_NARROWEST_CARD, _BEST_CARD = 30, 46
+_NARROWEST_CELL = 13
+
+
+class Arrangement(NamedTuple):
+    columns: int
+    """Of cards; 0 for rows."""
+    height: int
+
+
+def arrange(lanes: int, top_k: int, width: int, room: int) -> Arrangement:
+    """The best that fits in `room` lines."""
+    fitting = [
+        Arrangement(columns, ceil(lanes / columns) * (top_k + 2))
+        for columns in range(1, min(lanes, width // _NARROWEST_CARD) + 1)
+        if ceil(lanes / columns) * (top_k + 2) <= room
+    ]
+
+    def flaws(cards: Arrangement) -> float:
+        return -lanes % cards.columns + abs(width / cards.columns - _BEST_CARD) / 30
+
+    return min(fitting, key=flaws, default=Arrangement(0, max(min(lanes, room), 1)))
+
+
+class Panels(BoardCanvas):
+    columns = 0
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        views = self.board.snapshot.lanes
+        if not self.columns:
+            label_width = min(max(cell_len(view.label) for view in views), width // 4)
+            shown = window(len(views), height, views.index(self.board.focused))
+            return [self._row(views[number], width, label_width) for number in shown]
+        edges = [width * column // self.columns for column in range(self.columns + 1)]
+        lines = []
+        for first in range(0, len(views), self.columns):
+            row = zip(views[first : first + self.columns], edges, edges[1:], strict=False)
+            lines += side_by_side((self._card(view, b - a), b - a) for view, a, b in row)
+        return lines
+
+    def _card(self, view: LaneView, width: int) -> list[Line]:
+        ink, colour, top_k = self.ink, view.lane.colour, self.board.race.scoring.top_k
+        focused, inner = view is self.board.focused, width - 4
+        edge = ink.series(colour, 1.0 if focused else 0.38)
+        top_left, top_right, low_left, low_right, level, side = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
+
+        figure = Line(" ")
+        if view.scored and view.scored.metrics.hit_rate is not None:
+            figure.add(percent(view.scored.metrics.hit_rate) + " ", ink.strong)
+        figure = figure.extend(self._marks(view, 1)).add(" ") if view.marks else Line()
+        title = Line(top_left, edge)
+        title.add(f" {shortened(view.label, inner - figure.width)} ", ink.series(colour, bold=True))
+        title.pad(width - figure.width - 1, level, edge).extend(figure).add(top_right, edge)
+
+        body = [self._prediction(view, each, inner) for each in view.predictions or ()]
+        if not body:
+            body = paragraph(self._why_empty(view), inner, self._style_of_note(view), indent=0)
+        body = (body + [Line() for _ in range(top_k)])[:top_k]
+        body = [Line(f"{side} ", edge).extend(b.pad(inner)).add(f" {side}", edge) for b in body]
+
+        foot, tail = Line(low_left, edge), Line()
+        if view.predictions and not view.answers:
+            foot.add(f" abstains: under {view.threshold:g} ", ink.warning)
+        elif view.predictions and view.waiting_for:
+            foot.add(f" {view.waiting_for} ", ink.muted)
+        if view.marks and inner - foot.width > 0:
+            tail = Line(" ").extend(self._marks(view, min(inner - foot.width, 40))).add(" ")
+        foot.pad(width - tail.width - 1, level, edge).extend(tail).add(low_right, edge)
+        focus = partial(self.board.focus_on, view.lane)
+        return [line.clickable(focus) for line in (title, *body, foot)]
+
+    def _row(self, view: LaneView, width: int, label_width: int) -> Line:
+        ink, colour, focused = self.ink, view.lane.colour, view is self.board.focused
+        line = Line("▌" if focused else " ", ink.series(colour))
+        line.cell(view.label, label_width, ink.series(colour, bold=focused), cut="middle").add(" ")
+        marks = 1 if width < 100 else 8
+        line.flush_right(self._marks(view, marks), line.width + marks)
+
+        room = width - line.width - 1
+        count = max(min(self.board.race.scoring.top_k, room // _NARROWEST_CELL), 1)
+        cell = min(room // count, 48) - 2
+        cells = [self._prediction(view, each, cell) for each in view.predictions or ()]
+        if not cells:
+            cells = [Line().cell(self._why_empty(view), room - 2, self._style_of_note(view))]
+        elif not view.answers:
+            cells.insert(0, Line().cell(f"under {view.threshold:g}", cell, ink.warning))
+        for each in cells[:count]:
+            line.add("  ").extend(each)
+        line.pad(width).clickable(partial(self.board.focus_on, view.lane))
+        return line.on(ink.selected) if focused else line
+
+    def _prediction(self, view: LaneView, prediction: Prediction, width: int) -> Line:
+        ink, (action, probability) = self.ink, prediction
+        leads = view.answers and view.predictions is not None and prediction is view.predictions[0]
+        figure = f"{probability:.2f}"
+        if width < 24:
+            figure = figure[1:] if probability < 1 else "1.0"
+        length = min(width // 3, 16) if width >= 24 else width // 5
+        if width >= 24 and self._has_long_names:
+            length = width // 6
+        text = ink.strong if leads else ink.text if view.answers else ink.muted
+        text = ink.good if action == self.board.revealed else text
+        line = Line().cell(action, width - length - len(figure) - 2, text, cut="middle").add(" ")
+        strength = 1.0 if leads else 0.6 if view.answers else 0.3
+        line.add(bar(probability, length), ink.series(view.lane.colour, strength))
+        return line.add(f" {figure}", ink.text if leads else ink.muted)
+
+    @property
+    def _has_long_names(self) -> bool:
+        # Judged on the vocabulary, so that the bars keep their length from event to event.
+        first = self.board.race.names.actions.names[:20]
+        return sum(map(len, first)) > 16 * len(first)
+
+    def _marks(self, view: LaneView, most: int) -> Line:
+        line = Line()
+        for mark in view.marks[-most:]:
+            line.glyph(GLYPHS[mark], mark_style(self.ink, mark))
+        return line
+
+    def _why_empty(self, view: LaneView) -> str:
+        if view.predictions is None:
+            return view.waiting_for
+        return "abstains: nothing to go on yet"
+
+    def _style_of_note(self, view: LaneView) -> Style:
+        return self.ink.bad if view.lane.run.error else self.ink.muted
+
+    def on_mouse_scroll_down(self) -> None:
+        self.board.move_focus(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.board.move_focus(-1)

@@ -1,0 +1,93 @@
+"""How to get the present set-up again: on the command line, and in Python."""
+
+import os
+import shlex
+import textwrap
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from spa_core.errors import InputError
+from spa_core.text import visible
+from tui.keys import key
+from tui.screens.base import Dialog
+from tui.screens.prompt import Prompt
+from tui.screens.race.board import Board, BoardCanvas
+from tui.widgets.line import Line, paragraph
+
+
+def command_line(board: Board) -> str:
+    subject = board.subject
+    source = subject.source or str(subject.typing.recorder.path or "RECORDING")
+    words = ["spa-tui", "evaluate", source, *subject.options, *board.race.setup.arguments()]
+    return shlex.join(words)
+
+
+def python_lines(board: Board) -> list[str]:
+    return board.race.setup.python(board.focus.entry).split("\n")
+
+
+class RecipePanel(BoardCanvas):
+    """Fills the space under the leaderboard on a tall screen."""
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        ink, view = self.ink, self.board.focused
+        heading = Line(" to ship ", ink.muted).add(view.label, ink.series(view.lane.colour))
+        lines = [Line(), heading.pad(width).on(ink.band)]
+        for code in python_lines(self.board):
+            lines += [Line(f" {part}", ink.text) for part in textwrap.wrap(code, max(width - 2, 1))]
+        again = [Line(), Line(" to run this again", ink.muted).pad(width).on(ink.band)]
+        again += paragraph(command_line(self.board), width, ink.text)
+        fitting = [each for each in (lines + again, lines) if len(each) <= height]
+        return fitting[0] if fitting else []
+
+
+class RecipeDialog(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("c", "copy(False)", "Copy the command"),
+        key("p", "copy(True)", "Copy the Python"),
+        key("s", "save", "Save the set-up"),
+        key("e,q", "close", "Close"),
+    ]
+
+    def __init__(self, board: Board) -> None:
+        super().__init__()
+        self._board = board
+        self._replacing: str | None = None
+        self._label = board.focused.label
+        self._command = visible(command_line(board))
+        self._python = "\n".join(map(visible, python_lines(board)))
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as box:
+            box.border_title = "This set-up"
+            box.border_subtitle = "c copy command · p copy Python · s save to a file · esc close"
+            yield Static("On the command line", classes="caption")
+            yield Static(Content(self._command + "\n"))
+            yield Static(Content(f"{visible(self._label)} in Python"), classes="caption")
+            yield Static(Content(self._python))
+
+    def action_copy(self, python: bool) -> None:
+        self.app.copy_to_clipboard(self._python if python else self._command)
+        self.notify("Sent to the terminal's clipboard.")
+
+    def action_save(self) -> None:
+        hint = "Every command reads it with --config FILE."
+        self.app.push_screen(Prompt("Save the set-up", hint, self._save, value="setup.toml"))
+
+    def _save(self, name: str) -> None:
+        from spa_core.evaluation.config import save_setup
+
+        path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - never raises
+        if os.path.lexists(path) and name != self._replacing:
+            if path.suffix != ".toml":
+                raise InputError(f"{path} exists, and is not a set-up. Choose another name.")
+            self._replacing = name
+            raise InputError(f"{path} exists. Press Enter again to replace it.")
+        save_setup(self._board.race.setup, path)
+        self.notify(f"Saved. Use it with --config {visible(str(path))}", markup=False)

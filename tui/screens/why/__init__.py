@@ -1,0 +1,1 @@
+"""Why this prediction? The terms behind a candidate's probability."""
