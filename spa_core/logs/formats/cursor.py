@@ -1,7 +1,8 @@
 """Cursor traces, in tables and OGAMA's raw export. As a log, a trace is its visits to areas."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +36,8 @@ _OGAMA = {
     "y": ["MousePosY"],
 }
 _FARTHEST = 1e9
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_HUNDREDS = re.compile(r"-?\d{3}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +67,8 @@ def read_traces(
     table = read_columns(source, wanted)
     if ogama and not task_column:
         table = _with_ogama_task(table)
-    x, y = table.numbers("x"), table.numbers("y")
-    time_ms = table.numbers("time") if ogama else _milliseconds(table, options)
+    x, y = _measures(table, "x"), _measures(table, "y")
+    time_ms = _measures(table, "time") if ogama else _milliseconds(table, options)
     usable = ~np.isnan(time_ms + x + y)
     if not usable.any():
         raise source.error("no row has a time and a position of the cursor.")
@@ -113,7 +116,23 @@ def _with_ogama_task(table: Table) -> Table:
         return table
     task = max(columns, key=lambda column: min(len(set(column.values) - {""}), 2))
     table.source.report.remark(f"OGAMA's {task.name} was read as the task.")
-    return Table(table.source, table.header, table.lines, {**table.columns, "task": task})
+    return replace(table, columns={**table.columns, "task": task})
+
+
+def _measures(table: Table, role: str) -> Array:
+    """Pixels or milliseconds. After 950, a 1.050 is more likely 1050 than a fraction."""
+    numbers, column = table.numbers(role), table.columns[role]
+    dotted = [text for text in column.values if "." in text]
+    grouped = dotted and all(map(_THOUSANDS.fullmatch, dotted))
+    if (
+        grouped
+        and 100 <= np.nanmax(abs(numbers)) < 1000
+        and any(map(_HUNDREDS.fullmatch, column.values))
+    ):
+        line = table.lines[(column.codes == column.values.index(dotted[0])).argmax()]
+        fault = f"{column.name} {dotted[0]!r} is ambiguous: write thousands without a point."
+        raise table.source.error(fault, line)
+    return numbers
 
 
 def _milliseconds(table: Table, options: ReadOptions) -> Array:
@@ -121,7 +140,7 @@ def _milliseconds(table: Table, options: ReadOptions) -> Array:
         table.require("time_ms")
     column = table.columns["time"]
     if column_key(column.name) in map(column_key, _MILLISECONDS):
-        return table.numbers("time")
+        return _measures(table, "time")
     if column_key(column.name) in map(column_key, _SECONDS):
         return table.numbers("time") * 1000
     first = next(filter(None, column.values), "")

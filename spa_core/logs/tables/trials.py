@@ -1,8 +1,9 @@
 """Tables of trials: which rows belong together, and which task they were for."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -85,7 +86,7 @@ def split_trials(
                 f"--{role}-column: no column is named {name!r}. "
                 f"The columns are: {listed(table.header)}."
             )
-    rows = np.flatnonzero(usable)
+    table, rows = _one_spelling_per_task(table), np.flatnonzero(usable)
     user, session, trial, task = (
         table.columns[role].codes if role in table.columns else np.zeros(len(usable), np.int32)
         for role in ("user", "session", "trial", "task")
@@ -137,6 +138,24 @@ def _asked(options: ReadOptions, task_column: str | None) -> dict[str, str]:
         "task": task_column,
     }
     return {role: name for role, name in given.items() if name}
+
+
+def _one_spelling_per_task(table: Table) -> Table:
+    """Task names are typed by hand, so "Search." and "search" are one: the commoner spelling."""
+    if (column := table.columns.get("task")) is None:
+        return table
+    usual: dict[str, int] = {}
+    merged = np.arange(len(column.values), dtype=np.int32)
+    uses = np.bincount(column.codes, minlength=len(merged))
+    for code in np.argsort(-uses, kind="stable").tolist():
+        name = column.values[code]
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        merged[code] = usual.setdefault(key or name, code)
+        if merged[code] != code:
+            kept = column.values[merged[code]]
+            table.source.report.remark(f"The task {name!r} was read as {kept!r}.")
+    task = replace(column, codes=merged[column.codes])
+    return replace(table, columns={**table.columns, "task": task})
 
 
 def _grouped(rows: Array, keys: list[Array]) -> list[Array]:

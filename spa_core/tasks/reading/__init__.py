@@ -122,7 +122,7 @@ def _read_symbols(source: Source, options: ReadOptions, task_column: str | None)
     action, words = read.columns["action"], None if options.words == "all" else options.words
     names = np.array([clean_action(each, words) for each in action.values], object)[action.codes]
     if not (usable := names != "").any():
-        return []
+        raise source.error(f"no row has anything in the column {action.name}.")
     if not usable.all():
         place = source.place(read.lines[usable.argmin()])
         source.report.skip("with no action", place, int((~usable).sum()))
