@@ -80,7 +80,9 @@ def _entry(table: dict[str, Any], folder: Path) -> Entry:
         name = str(place.resolve() if ".." in place.parts else place) + name[len(file) :]
     if threshold is not None:
         threshold = _scoring({"threshold": threshold}).threshold
-    return Entry(create(name).with_params(**table), threshold)
+    predictor = create(name)
+    _check_keys(table, [*predictor.params, "name", "threshold"])
+    return Entry(predictor.with_params(**table), threshold)
 
 
 def _seen_from(folder: Path, name: str) -> str:

@@ -14,6 +14,7 @@ from spa_core.progress import Progress, silent
 
 CHUNK = 1 << 15
 """Events between two chances to stop."""
+_SHORT = 256
 
 
 def starting_model(predictor: Predictor, stream: Stream, progress: Progress = silent) -> Model:
@@ -62,7 +63,8 @@ class Runner:
             self.model.run(events, stream.names(self._user), outcomes[part], lists[part])
             self.position = reached
             if reached == end < len(stream):
-                if end - start > self._longest // 2:  # measuring takes longer than a short user
+                # Measuring takes longer than a short user, so only likely records are measured.
+                if end - start > min(self._longest, max(self._longest // 2, _SHORT)):
                     self._longest = max(self._longest, end - start)
                     self._largest = self.largest_model
                 self.model = self.model.restarted(self.origin)

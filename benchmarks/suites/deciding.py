@@ -1,0 +1,161 @@
+"""Deciding: that its statistics hold on logs of known structure, and how long it takes."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.report import Figure, best_seconds
+from spa_core import (
+    Log,
+    Setup,
+    Stream,
+    compare,
+    curve,
+    evaluate,
+    experiment,
+    generate,
+    hit_rate_interval,
+    log_from_sessions,
+    next_disagreement,
+    read_log,
+    repetitive_sequences,
+    threshold_for,
+    tune,
+)
+from spa_core.analysis.curves import CURVES
+from spa_core.compiler import compile_all
+from spa_core.evaluation.line_up import run_line_up
+from spa_core.evaluation.scored import Scored
+from spa_core.evaluation.tally import Stretches, Tally
+from spa_core.experiments.paper import EXPERIMENTS
+from spa_core.predictors.registry import PUBLISHED
+from spa_core.replay.tallies import STRETCH, THRESHOLD_STEPS
+
+_SIX = [word for name in PUBLISHED for word in ("-p", name)]
+_WITH_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000)
+"""
+
+
+def measure(data: Path) -> Iterator[Figure]:
+    compile_all(filter(None, (entry.predictor.program for entry in Setup.of().entries)))
+    yield from _statistics()
+    yield from _screen()
+    yield from _commands(data)
+    yield from _scaling(data)
+
+
+def chain_of_order(order: int, alphabet: int, seed: int = 0) -> Log:
+    """The action `order` back mostly decides the next, so longer contexts only thin the data."""
+    chance = np.random.default_rng(seed)
+    actions = chance.integers(alphabet, size=6000).tolist()
+    for at in np.flatnonzero(chance.random(len(actions) - order) < 0.7).tolist():
+        actions[at + order] = (actions[at] + 1) % alphabet
+    return log_from_sessions([list(map(str, actions))])
+
+
+def _statistics() -> Iterator[Figure]:
+    found = [
+        tune(chain_of_order(order, alphabet, seed), ["markov"]).ranked[0].entry.predictor.params
+        == {"order": order}
+        for order, alphabet in [(1, 20), (3, 4), (4, 3)]
+        for seed in range(1, 11)
+    ]
+    yield Figure("a chain's true order is found", 100 * float(np.mean(found)), "%", at_least=90)
+    for users in (1, 2, 3, 5, 20):
+        # On random actions, any two predictors are equally good.
+        logs = (generate(length=600, users=users, alphabet=4, filler=1, seed=n) for n in range(600))
+        pairs = (evaluate(log, ["markov", "recent"]).results for log in logs)
+        called = [compare(a, b).different for a, b in pairs]
+        yield Figure(
+            f"equals called different, {users} users", 100 * float(np.mean(called)), "%", 2, 7.5
+        )
+    logs = (generate(length=8000, noise=0.08, seed=seed) for seed in range(100, 200))
+    runs = (evaluate(log, ["fxl"], keep_traces=True, warmup=0.2).results[0] for log in logs)
+    later = 100 * np.array([threshold_for(each, 0.8).accuracy or 0 for each in runs])
+    yield Figure("later accuracy with the threshold for 80%, mean", later.mean(), "%", 80, 83)
+    yield Figure("  logs on which it reaches 80%", 100 * np.mean(later >= 80), "%", at_least=80)
+    lines = experiment("noise", predictors=PUBLISHED, seed=1).charts[0].series
+    falls = np.concatenate([np.diff(each.y) < 0 for each in lines])
+    yield Figure("steps of noise at which accuracy falls", 100 * falls.mean(), "%", at_least=95)
+
+
+def _screen() -> Iterator[Figure]:
+    log = generate(length=1_000_000, alphabet=200, routines=60, noise=0.1, seed=1)
+    runs = []
+    for result in evaluate(
+        log, [*PUBLISHED, "markov", "frequent", "recent"], keep_traces=True
+    ).results:
+        tally = Tally(Stretches.of(log.user_bounds, 0, STRETCH), 3, 0, THRESHOLD_STEPS)
+        tally.add(*tally.summed(0, result.traced))
+        runs.append(
+            partial(Scored, result.predictor, result.scoring, tally, result.trace, result.best, 0)
+        )
+
+    def open_curve(name: str) -> None:
+        curve(name, [run(len(log) - 1) for run in runs])
+
+    for name in CURVES:
+        seconds = best_seconds(partial(open_curve, name), clock=time.process_time)
+        yield Figure(f"{name} curve, 9 predictors, a million events", seconds, "s", at_most=0.2)
+    for stop in (30_000, len(log) - 1):
+        scored = runs[0](stop)
+        seconds = best_seconds(partial(hit_rate_interval, scored), 20)
+        yield Figure(f"a confidence interval at event {stop:,}", 1000 * seconds, "ms", at_most=0.3)
+    seconds = best_seconds(partial(next_disagreement, scored, scored, 0, len(log)))
+    yield Figure("searching a million events for a disagreement", 1000 * seconds, "ms", at_most=50)
+
+
+def _run(*arguments: str | Path) -> tuple[float, float]:
+    """A command's seconds on the clock, and its peak of megabytes."""
+    began = time.perf_counter()
+    command = [sys.executable, "-c", _WITH_PEAK, sys.executable, "-m", "tui", *map(str, arguments)]
+    megabytes = float(subprocess.run(command, check=True, capture_output=True).stdout)
+    return time.perf_counter() - began, megabytes
+
+
+def _commands(data: Path) -> Iterator[Figure]:
+    greenberg = str(data / "logs/greenberg.csv.gz"), "--words", "1"
+    seconds = min(_run("evaluate", "editor")[0] for _ in range(3))
+    yield Figure("evaluate editor", seconds, "s", at_most=1.5)
+    seconds = _run("tune", *greenberg, *_SIX)[0]
+    yield Figure("tune the six on Greenberg's commands", seconds, "s", at_most=10)
+    for name in EXPERIMENTS:
+        log = () if name in ("repeats", "noise") else greenberg
+        yield Figure(f"experiment {name}", _run("experiment", name, *log)[0], "s", at_most=15)
+    with TemporaryDirectory() as folder:
+        for length, users in ((5, 10_000), (1000, 10_000)):
+            path, what = Path(folder, "log.csv"), f"{users:,} users of {length:,} events"
+            making = _run("generate", "--length", str(length), "--users", str(users), "-o", path)
+            yield Figure(f"generate {what}", making[0], "s")
+            seconds, megabytes = _run("evaluate", path, *_SIX)
+            yield Figure("  evaluate the six on them", seconds, "s")
+            yield Figure("  its peak memory", megabytes, "MB", at_most=1000)
+
+
+def _scaling(data: Path) -> Iterator[Figure]:
+    stream = Stream.of(read_log(data / "logs/visual-studio.csv.gz"))
+    work = partial(run_line_up, stream, Setup.of(PUBLISHED))
+    if hasattr(os, "sched_setaffinity") and len(usable := sorted(os.sched_getaffinity(0))) > 1:
+        times = []
+        for count in (1, 2):
+            os.sched_setaffinity(0, usable[:count])
+            times.append(best_seconds(work, 2))
+        os.sched_setaffinity(0, usable)
+        yield Figure("two cores / one, visual-studio", times[0] / times[1], "×", at_least=1.6)
+    for what, alphabet in (("routines", 20), ("one action", 1)):
+        short, long = (
+            best_seconds(partial(repetitive_sequences, log), 1, time.process_time)
+            for log in (generate(length=n, alphabet=alphabet, noise=0.1) for n in (10**5, 10**6))
+        )
+        yield Figure(f"repetitive sequences in a million events of {what}", long, "s")
+        yield Figure("  against a tenth as many", long / short, "×", at_most=25)

@@ -1,0 +1,70 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from spa_core import InputError, Scoring, Setup, load_setup, save_setup
+from tests.predictors import plain
+from tui.cli.setup_options import SetupOptions
+
+FIXTURE = Path(__file__).with_name("version-1.toml")
+
+
+def specs(setup):
+    return [entry.spec for entry in setup.entries]
+
+
+def test_version_1_opens_whole_and_is_saved_the_same(tmp_path):
+    setup = load_setup(FIXTURE)
+    assert specs(setup) == ["fxl:k=3,power=1.5,threshold=0.4", "frequent"]
+    assert setup.scoring == Scoring(5, 0.25, 0.2, "micro", 0.8)
+    save_setup(setup, tmp_path / "again.toml")
+    assert load_setup(tmp_path / "again.toml").arguments() == setup.arguments()
+
+
+def test_options_override_the_file():
+    setup = SetupOptions(config=FIXTURE, top_k=1, threshold=0.6).setup(warmup=0.5)
+    assert specs(setup) == ["fxl:k=3,power=1.5", "frequent"]
+    assert setup.scoring == Scoring(1, 0.6, 0.2, "micro", 0.8)
+    assert specs(SetupOptions(config=FIXTURE, predictor=["ipam"]).setup()) == ["ipam"]
+
+
+def test_a_plug_in_moves_with_its_set_up(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    shutil.copy(plain.__file__, tmp_path / "project/mine.py")
+    monkeypatch.chdir(tmp_path)
+    save_setup(Setup.of(["project/mine.py:Attentive:pause=9"]), "project/best.toml")
+    (tmp_path / "project").rename(tmp_path / "moved")
+    (entry,) = load_setup(tmp_path / "moved/best.toml").entries
+    assert (entry.predictor.title, entry.predictor.params["pause"]) == ("Attentive", 9)
+
+
+def test_a_file_as_people_write_it(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(b'\xef\xbb\xbf[scoring]\r\ntop-k = 2\r\n[[predictor]]\r\nname = "FxL:k=4"\r\n')
+    assert load_setup(path).arguments() == ["-p", "fxl:k=4", "--top-k", "2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"version = 2", "newer spa-tui"),
+        (b"\n[scoring\n", "line 2"),
+        (b"\xff\xfe", "UTF-8"),
+        (b"threshold = 0.3", "unknown setting 'threshold'"),
+        (b"scoring = 3", r"\[scoring\]"),
+        (b'[scoring]\nwarmup = "0.2"', "without quotes"),
+        (b"[scoring]\ntop_k = 2.5", "top-k must be"),
+        (b"[scoring]\naverage = [1]", "macro or micro"),
+        (b'predictor = "fxl"', r"\[\[predictor\]\]"),
+        (b"[[predictor]]\nk = 3", "needs a name"),
+        (b'[[predictor]]\nname = "fxl"\nk = [1]', "k must be"),
+        (b'[[predictor]]\nname = "fxl"\nself = 1', "unknown setting 'self'"),
+        (b'[[predictor]]\nname = "fxl"\nthreshold = 7', "threshold must be"),
+        (b'[[predictor]]\nname = "fxll"', "Did you mean fxl"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
+    (tmp_path / "bad.toml").write_bytes(content)
+    with pytest.raises(InputError, match=f"bad.toml.*{message}"):
+        load_setup(tmp_path / "bad.toml")
