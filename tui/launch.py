@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from spa_core.evaluation.setup import Setup
-from spa_core.evaluation.stream import Stream, as_one_user
+from spa_core.evaluation.stream import Stream
 from spa_core.logs import Follower, Log, ReadOptions, Recorder, clean_action, read_log
-from spa_core.predictors.events import EVENT, NO_STATE, OwnNames
+from spa_core.predictors.events import NO_STATE
 from spa_core.progress import Progress
 from spa_core.replay.following import FollowingRace
-from spa_core.replay.growing import empty_stream
+from spa_core.replay.growing import stream_after
 from spa_core.replay.live import LiveRace, Typing
 from spa_core.replay.race import Race
 from tui.cli.log_options import LogOptions
@@ -56,7 +54,7 @@ class Launch:
         pretrain = self._read(self.pretrain_source, progress) if self.pretrain_source else None
         follower = Follower(source, self.options.read_options(), progress=progress)
         log = follower.log
-        race = FollowingRace(_stream(log, pretrain), log.users if log else [""], self.setup)
+        race = FollowingRace(stream_after(pretrain, log), log.users if log else [""], self.setup)
         subject = self._subject(follower.name, source, log, self.pretrain_source)
         return partial(FollowScreen, race, subject, follower)
 
@@ -68,7 +66,7 @@ class Launch:
             follower = Follower(path, ReadOptions(format="recording"))  # it may hold nothing yet
             earlier = follower.log
             follower.close()
-        stream, state = _stream(earlier, taught), NO_STATE
+        stream, state = stream_after(taught, earlier), NO_STATE
         if len(opening := stream.prelude[stream.prelude["opens"]]):
             state = stream.prelude_names.states.names[opening["state"][-1]]
         name = f"after {taught.name}" if taught else path.name if path else "typed actions"
@@ -92,9 +90,3 @@ class Launch:
         return Subject(
             name, source, options, Typing(self.recorder, clean), log.notes if log else ()
         )
-
-
-def _stream(log: Log | None, pretrain: Log | None) -> Stream:
-    if log is not None:
-        return Stream.of(log, pretrain)
-    return empty_stream(*(as_one_user(pretrain) if pretrain else (np.zeros(0, EVENT), OwnNames())))

@@ -48,6 +48,7 @@ class Ink:
         self.strong = Style(color=theme.foreground, bold=True)
         self.muted = Style(color=theme.secondary)
         self.faint = Style(color=self.tint(str(theme.secondary), 0.42))
+        self.track = Style(color=self.tint(str(theme.secondary), 0.24))
         self.accent = Style(color=theme.primary)
         self.key = Style(color=theme.primary, bold=True)
         self.good = Style(color=theme.success)

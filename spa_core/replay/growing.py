@@ -8,7 +8,8 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.evaluation.setup import Setup
-from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.stream import Stream, as_one_user
+from spa_core.logs.log import Log
 from spa_core.predictors.base import Predictor
 from spa_core.predictors.events import EVENT, Names, OwnNames, Vocabulary
 from spa_core.replay.race import Race, probe
@@ -25,6 +26,13 @@ class NewEvent(NamedTuple):
 
 def empty_stream(prelude: Array, names: Names) -> Stream:
     return Stream(np.zeros(0, EVENT), np.zeros(2, np.int64), lambda user: names, prelude, names)
+
+
+def stream_after(pretrain: Log | None, log: Log | None = None) -> Stream:
+    """`Stream.of`, where there may be no log yet."""
+    if log is not None:
+        return Stream.of(log, pretrain)
+    return empty_stream(*(as_one_user(pretrain) if pretrain else (np.zeros(0, EVENT), OwnNames())))
 
 
 class GrowingRace(Race):

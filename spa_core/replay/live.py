@@ -100,9 +100,13 @@ class LiveRace(GrowingRace):
     def set_state(self, state: str) -> None:
         self._go_to(self._now._replace(state=clean_action(state)))
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._steps)
+
     def undo(self) -> None:
         """Take back the last action or new session."""
-        if not self._steps:
+        if not self.can_undo:
             raise InputError("There is nothing to undo.")
         self.typing.recorder.undo()
         self._go_to(self._steps.pop())

@@ -15,6 +15,21 @@ from tui.keys import active_keys, key
 from tui.screens.base import Dialog
 from tui.theme import ink_for
 
+_SECTIONS = (
+    "Typing",
+    "Explaining",
+    "Moving",
+    "Predictors",
+    "Tuning",
+    "Deciding",
+    "Finding",
+    "Users",
+)
+
+
+def _place(section: str) -> int:
+    return (*_SECTIONS, "General").index(section) if section in (*_SECTIONS, "General") else -1
+
 
 class HelpScreen(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [key("?,q,f1", "close", "Close")]
@@ -27,8 +42,7 @@ class HelpScreen(Dialog[None]):
     def compose(self) -> ComposeResult:
         ink = ink_for(self.app.current_theme.dark)
         sections = [binding.group.description if binding.group else "" for binding in self._keys]
-        order = sorted(dict.fromkeys(sections), key=lambda section: section == "General")
-        ranked = sorted(zip(sections, self._keys, strict=True), key=lambda p: order.index(p[0]))
+        ranked = sorted(zip(sections, self._keys, strict=True), key=lambda p: (_place(p[0]), p[0]))
         with VerticalScroll(classes="dialog", id="help") as box:
             box.border_title, box.border_subtitle = "Help", "↑↓ scroll · esc close"
             yield Static(Text(self._about, ink.text))

@@ -26,7 +26,7 @@ _LOGO = (
     "┗━┓┣━┛┣━┫╺━╸ ┃ ┃ ┃┃",
     "┗━┛╹  ╹ ╹    ╹ ┗━┛╹",
 )
-_WIDTH = 76
+_WIDTH = 78
 _choosing = partial(key, section="Choosing")
 
 
@@ -89,10 +89,10 @@ class StartScreen(BaseScreen):
         inner, lines, at = min(width, _WIDTH), [], 0
         for number, item in enumerate(self.items):
             if number == 0 or item.section != self.items[number - 1].section:
-                lines += [Line(), Line(f"  {item.section}", ink.strong)]
+                lines += [Line(), Line(f" {item.section}", ink.strong)]
             chosen = number == self._chosen
-            line = Line("  ▌ " if chosen else "    ", ink.accent)
-            line.cell(item.name, 20, ink.key if chosen else ink.accent)
+            line = Line(" ▌ " if chosen else "   ", ink.accent)
+            line.cell(item.name, 19, ink.key if chosen else ink.accent)
             line.cell(
                 item.note, inner - line.width, ink.text if chosen else ink.muted, cut="middle"
             )
@@ -103,7 +103,7 @@ class StartScreen(BaseScreen):
         captions = ("", "Which predictor knows what your users do next?", "")
         head = []
         for row, caption in zip(_LOGO, captions, strict=True):
-            head.append(Line("  "))
+            head.append(Line(" "))
             for letter, start in enumerate(range(0, len(row), 3)):
                 head[-1].add(row[start : start + 3], ink.series(letter, bold=True))
             head[-1].add("    " + shortened(caption, inner - 25), ink.text)

@@ -11,7 +11,6 @@ from rich.style import Style
 from spa_core.text import visible
 
 Click: TypeAlias = Callable[[], object]
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 class Hotspot(NamedTuple):
@@ -39,8 +38,8 @@ def shortened(text: str, width: int, cut: Literal["end", "middle"] = "end") -> s
 
 def bar(share: float, width: int) -> str:
     """A bar in exactly `width` cells. Anything over 0 shows."""
-    eighths = max(round(min(share, 1.0) * width * 8), share > 0)
-    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).ljust(width)[:width]
+    halves = max(round(min(share, 1.0) * width * 2), share > 0)
+    return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)[:width]
 
 
 class Line:
@@ -83,6 +82,13 @@ class Line:
             gap = " " * (width - cell_len(text))
             self.segments.append(Segment(gap + text if right else text + gap, style))
             self.width += width
+        return self
+
+    def meter(self, share: float, width: int, style: Style, track: Style) -> Self:
+        """Add a bar, on a track that shows how long it could be."""
+        filled = bar(share, width).rstrip()
+        self.segments += [Segment(filled, style), Segment("─" * (width - len(filled)), track)]
+        self.width += width
         return self
 
     def extend(self, other: "Line") -> Self:

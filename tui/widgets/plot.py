@@ -86,7 +86,9 @@ def plot(
 ) -> list[Line]:
     """Later curves are drawn over earlier ones. The last line is the x axis."""
     rows = height - 1
-    ticks = {_row(y_axis, tick, rows): y_axis.format(tick) for tick in y_axis.ticks(rows // 2)}
+    ticks = {
+        _row(y_axis, tick, rows): y_axis.format(tick) for tick in y_axis.ticks(max(rows // 3, 3))
+    }
     left = max(map(len, ticks.values()), default=0) + 1
     longest = max((cell_len(curve.label) for curve in curves), default=0)
     right = min(longest + 2, width // 4) if longest and width >= 56 else 1

@@ -10,7 +10,7 @@ from spa_core.progress import Progress
 from spa_core.text import percent
 from tui.screens.decide.view import View
 from tui.theme import Ink
-from tui.widgets.line import Line, bar, centred, paragraph
+from tui.widgets.line import Line, centred, paragraph
 
 _MOST_ROWS = 1000
 
@@ -51,7 +51,7 @@ class BreakdownView(View[Breakdown]):
         self.first_row = max(min(self.first_row, count - room), 0)
         _, rows = self.rows(finding, slice(self.first_row, self.first_row + room))
 
-        length = min(width // 7, 30)
+        length = width // 7 if width < 110 else width // 4
         name_width = (width - 10 * len(self.figures) - length - 3) // len(self.names)
         heading = self._line(Row(self.names, 0, self.figures), ink, name_width, length, True)
         lines = [heading.pad(width).on(ink.band)]
@@ -65,7 +65,10 @@ class BreakdownView(View[Breakdown]):
         line, style = Line(" "), ink.muted if heading else ink.text
         for name in row.names:
             line.cell(name, name_width - 1, style, cut="middle").add(" ")
-        line.add(bar(row.share, length), ink.series(self.board.focus.colour))
+        if heading:
+            line.pad(line.width + length)
+        else:
+            line.meter(row.share, length, ink.series(self.board.focus.colour), ink.track)
         for figure in row.figures:
             line.cell(figure, 10, style, right=True)
         return line

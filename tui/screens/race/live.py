@@ -37,7 +37,7 @@ class LiveScreen(RaceScreen):
     def __init__(
         self, race: LiveRace, subject: Subject, mode: str = "live", *, by_keystroke: bool = False
     ) -> None:
-        super().__init__(Board(race, subject), mode)
+        super().__init__(Board(race, subject), mode, plays=False)
         self.race = race
         self.entry = ActionInput(self.board, self._do)
         self.entry.by_keystroke = by_keystroke

@@ -12,7 +12,7 @@ from spa_core.replay.snapshot import LaneView
 from spa_core.text import percent
 from tui.screens.race.board import GLYPHS, BoardCanvas, mark_style
 from tui.widgets.canvas import window
-from tui.widgets.line import Line, bar, paragraph, shortened, side_by_side
+from tui.widgets.line import Line, paragraph, shortened, side_by_side
 
 _NARROWEST_CARD, _BEST_CARD = 30, 46
 _NARROWEST_CELL = 13
@@ -111,14 +111,14 @@ class Panels(BoardCanvas):
         figure = f"{probability:.2f}"
         if width < 24:
             figure = figure[1:] if probability < 1 else "1.0"
-        length = min(width // 3, 16) if width >= 24 else width // 5
+        length = min(width * 2 // 5, 24) if width >= 24 else width // 5
         if width >= 24 and self._has_long_names:
             length = width // 6
         text = ink.strong if leads else ink.text if view.answers else ink.muted
         text = ink.good if action == self.board.revealed else text
         line = Line().cell(action, width - length - len(figure) - 2, text, cut="middle").add(" ")
-        strength = 1.0 if leads else 0.6 if view.answers else 0.3
-        line.add(bar(probability, length), ink.series(view.lane.colour, strength))
+        strength = 1.0 if leads else 0.7 if view.answers else 0.4
+        line.meter(probability, length, ink.series(view.lane.colour, strength), ink.track)
         return line.add(f" {figure}", ink.text if leads else ink.muted)
 
     @property

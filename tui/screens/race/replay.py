@@ -25,7 +25,7 @@ class ReplayScreen(RaceScreen):
     def __init__(
         self, race: Race, subject: Subject, mode: str = "replay", *, plays: bool = False
     ) -> None:
-        super().__init__(Board(race, subject), mode)
+        super().__init__(Board(race, subject), mode, plays=True)
         self.board.playback.playing = plays
 
     def action_what_if(self) -> None:

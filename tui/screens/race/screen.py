@@ -73,9 +73,9 @@ class RaceScreen(FindingScreen):
         key("o", "window", "Chart the hit rate so far, or over a window"),
     ]
 
-    def __init__(self, board: Board, mode: str) -> None:
+    def __init__(self, board: Board, mode: str, *, plays: bool) -> None:
         super().__init__(board)
-        self.status = StatusLine(board, mode)
+        self.status = StatusLine(board, mode, plays=plays)
         self.panels, self.leaderboard = Panels(board), Leaderboard(board)
         self.chart, self.tuner = RunningChart(board), Tuner(board)
         self._arranged_for: object = None
@@ -124,7 +124,7 @@ class RaceScreen(FindingScreen):
         panels = cards if cards.columns else arrange(lanes, room, width, room - 5)
         self.panels.columns, self.panels.styles.height = panels
         self.leaderboard.styles.height = max(min(lanes + 1, room - panels.height), 0)
-        standings = min(max(width * 11 // 20, 45), 78) if width >= 68 else width
+        standings = min(max(width * 11 // 20, 46), 78) if width >= 68 else width
         self.query_one("#standings").styles.width = standings
 
     def action_add(self) -> None:

@@ -10,7 +10,7 @@ from spa_core.predictors.model import Evidence
 from spa_core.replay.inspection import Inspection
 from tui.theme import Ink
 from tui.widgets.canvas import window
-from tui.widgets.line import Line, bar, paragraph, shortened
+from tui.widgets.line import Line, paragraph, shortened
 
 
 def candidate_lines(
@@ -36,7 +36,8 @@ def candidate_lines(
         tag = " ← came" if action == came else ""
         room = width - length - 12
         line.add(shortened(action, room - len(tag), "middle"), ink.good if tag else ink.text)
-        line.add(tag, ink.good).pad(room + 5).add(bar(probability, length), ink.series(colour))
+        line.add(tag, ink.good).pad(room + 5)
+        line.meter(probability, length, ink.series(colour), ink.track)
         line.add(f" {probability:.3f} ", ink.text).clickable(partial(choose, action))
         lines.append(line.on(ink.selected) if row == chosen else line)
     return lines
@@ -58,14 +59,14 @@ def evidence_lines(
         rest = sum(term.share for at, term in enumerate(terms) if at not in kept)
         others = Evidence(f"{len(terms) - len(kept)} smaller terms", "", rest)
         terms = [*(terms[at] for at in sorted(kept)), others]
-    length = 10 if width >= 100 else 0
+    length = 12 if width >= 100 else 0
     text = width - length - 10
     detail = min(max(cell_len(term.detail) for term in terms) + 2, text * 3 // 5)
     for term in terms:
         style = ink.text if abs(term.share) >= 0.0005 else ink.muted
         line = Line(" ").cell(term.source, text - detail, style, cut="middle")
         line.cell(f"  {term.detail}", detail, ink.muted).add(" ")
-        line.add(bar(max(term.share, 0), length), ink.series(colour))
+        line.meter(max(term.share, 0), length, ink.series(colour), ink.track)
         lines.append(line.cell(f"{term.share:.3f} ", 8, style, right=True))
     lines.append(Line().flush_right(Line("────── ", ink.faint), width))
     total = Line("probability  ", ink.muted).add(f"{probability:.3f} ", ink.strong)

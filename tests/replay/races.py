@@ -1,0 +1,59 @@
+"""Races over generated logs, and what they should show."""
+
+from dataclasses import asdict
+
+import pytest
+
+from spa_core import Setup, evaluate
+from spa_core.evaluation.stream import Stream
+from spa_core.replay.race import Race
+from spa_core.replay.snapshot import snapshot
+
+LINE_UP = ["mixer", "onisi", "active-lezi", "jacobs-blockeel", "fxl:k=3"]
+
+
+def compiled_setup(specs=LINE_UP, scoring=None):
+    setup = Setup.of(specs, scoring)
+    for entry in setup.entries:
+        entry.predictor.compile()
+    return setup
+
+
+def race_over(log, specs=LINE_UP, scoring=None, pretrain=None):
+    return Race(Stream.of(log, pretrain), log.users, compiled_setup(specs, scoring))
+
+
+def settled(race):
+    race.resume()
+    assert race.settle(120)
+    return snapshot(race)
+
+
+def assert_shows_evaluation(race, log, **options):
+    """The figures at the cursor are those of `evaluate` on `log`."""
+    expected = evaluate(log, race.setup.entries, race.scoring, **options)
+    for view, result in zip(settled(race).lanes, expected.results, strict=True):
+        assert asdict(view.scored.metrics) == pytest.approx(asdict(result.metrics), abs=1e-6)
+
+
+def assert_shows_predictions(race, make_predictor_learn, state=None):
+    """The lists at the cursor are those of a library predictor that was taught by the function."""
+    for view in settled(race).lanes:
+        predictor = view.lane.run.predictor.with_params()
+        make_predictor_learn(predictor)
+        expected = predictor.predict(race.scoring.top_k, state=state)
+        assert [each.action for each in view.predictions] == [each.action for each in expected]
+        shown = [each.probability for each in view.predictions]
+        assert shown == pytest.approx([each.probability for each in expected], abs=0.00501)
+
+
+def teach(sessions, opens_next=False):
+    def teaching(predictor):
+        for session in sessions:
+            predictor.start_session()
+            for action, state in session:
+                predictor.learn(action, state=state)
+        if opens_next:
+            predictor.start_session()
+
+    return teaching

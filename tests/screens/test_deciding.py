@@ -1,0 +1,59 @@
+import re
+
+from spa_core import evaluate, read_log
+from spa_core.analysis.comparison import compare
+from spa_core.text import percent
+from tests.screens.driving import press, replay_screen, showing, text
+
+
+async def test_why_explains_the_next_miss(tmp_path):
+    (tmp_path / "log.txt").write_text("\n".join("abcabcabdab"))
+    async with showing(replay_screen(tmp_path / "log.txt", ["fxl:k=3"]), (80, 24)) as pilot:
+        await press(pilot, *["right"] * 5, "w", "m")
+        shown = " ".join(text(pilot).split())
+        assert "expects c. d came, which it gave no chance" in shown
+        assert "after a › b 2 of 2 times × weight 2 0.667" in shown
+        assert "after b 2 of 2 times × weight 1 0.333" in shown
+        await press(pilot, "down")
+        assert "never seen" in text(pilot)
+
+
+async def test_finding_an_action_and_a_disagreement():
+    screen = replay_screen()
+    board = screen.board
+    async with showing(screen) as pilot:
+        await press(pilot, "end", "home", "/", *"commit", "enter")
+        first = board.race.cursor
+        await press(pilot, "n")
+        assert (board.race.next_action, board.race.cursor > first) == ("commit", True)
+        await press(pilot, "N")
+        assert board.race.cursor == first
+        await press(pilot, "pagedown", "v")
+        assert board.focused.predictions[:1] != board.rival_view.predictions[:1]
+
+
+async def test_the_views_cover_the_whole_log_and_give_the_cursor_back():
+    screen = replay_screen("team", ["fxl", "frequent"])
+    fxl, frequent = evaluate(read_log("team"), ["fxl", "frequent"], threshold=0.1).results
+    async with showing(screen) as pilot:
+        await press(pilot, "right", "c", "right", "right")
+        assert f"at threshold 0.1 answers {percent(fxl.metrics.applicability)}" in text(pilot)
+        for key in "234":
+            await press(pilot, key)
+            assert re.search("[\u2801-\u28ff].* Frequent", text(pilot))
+        await press(pilot, "5")
+        assert compare(fxl, frequent).verdict in " ".join(text(pilot).split())
+        await press(pilot, "6")
+        assert all(user in text(pilot) for user in read_log("team").users)
+        await press(pilot, "escape")
+        assert (screen.board.race.cursor, screen.board.race.scoring.threshold) == (1, 0.1)
+
+
+async def test_a_target_accuracy_sets_the_threshold():
+    screen = replay_screen(specs=["fxl"])
+    async with showing(screen) as pilot:
+        await press(pilot, "c", "a", *"99.9%", "enter")
+        assert "No threshold gives" in text(pilot)
+        await press(pilot, "enter", "a", *"0.75", "enter", "enter")
+        assert screen.board.focus.threshold > 0
+        assert screen.board.focused.scored.metrics.accuracy > 0.75

@@ -1,0 +1,97 @@
+from textual import events
+
+from spa_core import evaluate, read_log
+from spa_core.logs import Recorder
+from spa_core.progress import silent
+from tests.screens.driving import (
+    SMALL_LINE_UP,
+    current,
+    launch,
+    press,
+    replay_screen,
+    showing,
+    text,
+)
+
+
+def recorded(path):
+    log = read_log(path)
+    actions = [log.actions[code] for code in log.action]
+    return [actions[a:b] for a, b in zip(log.session_bounds, log.session_bounds[1:], strict=False)]
+
+
+def live_screen(path, source=None, **options):
+    return launch(recorder=Recorder(path), **options).live(source, silent)()
+
+
+async def test_typing_completing_undoing_and_a_new_session(tmp_path):
+    screen = live_screen(tmp_path / "r.jsonl")
+    async with showing(screen, (80, 24)) as pilot:
+        await press(pilot, *"open", "enter", *"quit?", "enter", "o", "tab", "enter")
+        assert screen.board.focused.predictions[0].action == "quit?"
+        await press(pilot, "tab", "enter", "x", "enter", "ctrl+z", "ctrl+n", "z", "enter")
+        assert recorded(tmp_path / "r.jsonl") == [["open", "quit?", "open", "quit?"], ["z"]]
+        await press(pilot, "escape", "q")
+        assert not pilot.app.is_running or pilot.app._exit
+
+
+async def test_keys_that_arrive_in_one_burst_keep_their_order(tmp_path):
+    async with showing(live_screen(tmp_path / "r.jsonl")) as pilot:
+        for key in [
+            "a",
+            "enter",
+            "b",
+            "x",
+            "backspace",
+            "enter",
+            "c",
+            "enter",
+            "ctrl+z",
+            "d",
+            "enter",
+        ]:
+            pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        pilot.app.post_message(events.Paste("e\nf\nhalf"))
+        await current(pilot)
+        await current(pilot)
+        assert recorded(tmp_path / "r.jsonl") == [list("abdef")]
+        assert "› half" in " ".join(text(pilot).split())
+
+
+async def test_each_keystroke_as_an_action(tmp_path):
+    async with showing(live_screen(tmp_path / "r.jsonl")) as pilot:
+        await press(pilot, "ctrl+k", "q", "space", "?", "enter", "tab", "left", "x", "ctrl+z")
+    assert recorded(tmp_path / "r.jsonl") == [["q", "space", "?", "enter", "tab", "left"]]
+
+
+async def test_a_log_is_learned_first_and_only_the_typing_is_recorded(tmp_path):
+    screen = live_screen(tmp_path / "r.jsonl", "editor")
+    async with showing(screen) as pilot:
+        assert screen.board.focused.predictions
+        await press(pilot, "tab", "enter", "tab", "enter", "tab", "enter")
+        log = read_log(tmp_path / "r.jsonl")
+        replayed = evaluate(log, SMALL_LINE_UP, pretrain=read_log("editor")).results
+        assert len(log) == 3
+        shown = [view.scored.metrics.hit_rate for view in screen.board.snapshot.lanes]
+        assert shown == [result.metrics.hit_rate for result in replayed]
+
+
+async def test_a_recording_is_continued(tmp_path):
+    for keys in ["ab", "ac"]:
+        screen = live_screen(tmp_path / "r.jsonl")
+        async with showing(screen) as pilot:
+            await press(pilot, keys[0], "enter", keys[1], "enter")
+        screen.race.typing.recorder.close()
+    assert recorded(tmp_path / "r.jsonl") == [["a", "b"], ["a", "c"]]
+    assert screen.board.focused.scored.metrics.hit_rate == 1 / 4
+
+
+async def test_what_if_and_back():
+    screen = replay_screen()
+    async with showing(screen) as pilot:
+        await press(pilot, "pagedown")
+        before = text(pilot)
+        await press(pilot, "i", *"dream", "enter")
+        assert "dream ›  ?" in text(pilot)
+        await press(pilot, "escape")
+        assert text(pilot) == before

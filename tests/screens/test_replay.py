@@ -1,0 +1,196 @@
+import re
+import shlex
+
+import pytest
+from rich.cells import cell_len
+
+from spa_core import evaluate, read_log
+from spa_core.evaluation.config import load_setup
+from spa_core.predictors.registry import DEFAULT_LINE_UP
+from spa_core.progress import silent
+from spa_core.text import percent
+from tests.cli import spa_json
+from tests.screens.driving import (
+    click_on,
+    current,
+    launch,
+    press,
+    replay_screen,
+    showing,
+    text,
+    until,
+)
+from tui.screens.race.recipe import command_line
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 36), (200, 50)])
+async def test_at_the_end_every_predictor_shows_the_figure_of_evaluate(size):
+    screen = replay_screen("team", DEFAULT_LINE_UP)
+    async with showing(screen, size) as pilot:
+        await press(pilot, "end")
+        rows = screen.leaderboard.plain.split("\n")[1:]
+        for row, result in zip(rows, evaluate(read_log("team")).ranked, strict=True):
+            assert re.search(f"{result.predictor.label} +{percent(result.metrics.hit_rate)}", row)
+            assert result.predictor.label in screen.panels.plain
+        assert re.search("[\u2801-\u28ff]", screen.chart.plain)
+
+
+async def test_playing_stepping_and_seeking():
+    screen = replay_screen()
+    race, playback = screen.board.race, screen.board.playback
+    async with showing(screen) as pilot:
+        await press(pilot, "right", "right", "right", "left")
+        assert race.cursor == 2
+        await press(pilot, "g", *"50%", "enter")
+        assert race.cursor == round(len(race.stream) / 2)
+        await press(pilot, "g", *"soon", "enter")
+        assert "not in the log" in text(pilot)
+        await press(pilot, "escape", "home", *"-" * 5)
+        assert (race.cursor, playback.speed) == (0, 1)
+        await press(pilot, *"+" * 12, "space")
+        await until(pilot, lambda: not playback.playing)
+        assert race.cursor == len(race.stream)
+        assert "flat out" in text(pilot)
+
+
+async def test_moving_between_users():
+    screen, log = replay_screen("team"), read_log("team")
+    async with showing(screen) as pilot:
+        await press(pilot, "]", "]")
+        assert f"only {log.users[2]} 3/6" in text(pilot)
+        assert screen.board.race.cursor == log.user_bounds[2]
+        await press(pilot, "u")
+        assert f"all, at {log.users[2]}" in text(pilot)
+
+
+async def test_tuning_shows_before_and_after_and_the_command_reproduces_it():
+    screen = replay_screen()
+    async with showing(screen) as pilot:
+        await press(pilot, "end", "d", "t", "right")
+        old, new = evaluate(read_log("editor"), ["fxl", "fxl:k=6"]).results
+        change = f"{percent(old.metrics.hit_rate)} → {percent(new.metrics.hit_rate)}"
+        assert f"was k=5: hit rate {change}" in text(pilot)
+
+        await press(pilot, "enter", *"99", "enter")
+        assert "from 2 to 20" in text(pilot)
+        await press(pilot, "escape", "tab", "tab", "tab", "right", "right", "escape", ">", "k")
+        report = spa_json(*shlex.split(command_line(screen.board))[1:])
+        assert [each["threshold"] for each in report["results"]] == [0.05, 0.1, 0.05, 0.05]
+        shown = [view.scored.metrics.top_k_hit_rate for view in screen.board.snapshot.lanes]
+        assert shown == pytest.approx([each["top_k_hit_rate"] for each in report["results"]])
+
+
+async def test_adding_removing_and_saving(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    async with showing(replay_screen()) as pilot:
+        await press(pilot, "x", "a", *"nope", "enter")
+        assert "Unknown predictor" in text(pilot)
+        await press(pilot, "ctrl+u", *"onisi:k=2", "enter", "e")
+        assert "predictor = ONISI(k=2)" in text(pilot)
+        await press(pilot, "s", *"notes.txt", "enter", "enter", "ctrl+u", *"a.toml", "enter")
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+    saved = load_setup(tmp_path / "a.toml")
+    assert [entry.spec for entry in saved.entries] == ["ipam", "markov", "onisi:k=2"]
+
+
+async def test_the_mouse_chooses_tunes_seeks_and_plays():
+    screen = replay_screen()
+    board = screen.board
+    async with showing(screen) as pilot:
+        await click_on(pilot, "IPAM")
+        await click_on(pilot, "▸")
+        assert board.focus.run.predictor.spec == "ipam:alpha=0.85"
+        await click_on(pilot, "●", shift=20)
+        assert 0.2 < board.race.cursor / len(board.race.stream) < 0.6
+        await click_on(pilot, "space play")
+        assert board.playback.playing
+
+
+async def test_a_sweep_offers_the_best_value():
+    screen = replay_screen(specs=["fxl:k=2"])
+    async with showing(screen) as pilot:
+        await press(pilot, "s")
+        await until(pilot, lambda: "is best on the earlier events" in text(pilot))
+        best = int(re.search(r"use k=(\d+)", text(pilot))[1])
+        await press(pilot, "enter")
+        assert screen.board.focus.run.predictor.params["k"] == best > 2
+
+
+AWKWARD = [
+    "cd [/tmp]",
+    "[bold]x[/]",
+    "\x1b]0;owned\x07\x1b[2J",
+    "日本語の操作" * 9,
+    "y" * 5000,
+    "a\u202eb",
+]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (121, 37)])
+async def test_awkward_text_is_shown_as_text_on_every_screen(tmp_path, size):
+    rows = [f"{action},{action},{action}" for _ in range(3) for action in AWKWARD for _ in "ab"]
+    path = tmp_path / "[red]log.csv"
+    path.write_text("\n".join(["user,state,action", *rows, *(f"z,s,{a}" for a in AWKWARD * 9)]))
+    async with showing(replay_screen(path), size) as pilot:
+        seen = ""
+        for keys in ["end", "left", "w", "escape", "/", "escape U", "escape c 6", "7", "8", "c e",
+                     "escape i tab", "tab", "tab", "tab", "enter ctrl+t"]:  # fmt: skip
+            await press(pilot, *keys.split())
+            seen += text(pilot)
+            assert {cell_len(line) for line in text(pilot).split("\n")} == {size[0]}
+        assert "cd [/tmp]" in seen
+        assert "␛]0;owned␇" in seen
+        assert not re.search("[\x1b\x07\u202e]", seen)
+
+
+async def test_a_failing_predictor_shows_its_error_and_the_others_go_on(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Flaky:\n"
+        "    def learn(self, action):\n"
+        "        raise KeyError('lost my notes')\n"
+        "    def predict(self):\n"
+        "        return []\n"
+    )
+    screen = replay_screen(specs=[f"{tmp_path / 'mine.py'}:Flaky", "fxl"])
+    async with showing(screen, (200, 50)) as pilot:
+        await press(pilot, "end")
+        assert "lost my notes" in screen.panels.plain
+        assert re.search(r"1 FxL +\d", screen.leaderboard.plain)
+        await press(pilot, "w", "escape", "c", "5", "6", "escape", "i", "a", "enter")
+
+
+async def test_help_the_palette_and_the_remembered_theme():
+    screen = replay_screen()
+    async with showing(screen, (120, 70)) as pilot:
+        await press(pilot, "?")
+        assert re.search("space +Play or pause", text(pilot))
+        await press(pilot, "escape", "ctrl+p", *"Go to the end")
+        await until(pilot, lambda: "key: end" in text(pilot) and "key: a" not in text(pilot))
+        await pilot.app.workers.wait_for_complete()
+        await press(pilot, "enter")
+        await until(pilot, lambda: screen.board.race.cursor == len(screen.board.race.stream))
+        await press(pilot, "T")
+    async with showing(replay_screen()) as pilot:
+        assert not pilot.app.current_theme.dark
+
+
+async def test_resizing_switches_between_cards_and_rows():
+    screen = replay_screen(specs=DEFAULT_LINE_UP)
+    async with showing(screen) as pilot:
+        assert "╭" in screen.panels.plain
+        await pilot.resize_terminal(80, 24)
+        await current(pilot)
+        assert len(screen.panels.plain.split("\n")) == len(DEFAULT_LINE_UP)
+
+
+async def test_following_a_file_from_empty(tmp_path):
+    path = tmp_path / "feed.txt"
+    path.touch()
+    screen = launch().follow(str(path), silent)()
+    async with showing(screen) as pilot:
+        with path.open("a") as file:
+            file.write("open\nedit\nopen\nhalf a li")
+        await until(pilot, lambda: "open › edit › open ›  ?" in text(pilot))
+        await current(pilot)
+        assert screen.board.focused.predictions[0].action == "edit"

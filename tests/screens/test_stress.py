@@ -1,0 +1,88 @@
+"""Seeded random keys, clicks and resizes. SPA_STRESS=50 runs fifty times as many."""
+
+import os
+import random
+from functools import partial
+
+import pytest
+from textual import events
+
+from spa_core import evaluate, read_log
+from tests.screens.driving import launch, showing, until
+from tui.screens.race.replay import ReplayScreen
+from tui.screens.start import StartScreen
+
+SEEDS = range(int(os.environ.get("SPA_STRESS", "1")))
+KEYS = [
+    *"tiwcadxkKmMvVrnNguUohse/<>[]+-?T12345678",
+    *["space", "left", "right", "up", "down", "tab", "enter", "escape", "escape"] * 4,
+    *["home", "end", "pageup", "pagedown", "shift+tab", "backspace"],
+    *["ctrl+z", "ctrl+n", "ctrl+k", "ctrl+t", "ctrl+o", "ctrl+p"],
+]
+SIZES = [(80, 24), (120, 36), (200, 50), (61, 19), (30, 9), (8, 3)]
+
+
+async def stress(pilot, seed, steps=250):
+    chance, app = random.Random(seed), pilot.app
+    app.exit = lambda *_, **__: None  # a stray click on "quit" must not end it
+    for _ in range(steps):
+        draw = chance.random()
+        if draw < 0.03:
+            await pilot.resize_terminal(*chance.choice(SIZES))
+        elif draw < 0.13:
+            x, y = chance.randrange(app.size.width), chance.randrange(app.size.height)
+            for kind in chance.choice(
+                [(events.MouseDown, events.MouseUp), (events.MouseScrollUp,)]
+            ):
+                app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+        else:
+            key = chance.choice(KEYS)
+            app.post_message(events.Key(key, key if len(key) == 1 else None))
+        if chance.random() < 0.7:  # the rest come in bursts
+            await pilot.pause(0)
+    await pilot.pause()
+    del app.exit
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("sample", ["team", "form"])
+async def test_a_replay_survives_and_its_figures_are_right(sample, seed):
+    async with showing(partial(launch(plays=True).replay, sample)) as pilot:
+        app = pilot.app
+        await until(pilot, lambda: isinstance(app.screen, ReplayScreen))
+        screen = app.screen
+        await stress(pilot, f"{sample}{seed}")
+        while app.screen is not screen:
+            await app.pop_screen()
+        race = screen.board.race
+        screen.pause()
+        race.view_user(None)
+        screen.board.seek(len(race.stream))
+        await until(pilot, lambda: screen.is_complete)
+        expected = evaluate(read_log(sample), race.setup.entries, race.scoring).results
+        shown = [view.scored.metrics.top_k_hit_rate for view in screen.board.snapshot.lanes]
+        assert shown == pytest.approx([result.metrics.top_k_hit_rate for result in expected])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_live_entry_survives_and_all_that_counts_is_on_disk(seed):
+    started = launch()
+    async with showing(partial(started.live, None)) as pilot:
+        await until(pilot, lambda: hasattr(pilot.app.screen, "race"))
+        race = pilot.app.screen.race
+        await pilot.press("a", "enter", "b", "enter")
+        await stress(pilot, seed)
+        race.type("last")
+        assert len(read_log(started.recorder.path)) == len(race.stream)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_everything_behind_the_start_screen_survives(seed):
+    async with showing(StartScreen(launch())) as pilot:
+        await stress(pilot, seed)
+        assert isinstance(pilot.app.screen_stack[1], StartScreen)
