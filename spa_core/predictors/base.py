@@ -17,6 +17,7 @@ from spa_core.logs.log import Log, text_id
 from spa_core.predictors.compiled import Algorithm, CompiledModel
 from spa_core.predictors.events import (
     EVENT,
+    EVENT_BYTES,
     NO_STATE,
     Names,
     OwnNames,
@@ -28,13 +29,17 @@ from spa_core.predictors.explanation import Explanation, explain
 from spa_core.predictors.journal import BLOCK, Journal
 from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import numbered
-from spa_core.predictors.own.plain_model import PlainModel
+from spa_core.predictors.own.plain_model import RANKED, PlainModel
 from spa_core.predictors.own.signatures import address_of
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.predictors.saved import Saved, read_saved, write_saved
-from spa_core.predictors.structures.ballot import LISTED, NOTHING, OUTCOME, TIE
+from spa_core.predictors.structures.ballot import LISTED, LISTED_BYTES, NOTHING, OUTCOME, TIE
 from spa_core.progress import Progress, silent
 
+# One event at a time, these are what `predict` and `learn` spend their time on.
+_write_event: Callable[..., None] = EVENT_BYTES.pack_into
+_read_list: Callable[[Any], Iterable[tuple[int, int, float]]] = LISTED_BYTES.iter_unpack
+_EVENT_SIZE = EVENT.itemsize
 _CHUNK = 1 << 15
 _WORTH_COMPILING = 5000  # events; fewer are interpreted sooner than machine code is loaded
 
@@ -133,8 +138,9 @@ class Predictor(ABC):
     def learn_opaque(self, action: str, state: str, time: float, text: int) -> None:
         """`learn`, for an event as a log or a saved model holds it."""
         journal, names = self.journal, self.names
-        event = names.actions.add(action), names.states.add(state), text, time, self._opens, False
-        journal.latest[journal.size] = event
+        number, place = names.actions.add(action), names.states.add(state)
+        offset = journal.size * _EVENT_SIZE
+        _write_event(journal.latest, offset, number, place, text, time, self._opens, False)
         journal.size += 1
         self._opens = False
         if journal.size == BLOCK:
@@ -194,23 +200,25 @@ class Predictor(ABC):
 
     def _best(self, top_k: int, state: str | None) -> list[Prediction]:
         journal, names = self.journal, self.names
-        if self._list.shape[1] != top_k:
-            self._list = np.zeros((1, min(top_k, len(names.actions.names) + 64)), LISTED)
-        journal.latest[journal.size] = self._probe(NOTHING, state)
+        if self._list.size != top_k:
+            self._list = np.zeros((1, min(top_k, len(names.actions.names) + RANKED)), LISTED)
+        _write_event(journal.latest, journal.size * _EVENT_SIZE, *self._probe(state))
         waiting = journal.latest[self._learned : journal.size + 1]
         self._learned = journal.size
         self._model.run(waiting, names, self._outcome, self._list)
-        return [
-            Prediction(action_name(names, number), probability)
-            for number, _, probability in self._list.tolist()[0]
-            if number != NOTHING
-        ]
+        known, best = names.actions.names, []
+        for number, _, probability in _read_list(self._list):
+            if number == NOTHING:
+                break
+            action = known[number] if number >= 0 else action_name(names, number)
+            best.append(tuple.__new__(Prediction, (action, probability)))
+        return best
 
     def _among(self, offered: set[str], state: str | None) -> list[Prediction]:
         self._catch_up()
         numbers, names = self.names.actions.numbers, self.names.actions.names
         known = np.array(sorted(numbers[each] for each in offered if each in numbers), np.int32)
-        probes = np.full(len(known), np.array(self._probe(NOTHING, state), EVENT))
+        probes = np.full(len(known), np.array(self._probe(state), EVENT))
         probes["action"] = known
         outcomes = np.zeros(len(known), OUTCOME)
         self._model.run(probes, self.names, outcomes)
@@ -228,11 +236,11 @@ class Predictor(ABC):
     def explain(self, action: str, *, state: str | None = None) -> Explanation:
         """The contexts, counts and weights behind the probability that `action` comes next."""
         self._catch_up()
-        probe = np.array([self._probe(NOTHING, state)], EVENT)
+        probe = np.array([self._probe(state)], EVENT)
         return explain(self._model, self.names, self.journal.recent(), probe, action)
 
-    def _probe(self, action: int, state: str | None) -> tuple[int, int, int, float, bool, bool]:
-        return action, self.names.states.peek(state or NO_STATE), 0, math.nan, self._opens, True
+    def _probe(self, state: str | None) -> tuple[int, int, int, float, bool, bool]:
+        return NOTHING, self.names.states.peek(state or NO_STATE), 0, math.nan, self._opens, True
 
     def _catch_up(self) -> None:
         waiting: Array = self.journal.latest[self._learned : self.journal.size]

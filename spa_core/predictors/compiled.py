@@ -10,6 +10,7 @@ import numpy as np
 from spa_core.compiler import Array, Program, kernel
 from spa_core.predictors.events import EVENT, Names
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Model
+from spa_core.predictors.shortcut import shortcut
 from spa_core.predictors.structures.ballot import (
     Ballot,
     ballot_ready,
@@ -20,11 +21,13 @@ from spa_core.predictors.structures.ballot import (
     witness,
 )
 from spa_core.predictors.structures.pool import Record
-from spa_core.predictors.structures.tables import copied, enlarged, regions
+from spa_core.predictors.structures.tables import Region, copied, enlarged, regions
+
+_FEW = 256  # events, for which dispatching the call would take a noticeable part of the time
 
 
 @kernel
-def _already_settled(tables: Any, ballot: Ballot, action: int, depth: int) -> None:
+def _already_settled(counts: Any, ballot: Ballot, action: int, depth: int) -> None:
     pass
 
 
@@ -45,7 +48,10 @@ class Algorithm:
     evidence: Callable[[Any, Ballot, int], list[Evidence]]
     """Plain Python: the terms of an action's score in the latest proposal."""
     settle: Callable[[Any, Ballot, int, int], None] = _already_settled
-    """Lists what `propose` only described, as far as a ranking needs it; see `blend`."""
+    """Lists what `propose` only described, as far as a ranking needs it; see `blend`.
+
+    It takes just the first of the tables, so that algorithms share its compiled form.
+    """
 
     @cached_property
     def program(self) -> Program:
@@ -74,7 +80,7 @@ def _loop(algorithm: Algorithm) -> Callable[..., int]:
             clear(ballot)
             propose(tables, ballot, event["state"])
             if index >= first_judged:
-                settle(tables, ballot, event["action"], depth)
+                settle(tables[0], ballot, event["action"], depth)
                 judge(ballot, event["action"], outcomes[index - first_judged])
                 if depth > 0:
                     shortlist(ballot, lists, index - first_judged)
@@ -94,42 +100,44 @@ class CompiledModel(Model):
 
     def _hold(self, tables: Any, ballot: Ballot) -> None:
         self.tables, self.ballot = tables, ballot
-        self._regions: list[tuple[memoryview, Any]] | None = None
+        self._regions: list[Region] | None = None
+        self._shortcut: Callable[..., int] | None = None
 
     def run(
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
     ) -> None:
-        done = self._program(self.tables, self.ballot, events, 0, outcomes, lists)
+        if self._shortcut is not None and len(events) < _FEW:
+            done = self._shortcut(events, 0, outcomes, lists)
+        else:
+            done = self._program(self.tables, self.ballot, events, 0, outcomes, lists)
+            compiled = getattr(self._program, "compiled", None)
+            if len(events) < _FEW and hasattr(compiled, "overloads"):
+                self._shortcut = shortcut(compiled, self.tables, self.ballot)
         while done < len(events):
             self._hold(enlarged(self.tables), enlarged(self.ballot))
             done = self._program(self.tables, self.ballot, events, done, outcomes, lists)
 
     def interpret(self) -> None:
         """Never use machine code, so that the two forms can be compared."""
-        self._program = self.algorithm.program.entry
+        self._program, self._shortcut = self.algorithm.program.entry, None
 
     def clone(self) -> Self:
         return type(self)(self.algorithm, copied(self.tables), copied(self.ballot))
 
     def restarted(self, origin: Self) -> Self:
         # With thousands of short users, allocating anew would take longer than predicting.
-        for (own, own_fill), (source, fill) in zip(self._memory(), origin._memory(), strict=True):
-            if fill is None:
-                own[:] = source
-            else:
-                kept, used = fill(), own_fill()
-                own[:kept] = source[:kept]
-                own[kept:used] = bytes(used - kept)
+        for own, source in zip(self._memory(), origin._memory(), strict=True):
+            own.overwrite(source)
         return self
 
-    def _memory(self) -> list[tuple[memoryview, Any]]:
+    def _memory(self) -> list[Region]:
         if self._regions is None:
             self._regions = list(regions((self.tables, self.ballot)))
         return self._regions
 
     @property
     def nbytes(self) -> int:
-        return sum(len(whole) if fill is None else fill() for whole, fill in self._memory())
+        return sum(region.used for region in self._memory())
 
     @property
     def known_actions(self) -> int:

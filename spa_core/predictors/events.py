@@ -1,5 +1,6 @@
 """Events as models take them: actions and states numbered in the order they first came."""
 
+import struct
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ EVENT = np.dtype(
         ("probe", "?"),  # only a question: it is predicted, but not learned
     ]
 )
+EVENT_BYTES = struct.Struct("=iiid??")
+"""Writes one event, several times faster than numpy does."""
 NO_STATE = ""
 _novel_lock = threading.Lock()  # the threads of a run share its novel names
 

@@ -5,14 +5,20 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from spa_core.errors import InputError
+from spa_core.predictors.algorithms.access_rank import AccessRank
 from spa_core.predictors.algorithms.active_lezi import ActiveLeZi
 from spa_core.predictors.algorithms.adaptive_fxl import AdaptiveFxL
+from spa_core.predictors.algorithms.cpt_plus import CPTPlus
+from spa_core.predictors.algorithms.dependency_graph import DependencyGraph
 from spa_core.predictors.algorithms.fxl import FxL
 from spa_core.predictors.algorithms.ipam import IPAM, JacobsBlockeel
+from spa_core.predictors.algorithms.lz78 import LZ78
 from spa_core.predictors.algorithms.markov import Frequent, Markov
 from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.algorithms.onisi import ONISI
+from spa_core.predictors.algorithms.ppm import PPM
 from spa_core.predictors.algorithms.recent import Recent
+from spa_core.predictors.algorithms.soft_voting import SoftVoting
 from spa_core.predictors.base import Predictor
 from spa_core.predictors.own.adapter import adapt
 from spa_core.predictors.own.finding import (
@@ -33,6 +39,12 @@ BUILT_IN: tuple[type[Predictor], ...] = (
     ActiveLeZi,
     FxL,
     AdaptiveFxL,
+    PPM,
+    LZ78,
+    DependencyGraph,
+    CPTPlus,
+    AccessRank,
+    SoftVoting,
     Markov,
     Frequent,
     Recent,

@@ -1,6 +1,6 @@
 """Every predictor with a literal definition matches it, event by event."""
 
-from collections import Counter
+import random
 
 import numpy as np
 import pytest
@@ -10,23 +10,10 @@ from hypothesis import strategies as st
 from spa_core import create, evaluate
 from spa_core.evaluation.runner import Runner
 from spa_core.evaluation.stream import Stream
+from spa_core.predictors.structures.blend import EXACT_RANKS
 from tests import oracle
 from tests.generated import as_log, sessions
-
-
-class KO(oracle.FxL):
-    def __init__(self, k, power, min_support):
-        super().__init__(k)
-        self.power, self.min_support = power, min_support
-
-    def scores(self, state):
-        total = Counter()
-        for order, row in self.rows().items():
-            for action, count in row.items():
-                if count >= self.min_support:
-                    total[action] += order**self.power * count
-        return total
-
+from tests.predictors import naive
 
 DEFINITIONS = {
     **oracle.PREDICTORS,
@@ -39,10 +26,24 @@ DEFINITIONS = {
     "active-lezi:depth=1": lambda: oracle.ActiveLeZi(1),
     "active-lezi:depth=3": lambda: oracle.ActiveLeZi(3),
     "fxl:k=2": lambda: oracle.FxL(2),
-    "fxl:k=9,power=2.5,min_support=3": lambda: KO(9, 2.5, 3),
-    "fxl:k=3,power=0,min_support=2": lambda: KO(3, 0, 2),
+    "fxl:k=9,power=2.5,min_support=3": lambda: naive.KO(9, 2.5, 3),
+    "fxl:k=3,power=0,min_support=2": lambda: naive.KO(3, 0, 2),
     "adaptive-fxl:k=8": lambda: oracle.AdaptiveFxL(8),
     "markov:order=5": lambda: oracle.Markov(5),
+    "ipam:alpha=0.6": lambda: oracle.IPAM(0.6),
+    "ppm": lambda: naive.PPM(4),
+    "ppm:order=0": lambda: naive.PPM(0),
+    "soft-voting": lambda: naive.SoftVoting(0, 4),
+    "soft-voting:shortest=2,longest=6": lambda: naive.SoftVoting(2, 6),
+    "soft-voting:shortest=3,longest=1": lambda: naive.SoftVoting(1, 1),
+    "lz78": lambda: naive.LZ78(12, 1),
+    "lz78:depth=1,min_count=3": lambda: naive.LZ78(1, 3),
+    "dependency-graph": lambda: naive.DependencyGraph(4),
+    "dependency-graph:lookahead=1": lambda: naive.DependencyGraph(1),
+    "cpt-plus": naive.CPTPlus,
+    "cpt-plus:window=5,length=20,min_updates=3,reach=8": lambda: naive.CPTPlus(5, 20, 3, 8),
+    "access-rank": naive.AccessRank,
+    "access-rank:alpha=0.5,decay=0.3": lambda: naive.AccessRank(0.5, 0.3),
 }
 
 
@@ -76,7 +77,7 @@ def test_habits_with_states(spec):
 
 
 @pytest.mark.parametrize("depth", [0, 3])
-@pytest.mark.parametrize("spec", [*oracle.PREDICTORS, "fxl:k=3,power=0,min_support=2"])
+@pytest.mark.parametrize("spec", [*oracle.PREDICTORS, "fxl:k=3,power=0,min_support=2", "ppm"])
 def test_a_hub_with_hundreds_of_followers(spec, depth):
     spokes = sessions(2, events=500, alphabet=900, noise=0.9)
     hub = [("to", "s0"), ("hub", "s0")]
@@ -105,3 +106,56 @@ def test_macro_figures(threshold):
             defined = [row[key] for row in rows if row[key] is not None]
             expected = pytest.approx(np.mean(defined)) if defined else None
             assert getattr(result.metrics, key) == expected
+
+
+def test_access_rank_with_times():
+    chance, time = random.Random(1), -5e5
+    predictor, literal = create("access-rank"), naive.AccessRank()
+    for action, _ in (event for session in sessions(3, 160) for event in session):
+        scores = literal.scores(None)
+        expected = {each: score / sum(scores.values()) for each, score in scores.items()}
+        assert dict(predictor.predict(99)) == pytest.approx(expected)
+        time += chance.choice([60, 600, 20_000])
+        known = time if chance.random() < 0.9 else None
+        predictor.learn(action, time=known)
+        literal.learn(action, None, known)
+
+
+def test_access_rank_scores_the_latest_actions_and_the_commonest_followers():
+    predictor = create("access-rank:reach=8")
+    for action in ["hub", "old", *map(str, range(20)), "hub"]:
+        predictor.learn(action)
+    assert dict(predictor.predict(99)).keys() == {"old", "hub", *map(str, range(13, 20))}
+
+
+@pytest.mark.parametrize("spec", ["ipam", "jacobs-blockeel", "ipam:alpha=0.6"])
+def test_wide_rows_are_made_again_when_their_action_returns(spec):
+    rare = sessions(4, events=500, alphabet=3000, noise=0.95)
+    assert_matches(spec, [*rare, *sessions(5, events=1200), *rare[::-1]], depth=2)
+
+
+@pytest.mark.parametrize("spec", ["ipam", "jacobs-blockeel"])
+def test_actions_that_never_return_take_little_memory(spec):
+    log = as_log([[(str(number), "") for number in range(5000)]])
+    assert evaluate(log, [spec]).results[0].memory < 60 * len(log)
+
+
+@pytest.mark.parametrize("depth", [0, 10])
+def test_in_vast_rows_only_distant_ranks_are_estimated(depth):
+    chance, literal = random.Random(1), oracle.FxL(3)
+    spokes = [str(int(4000 * chance.random() ** 2)) for _ in range(12_000)]
+    events = [(action, "") for spoke in spokes for action in ("to", "hub", spoke)]
+    stream = Stream.of(as_log([events]))
+    outcomes, _ = Runner(stream, create("fxl:k=3").compile().new_model(), 0).advance(36_000, depth)
+    estimated = 0
+    for position, (action, _) in enumerate(events):
+        if position > 35_500 and action in literal.followers["hub",]:
+            scores, outcome = literal.scores(""), outcomes[position]
+            assert outcome["confidence"] == pytest.approx(max(scores.values()) / scores.total())
+            assert outcome["probability"] == pytest.approx(scores[action] / scores.total())
+            rank = sum(score >= scores[action] for score in scores.values())
+            found = outcome["above"] + outcome["tied"]
+            assert found == pytest.approx(rank, rel=0 if rank <= EXACT_RANKS else 0.25)
+            estimated += found != rank
+        literal.learn(action, "")
+    assert estimated > 0

@@ -47,7 +47,7 @@ def propose(tables: Tables, ballot: Ballot, state: int) -> None:
 @kernel
 def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
     counts, orders = tables.counts, usable_orders(tables.counts)
-    locate(counts, event["action"], orders)
+    locate(counts, event["action"])
     for order in range(1, orders):
         context = context_at(counts, order)
         if context["size"] == 0:

@@ -9,7 +9,25 @@ from spa_core.predictors.base import CompiledPredictor
 from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
-from spa_core.predictors.structures.ballot import Ballot, nominate, score_of, standing, vote
+from spa_core.predictors.structures.ballot import (
+    NOTHING,
+    Ballot,
+    events_since,
+    put,
+    score_of,
+    standing,
+    vote,
+)
+from spa_core.predictors.structures.fading import (
+    NEGLIGIBLE,
+    WEIGHT,
+    FadingRow,
+    keep_moment,
+    moment,
+    new_fading_row,
+    update,
+    write_row,
+)
 from spa_core.predictors.structures.index import (
     MISSING,
     Index,
@@ -20,20 +38,24 @@ from spa_core.predictors.structures.index import (
 )
 from spa_core.predictors.structures.pool import Pool, Record, has_room, new_pool, record, take
 
-NEGLIGIBLE = 1e-12
-DEFAULT, START = 0, 1
+START = 0
 _NO_PREMISE = -1
 _SPARE = 2
+_SCRATCH = 0  # where the row of the newest action stands; see `single_row`
+_KEPT_AT_ONCE = 24  # weights
 
-_ROW = np.dtype([("start", "i8"), ("size", "i4"), ("capacity", "i4")])
-_WEIGHT = np.dtype([("action", "i4"), ("weight", "f8")])
-_PREMISE = np.dtype([("row", "i8"), ("length", "i8"), ("supports", "?")])
-_STATUS = np.dtype([("alpha", "f8"), ("depth", "i8"), ("matching", "i8"), ("widest", "i8")])
+_ROW = np.dtype([("start", "u4"), ("size", "i4"), ("capacity", "i4"), ("latest", "i4")])
+_SINGLE = np.dtype([("row", "u4"), ("born", "i4")])
+_PREMISE = np.dtype([("row", "u4"), ("length", "i4"), ("supports", "?")], align=True)
+_STATUS = np.dtype([("alpha", "f8"), ("depth", "i8"), ("matching", "i8")])
 
 
 class Tables(NamedTuple):
     rows: Pool
     weights: Pool
+    default: FadingRow
+    singles: Pool
+    """By action: the row of the premise that is just this action."""
     premises: Index
     """From a premise's row and an action to the row of the premise that they form."""
     matching: Array
@@ -42,9 +64,12 @@ class Tables(NamedTuple):
 
 
 def new_tables(alpha: float = 0.8, depth: int = 1) -> Tables:
+    default = new_fading_row(alpha)
     return Tables(
         new_pool(_ROW, used=START + 1),
-        new_pool(_WEIGHT),
+        new_pool(WEIGHT, used=len(default.fades) + _SPARE),
+        default,
+        new_pool(_SINGLE),
         new_index(),
         np.zeros(depth + 1, _PREMISE),
         record(_STATUS, alpha=alpha, depth=depth),
@@ -53,10 +78,12 @@ def new_tables(alpha: float = 0.8, depth: int = 1) -> Tables:
 
 @kernel
 def ready(tables: Tables) -> bool:
-    rows = tables.status["depth"] + 1
+    rows, widest = tables.status["depth"] + 1, len(tables.default.fades)
     return (
         has_room(tables.rows, rows)
-        & has_room(tables.weights, 3 * rows * (tables.status["widest"] + 2 * _SPARE))
+        & has_room(tables.weights, 3 * rows * (widest + 2 * _SPARE))
+        & has_room(tables.default.steps, 1)
+        & has_room(tables.singles, 1)
         & index_ready(tables.premises, rows)
     )
 
@@ -72,23 +99,27 @@ def propose(tables: Tables, ballot: Ballot, state: int) -> None:
     total = 0.0
     for premise in range(tables.status["matching"]):
         row = tables.rows.items[tables.matching[premise]["row"]]
-        for slot in range(row["start"], row["start"] + row["size"]):
-            item = tables.weights.items[slot]
-            total += item["weight"]
-            if premise == 0:
-                nominate(ballot, item["action"], item["weight"], 0.0)
-            else:
-                vote(ballot, item["action"], item["weight"])
+        weights = tables.weights.items[row["start"] :]
+        if premise == 0:
+            for place in range(row["size"]):
+                item = weights[place]
+                total += item["weight"]
+                put(ballot, place, item["action"], item["weight"], 0.0)
+            ballot.status["size"] = row["size"]
+        else:
+            for place in range(row["size"]):
+                total += weights[place]["weight"]
+                vote(ballot, weights[place]["action"], weights[place]["weight"])
     ballot.status["total"] = total
 
 
 @kernel
 def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
     action, status, matching = event["action"], tables.status, tables.matching
-    single = extended(tables, _NO_PREMISE, action, DEFAULT, True)
     for premise in range(status["matching"]):
         matching[premise]["supports"] = reinforce(tables, matching[premise]["row"], action)
-    reinforce(tables, DEFAULT, action)
+    single = single_row(tables, action)
+    update(tables.default, action, events_since(ballot, action))
 
     correct = False
     if status["depth"] > 1:
@@ -107,6 +138,31 @@ def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
                 row, length, stored = longer, longer_length, stored + 1
     matching[stored]["row"], matching[stored]["length"] = row, length
     status["matching"] = stored + 1
+
+
+@kernel
+def single_row(tables: Tables, action: int) -> int:
+    """The row of an action that has just come. It starts as the default row then stood.
+
+    Most rare actions never return. So a wide row is not kept, but made again if its action does.
+    """
+    is_new = action == tables.singles.fill["used"]
+    single = tables.singles.items[action]
+    if is_new:
+        take(tables.singles, 1)
+        single["row"], single["born"] = take(tables.rows, 1), moment(tables.default)
+        tables.rows.items[single["row"]]["latest"] = NOTHING
+    row = tables.rows.items[single["row"]]
+    if row["start"] == _SCRATCH:
+        row["size"] = write_row(tables.default, single["born"], tables.weights.items)
+        row["capacity"] = row["size"] + _SPARE
+        if not is_new or row["size"] <= _KEPT_AT_ONCE:
+            place_row(tables, row, row, row["size"] + _SPARE)
+        else:
+            keep_moment(tables.default)
+        if row["latest"] != NOTHING:
+            reinforce(tables, single["row"], row["latest"])
+    return int(single["row"])
 
 
 @kernel
@@ -136,30 +192,31 @@ def place_row(tables: Tables, row: Record, source: Record, capacity: int) -> Non
 @kernel
 def reinforce(tables: Tables, number: int, action: int) -> bool:
     """Fade a row by alpha and give the rest to `action`. Returns whether the row held it."""
-    row, weights, alpha = tables.rows.items[number], tables.weights.items, tables.status["alpha"]
-    slot, end = row["start"], row["start"] + row["size"]
-    held, own = False, -1
-    while slot < end:
-        item = weights[slot]
+    row, alpha = tables.rows.items[number], tables.status["alpha"]
+    weights, size = tables.weights.items[row["start"] :], int(row["size"])
+    own, faintest = -1, 1.0
+    for place in range(size):
+        item = weights[place]
         item["weight"] *= alpha
-        if item["action"] == action:
-            held, own = True, slot
-            if item["weight"] < NEGLIGIBLE:
-                item["weight"] = 0.0
-        elif item["weight"] < NEGLIGIBLE:
-            end -= 1
-            weights[slot] = weights[end]
-            continue
-        slot += 1
-    row["size"] = end - row["start"]
-    if not held:
-        if row["size"] == row["capacity"]:
-            place_row(tables, row, row, row["size"] + row["size"] // 2 + _SPARE)
-        own = row["start"] + row["size"]
+        faintest = min(faintest, item["weight"])
+        own = place if item["action"] == action else own
+    held = own >= 0
+    if faintest < NEGLIGIBLE:
+        own, kept = -1, 0
+        for place in range(size):
+            own = kept if weights[place]["action"] == action else own
+            weights[kept] = weights[place]
+            if weights[place]["weight"] >= NEGLIGIBLE:
+                kept += 1
+            elif own == kept:
+                own = -1
+        row["size"] = size = kept
+    if own < 0:
+        if size == row["capacity"]:
+            place_row(tables, row, row, size + size // 2 + _SPARE)
+        weights, own, row["size"] = tables.weights.items[row["start"] :], size, size + 1
         weights[own]["action"], weights[own]["weight"] = action, 0.0
-        row["size"] += 1
-        tables.status["widest"] = max(tables.status["widest"], row["size"])
-    weights[own]["weight"] = weights[own]["weight"] + 1 - alpha
+    weights[own]["weight"], row["latest"] = weights[own]["weight"] + 1 - alpha, action
     return held
 
 

@@ -8,6 +8,7 @@ from spa_core.predictors.counting import counting_algorithm
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.structures.ballot import Ballot
 from spa_core.predictors.structures.counts import Counts, context_at, new_counts, usable_orders
+from spa_core.predictors.structures.tail import settle_one_row
 
 
 class Tables(NamedTuple):
@@ -26,7 +27,7 @@ def propose(tables: Tables, ballot: Ballot, state: int) -> None:
             break
 
 
-ALGORITHM = counting_algorithm(__name__, new_tables, propose)
+ALGORITHM = counting_algorithm(__name__, new_tables, propose, settle=settle_one_row)
 
 
 class Markov(CompiledPredictor):

@@ -6,17 +6,16 @@ import numpy as np
 
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.base import CompiledPredictor
-from spa_core.predictors.counting import count_evidence, counting_algorithm
+from spa_core.predictors.counting import counting_algorithm, row_evidence
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.structures.ballot import Ballot, vote
 from spa_core.predictors.structures.counts import (
     ROOT,
     START,
-    UNSEEN,
     Counts,
-    add_child,
     child,
+    child_or_new,
     counts_ready,
     increment,
     new_counts,
@@ -30,6 +29,7 @@ from spa_core.predictors.structures.index import (
     new_index,
 )
 from spa_core.predictors.structures.pool import Pool, Record, has_room, new_pool, record, take
+from spa_core.predictors.structures.tail import choose_row, settle_one_row
 
 _SETTINGS = np.dtype([("k", "i8"), ("alpha", "f8"), ("depth", "i8"), ("voters", "i8")])
 _VOTER = np.dtype([("pair", "i8"), ("length", "i8")])
@@ -94,7 +94,7 @@ def propose(tables: Tables, ballot: Ballot, state: int) -> None:
     place = child(counts, ROOT, state)
     total = counts.nodes.items[place]["total"]
     weight = (1 - alpha) / max(total, 1)
-    counts.path[0]["node"], counts.path[0]["weight"], counts.status["length"] = place, weight, 1
+    choose_row(counts, place, weight)
 
     voters = find_nearest(tables, follow_history(tables, place))
     tables.settings["voters"] = voters
@@ -145,12 +145,8 @@ def find_nearest(tables: Tables, matched: int) -> int:
 @kernel
 def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
     counts = tables.counts
-    place = int(counts.path[0]["node"])
-    if place == UNSEEN:
-        place = add_child(counts, ROOT, event["state"])
-    pair = child(counts, place, event["action"])
-    if pair == UNSEEN:
-        pair = add_child(counts, place, event["action"])
+    place = child_or_new(counts, ROOT, event["state"])
+    pair = child_or_new(counts, place, event["action"])
     increment(counts, place, pair)
     file_position(tables, place)
     remember(tables, pair)
@@ -191,8 +187,7 @@ def evidence(tables: Tables, ballot: Ballot, action: int) -> list[Evidence]:
         votes = in_favour[voters["length"] == length]
         detail = f"{votes.sum()} of {len(votes)} votes × weight {vote_weight:.3g}"
         terms.append(Evidence("matches of {context}", detail, votes.sum() * vote_weight, length))
-    frequency = count_evidence(tables, ballot, action)
-    return terms + [term._replace(source="in this state") for term in frequency]
+    return terms + row_evidence(tables.counts, action, "in this state")
 
 
 ALGORITHM = counting_algorithm(
@@ -203,6 +198,7 @@ ALGORITHM = counting_algorithm(
     open_session=open_session,
     learn=learn,
     evidence=evidence,
+    settle=settle_one_row,
 )
 
 

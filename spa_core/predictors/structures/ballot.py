@@ -1,5 +1,6 @@
 """One prediction: the candidates that an algorithm proposes, and how the true action fared."""
 
+import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ ABSENT = -1
 OUTCOME = np.dtype([("confidence", "f8"), ("probability", "f8"), ("above", "i4"), ("tied", "i4")])
 """`above` actions outscored the true one, and `tied` share its score (0 if it has none)."""
 LISTED = np.dtype([("action", "i4"), ("last_seen", "i4"), ("probability", "f8")])
+LISTED_BYTES = struct.Struct("=iid")
 
-_CANDIDATE = np.dtype([("action", "i8"), ("score", "f8"), ("in_tail", "f8")])
-_ACTION = np.dtype([("place", "i4"), ("last_seen", "i4")])
+_CANDIDATE = np.dtype([("action", "u4"), ("score", "f8"), ("in_tail", "f8")], align=True)
+_ACTION = np.dtype([("place", "u4"), ("last_seen", "i4")])
 _STATUS = np.dtype(
     [
         ("size", "i8"),
@@ -78,6 +80,12 @@ def nominate(ballot: Ballot, action: int, score: float, in_tail: float) -> None:
     """List an action that is not a candidate yet."""
     place = ballot.status["size"]
     ballot.status["size"] = place + 1
+    put(ballot, place, action, score, in_tail)
+
+
+@kernel
+def put(ballot: Ballot, place: int, action: int, score: float, in_tail: float) -> None:
+    """`nominate`, for a loop that counts the places itself and sets the size afterwards."""
     ballot.actions.items[action]["place"] = place
     candidate = ballot.candidates.items[place]
     candidate["action"], candidate["score"], candidate["in_tail"] = action, score, in_tail
@@ -156,6 +164,13 @@ def _precedes(probability: float, last_seen: int, other: Record) -> bool:
     if last_seen > other["last_seen"]:
         return bool(probability >= other["probability"] * (1 - TIE))
     return bool(probability > other["probability"] * (1 + TIE))
+
+
+@kernel
+def events_since(ballot: Ballot, action: int) -> int:
+    """How many events back `action` last came, the latest being 1; 0 if it never has."""
+    last_seen = int(ballot.actions.items[action]["last_seen"])
+    return int(ballot.status["clock"]) + 1 - last_seen if last_seen else 0
 
 
 @kernel

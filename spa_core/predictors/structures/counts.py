@@ -19,17 +19,26 @@ _SCANNED = 6  # rows up to this long are searched directly, and longer ones thro
 
 _NODE = np.dtype(
     [
-        ("action", "i4"),
+        ("action", "u4"),
         ("count", "i4"),
-        ("suffix", "i4"),  # the same context without its oldest action
+        ("suffix", "u4"),  # the same context without its oldest action
         ("place", "i4"),  # in its parent's row
-        ("row", "i4"),
+        ("row", "u4"),
         ("size", "i4"),
         ("total", "i4"),  # of the counts in its row that reach min_support
     ]
 )
-_STEP = np.dtype([("node", "i8"), ("next", "i8"), ("weight", "f8")])
-_STATUS = np.dtype([("length", "i8"), ("widest", "i8"), ("min_support", "i8")])
+_STEP = np.dtype(
+    [
+        ("node", "u4"),
+        ("next", "u4"),  # its child for the located action
+        ("weight", "f8"),
+        ("read", "i8"),  # for `blend`: how many of its followers are listed
+        ("unread", "f8"),  # and the most that it can add to the score of another
+    ]
+)
+_STATUS = np.dtype([("length", "i8"), ("located", "i8"), ("widest", "i8"), ("min_support", "i8")])
+_NO_ACTION = -(1 << 40)
 
 
 class Counts(NamedTuple):
@@ -45,7 +54,7 @@ def new_counts(longest: int, min_support: int = 1) -> Counts:
     """Counts for contexts of up to `longest` actions."""
     return Counts(
         new_pool(_NODE, used=START + 1),
-        new_pool("i4"),
+        new_pool("u4"),
         new_index(),
         np.zeros(longest + 2, _STEP),
         record(_STATUS, min_support=min_support),
@@ -67,7 +76,7 @@ def start_path(counts: Counts) -> None:
     """Begin a session: the history is the start marker alone."""
     counts.nodes.items[START]["count"] += 1
     counts.path[0]["node"], counts.path[1]["node"] = ROOT, START
-    counts.status["length"] = 2
+    counts.status["length"], counts.status["located"] = 2, _NO_ACTION
 
 
 @kernel
@@ -86,11 +95,26 @@ def child(counts: Counts, parent: int, action: int) -> int:
     context = counts.nodes.items[parent]
     if context["size"] > _SCANNED:
         return int(counts.index.entries.items[find(counts.index, parent, action)]["value"])
-    for slot in range(context["row"], context["row"] + context["size"]):
-        node = int(counts.rows.items[slot])
+    for place in range(context["size"]):
+        node = counts.rows.items[context["row"] + place]
         if counts.nodes.items[node]["action"] == action:
-            return node
+            return int(node)
     return UNSEEN
+
+
+@kernel
+def supported(counts: Counts, node: Record) -> int:
+    """The node's count, or 0 if that is under min_support."""
+    return int(node["count"]) if node["count"] >= counts.status["min_support"] else 0
+
+
+@kernel
+def supported_width(counts: Counts, context: Record) -> int:
+    """How many of its followers reach min_support."""
+    support = counts.status["min_support"]
+    if support == 1:
+        return int(context["size"])
+    return how_many_above(counts, context, 1.0, support - 0.5, context["size"])
 
 
 @kernel
@@ -145,10 +169,18 @@ def increment(counts: Counts, parent: int, node: int) -> None:
 
 
 @kernel
-def locate(counts: Counts, action: int, orders: int) -> None:
-    """Set `next`, on the path's first `orders` steps, to the node that `action` leads to."""
-    node = UNSEEN
-    for order in range(orders - 1, -1, -1):
+def child_or_new(counts: Counts, parent: int, action: int) -> int:
+    node = child(counts, parent, action)
+    return add_child(counts, parent, action) if node == UNSEEN else node
+
+
+@kernel
+def locate(counts: Counts, action: int) -> None:
+    """Set `next`, along the path, to the node that `action` leads to."""
+    if counts.status["located"] == action:
+        return
+    counts.status["located"], node = action, UNSEEN
+    for order in range(usable_orders(counts) - 1, -1, -1):
         step = counts.path[order]
         if node == UNSEEN:
             node = child(counts, step["node"], action)
@@ -171,7 +203,7 @@ def advance(counts: Counts, action: int, orders: int, lowest: int) -> None:
             increment(counts, step["node"], node)
         step["node"], step["weight"], shorter = shorter, 0.0, node
     counts.path[orders]["node"] = shorter
-    counts.status["length"] = orders + 1
+    counts.status["length"], counts.status["located"] = orders + 1, _NO_ACTION
 
 
 @kernel
@@ -183,5 +215,5 @@ def usable_orders(counts: Counts) -> int:
 @kernel
 def count_action(counts: Counts, action: int, orders: int) -> None:
     """Count `action` after the path's first `orders` contexts, and move the path on."""
-    locate(counts, action, orders)
+    locate(counts, action)
     advance(counts, action, orders, 0)

@@ -8,7 +8,8 @@ from spa_core.compiler import kernel
 from spa_core.predictors.structures.pool import Pool, has_room, new_pool, take
 
 MISSING = 0
-_ENTRY = np.dtype([("parent", "i4"), ("symbol", "i4"), ("value", "i4"), ("chain", "i4")])
+_LARGEST = 0xFFFFFFFF
+_ENTRY = np.dtype([("parent", "i4"), ("symbol", "i4"), ("value", "u4"), ("chain", "u4")])
 
 
 class Index(NamedTuple):
@@ -19,7 +20,7 @@ class Index(NamedTuple):
 
 
 def new_index() -> Index:
-    return Index(new_pool(_ENTRY, used=1), new_pool("i4"))
+    return Index(new_pool(_ENTRY, used=1), new_pool("u4"))
 
 
 @kernel
@@ -73,4 +74,4 @@ def _link(index: Index, entry: int) -> None:
 @kernel
 def _bucket(index: Index, parent: int, symbol: int) -> int:
     mixed = int(parent) * 0x61C88647 + int(symbol) * 0x2545F491
-    return (mixed ^ (mixed >> 27)) & (len(index.buckets.items) - 1)
+    return (mixed ^ (mixed >> 27)) & (len(index.buckets.items) - 1) & _LARGEST

@@ -1,4 +1,8 @@
-"""Arrays that kernels fill and Python enlarges, since a kernel cannot allocate."""
+"""Arrays that kernels fill and Python enlarges, since a kernel cannot allocate.
+
+Stored indexes are unsigned: numba checks every signed one for counting from the end, which costs
+a quarter of the time.
+"""
 
 from typing import Any, NamedTuple, TypeAlias
 

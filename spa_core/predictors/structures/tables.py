@@ -10,6 +10,7 @@ from spa_core.predictors.structures.pool import Pool
 
 Tables = TypeVar("Tables")
 _CHEAP_BYTES = 1 << 20
+_ZEROS = memoryview(bytes(1 << 16))
 
 
 def copied(tables: Tables) -> Tables:
@@ -41,19 +42,40 @@ def enlarged(tables: Tables) -> Tables:
     return larger
 
 
-def regions(tables: object) -> Iterator[tuple[memoryview, Any]]:
-    """Each part's memory, with (for a pool's items) a function that says how much is in use."""
+class Region:
+    """The memory of one part of the tables: a whole array, or the used part of a pool's items."""
+
+    def __init__(self, array: Array, fill: Array | None = None) -> None:
+        self._memory, self._item_size = _bytes(array), array.itemsize
+        self._fill = None if fill is None else fill["used"].data
+
+    @property
+    def used(self) -> int:
+        return len(self._memory) if self._fill is None else self._fill[0] * self._item_size
+
+    def overwrite(self, source: "Region") -> None:
+        """Become like `source`, which is no larger."""
+        if self._fill is None:
+            self._memory[:] = source._memory
+            return
+        kept, used = source.used, self.used
+        self._memory[:kept] = source._memory[:kept]
+        for start in range(kept, used, len(_ZEROS)):
+            stop = min(start + len(_ZEROS), used)
+            self._memory[start:stop] = _ZEROS[: stop - start]
+
+
+def regions(tables: Any) -> Iterator[Region]:
+    """Each part's memory. A pool's items come before its fill."""
     if isinstance(tables, Pool):
-        fill, size = tables.fill, tables.items.itemsize
-        yield _bytes(tables.items), lambda: int(fill["used"]) * size
-        yield from regions(fill)
+        yield Region(tables.items, tables.fill.base)
+        yield from regions(tables.fill)
     elif isinstance(tables, tuple):
         for part in tables:
             yield from regions(part)
     else:
-        part = tables.base if isinstance(tables, np.void) else tables
-        assert isinstance(part, np.ndarray)
-        yield _bytes(part), None
+        whole: Any = tables.base if isinstance(tables, np.void) else tables
+        yield Region(whole)
 
 
 def _bytes(array: Array) -> memoryview:
