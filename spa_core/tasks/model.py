@@ -13,7 +13,7 @@ from spa_core.compiler import compile_all
 from spa_core.cursor.sampling import ANY_SLIDE, Observer, Sampling
 from spa_core.errors import InputError
 from spa_core.files import atomic_write
-from spa_core.logs import Log
+from spa_core.logs import Log, text_id
 from spa_core.logs.source import readable
 from spa_core.progress import Progress, silent
 from spa_core.tasks.reading import Expected
@@ -24,6 +24,7 @@ from spa_core.tasks.trials import Example, Steps, TaskData, Trial, observer_for
 
 VERSION = 1
 _FORMAT = "spa-tui task model"
+_TELLING_LENGTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class TaskModel:
     format: str = "memory"
     """Of the training data."""
     columns: int = 1
+    seen: frozenset[int] = frozenset()
+    """A checksum of each training trial's symbols or visits."""
 
     @property
     def tasks(self) -> list[str]:
@@ -76,12 +79,16 @@ class TaskModel:
                 "Train it on the same kind of log, read with the same --words."
             )
 
+    def has_seen(self, actions: Sequence[str]) -> bool:
+        """Whether it was trained on this very sequence. Short ones recur by chance, so are not."""
+        return len(actions) >= _TELLING_LENGTH and _checksum(actions) in self.seen
+
     def save(self, path: str | Path) -> None:
         document = {
             "format": _FORMAT,
             "version": VERSION,
             "recognizer": self.recognizer.name,
-            "data": {"format": self.format, "columns": self.columns},
+            "data": {"format": self.format, "columns": self.columns, "seen": sorted(self.seen)},
             "observer": self.observer and self.observer.to_json(),
             "trained": self.recognizer.to_json(),
             "by_visits": self.by_visits and self.by_visits.to_json(),
@@ -130,10 +137,12 @@ def train(
 
     observer = observer_for(trials, sampling)
     recognizer = fit([trial.example(observer) for trial in trials])
-    if observer is None:
-        return TaskModel(recognizer, format=data.format, columns=len(trials[0].columns))
-    by_visits = fit([trial.as_visits(observer).example(None) for trial in trials])
-    return TaskModel(recognizer, observer, by_visits, data.format)
+    by_visits = None
+    if observer:
+        trials = [trial.as_visits(observer) for trial in trials]
+        by_visits = fit([trial.example(None) for trial in trials])
+    seen = frozenset(_checksum(trial.columns[0]) for trial in trials)
+    return TaskModel(recognizer, observer, by_visits, data.format, len(trials[0].columns), seen)
 
 
 def load_model(path: str | Path) -> TaskModel:
@@ -158,12 +167,17 @@ def load_model(path: str | Path) -> TaskModel:
         raise InputError(f"{path} is damaged. Train the model again.") from None
 
 
+def _checksum(actions: Sequence[str]) -> int:
+    return text_id("\n".join(actions))
+
+
 def _restored(document: dict[str, Any]) -> TaskModel:
     kind = RECOGNIZERS[document["recognizer"]]
     model = TaskModel(
         kind.from_json(document["trained"]),
         format=str(document["data"]["format"]),
         columns=int(document["data"]["columns"]),
+        seen=frozenset(document["data"]["seen"]),
     )
     if document["observer"] is not None:
         observer = Observer.from_json(document["observer"])

@@ -31,16 +31,26 @@ def with_task_states(log: Log, model: TaskModel, progress: Progress = silent) ->
     model.check_knows(log)
     compile_all(model.recognizer.programs, progress)
     tasks: list[str] = []
+    seen = 0
     for start, stop in pairwise(log.session_bounds.tolist()):
+        actions = [log.actions[action] for action in log.action[start:stop].tolist()]
+        seen += model.has_seen(actions)
         tracker.start_session()
-        for action in log.action[start:stop].tolist():
+        for action in actions:
             if len(tasks) % _EVENTS_PER_REPORT == 0:
                 progress("Recognising tasks", len(tasks) / len(log))
             tasks.append(tracker.task or "")
-            tracker.add(log.actions[action])
+            tracker.add(action)
+    notes = log.notes
+    if log.states:
+        notes += ("The recognised task takes the place of the log's own states.",)
+    if seen:
+        notes += (
+            f"The task model was trained on {seen:,} of these sessions, so its states are better "
+            "here than they would be on new ones.",
+        )
     states, state = factorize(tasks)
-    replaced = ("The recognised task takes the place of the log's own states.",) * bool(log.states)
-    return replace(log, state=state, states=states, notes=log.notes + replaced)
+    return replace(log, state=state, states=states, notes=notes)
 
 
 def visits_log(data: TaskData, observer: Observer, options: ReadOptions | None = None) -> Log:

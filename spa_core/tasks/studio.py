@@ -111,7 +111,7 @@ class Studio:
     def move(self, now_ms: float, x: float, y: float) -> None:
         if self.attempt.over:
             self.begin()
-        self.attempt.move(now_ms, round(x, 3), round(y, 3))
+        self.attempt.move(now_ms, round(x, 4), round(y, 4))
 
     def advance(self, now_ms: float) -> bool:
         """Let the trackers catch up with the clock. Returns whether anything changed."""

@@ -99,7 +99,7 @@ def test_traces_as_people_save_them(saved, text, name):
         (TRACES.replace(",3,", ",three,"), "line 3"),
         (TRACES.replace(",3,", ",3e20,"), "line 3"),
         (TRACES.replace(",40,", ",400000000,"), "24 hours"),
-        (TRACES.replace(",20,", ",950,").replace(",40,", ",1.050,"), "line 5.*ambiguous"),
+        (TRACES + "2,b,950,7,8\n2,b,1.050,7,8\n", "line 7.*ambiguous"),
         (TRACES.replace("time_ms", "frame"), "no time_ms column"),
         (TRACES.replace("_ms", "").replace("20", "1").replace("40", "1"), "time_s or time_ms"),
         (TRACES.replace("task", "job"), "--task-column"),
@@ -127,6 +127,11 @@ def test_ogama_in_either_locale(saved, separator, number):
     assert read_log(path).users == ["ann", "bob"]
     with pytest.raises(InputError, match="TrialID"):
         observer.layout("9")
+
+
+def test_three_decimals_are_not_taken_for_thousands(saved):
+    text = "session,task,time_ms,x,y\n1,a,100,300,1\n1,a,116.667,238.462,1\n"
+    assert points(tasks.read_trials(saved(text))) == [("a", [[100, 300, 1], [116.667, 238.462, 1]])]
 
 
 def test_ogamas_trial_names_serve_where_categories_do_not(saved):

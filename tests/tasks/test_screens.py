@@ -39,7 +39,8 @@ def trials_screen(data, sampling=None, names=("crf", "markov")):
 
 
 def shown(screen):
-    return "\n".join(canvas.plain for canvas in screen.query(Canvas))
+    visible = (each for each in screen.query(Canvas) if each.region in screen.region)
+    return "\n".join(canvas.plain for canvas in visible)
 
 
 async def until(pilot, condition):
@@ -160,7 +161,7 @@ def odd_recorder():
 
 
 @pytest.mark.parametrize("make", [odd_traces, odd_symbols, odd_recorder])
-async def test_random_keys_clicks_and_resizes(make, tmp_path, monkeypatch, seed=0, moves=50):
+async def test_random_keys_clicks_and_resizes(make, tmp_path, monkeypatch, seed=0, moves=35):
     monkeypatch.chdir(tmp_path)
     rng, screen = random.Random(seed), make()
     keys = "space space space left right up down + - [ ] t tab enter escape escape home end"

@@ -50,3 +50,9 @@ def test_a_trace_is_read_by_the_models_own_areas():
     log = tasks.read_with_task_states("grapher", model)
     assert set(log.actions) - {"outside"} == {"r1c1", "r1c2"}
     assert {""} < set(log.states) <= {"", *model.tasks}
+    assert any("was trained on" in note for note in log.notes)
+
+
+def test_new_sessions_are_not_taken_for_training_ones(model):
+    sessions = [trial.columns[0] for trial in symbol_trials(1, each=1).trials]
+    assert tasks.with_task_states(log_from_sessions(sessions), model).notes == ()

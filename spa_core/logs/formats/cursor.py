@@ -37,7 +37,6 @@ _OGAMA = {
 }
 _FARTHEST = 1e9
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-_HUNDREDS = re.compile(r"-?\d{3}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +119,17 @@ def _with_ogama_task(table: Table) -> Table:
 
 
 def _measures(table: Table, role: str) -> Array:
-    """Pixels or milliseconds. After 950, a 1.050 is more likely 1050 than a fraction."""
+    """Pixels or milliseconds. After 950, a 1.050 is more likely 1050 than a fall to about 1."""
     numbers, column = table.numbers(role), table.columns[role]
-    dotted = [text for text in column.values if "." in text]
-    grouped = dotted and all(map(_THOUSANDS.fullmatch, dotted))
-    if (
-        grouped
-        and 100 <= np.nanmax(abs(numbers)) < 1000
-        and any(map(_HUNDREDS.fullmatch, column.values))
-    ):
-        line = table.lines[(column.codes == column.values.index(dotted[0])).argmax()]
-        fault = f"{column.name} {dotted[0]!r} is ambiguous: write thousands without a point."
-        raise table.source.error(fault, line)
+    if all(_THOUSANDS.fullmatch(text) for text in column.values if "." in text):
+        dotted = np.array(["." in text for text in column.values], bool)[column.codes]
+        rows = 1 + np.flatnonzero(dotted[1:] & ~dotted[:-1] & (abs(numbers[:-1]) >= 100))
+        falls = abs(numbers[rows]) < abs(numbers[rows - 1]) / 30
+        if 2 * falls.sum() > len(rows):
+            row = rows[falls.argmax()]
+            text = column.values[column.codes[row]]
+            fault = f"{column.name} {text!r} is ambiguous: write thousands without a point."
+            raise table.source.error(fault, table.lines[row])
     return numbers
 
 

@@ -32,7 +32,7 @@ def evaluate(
     sampling_options: SamplingOptions,
     data_options: DataOptions,
 ) -> None:
-    """Cross-validate the recognisers: all four, or those named with -r."""
+    """Cross-validate the recognisers, or those named by -r."""
     from spa_core import tasks
 
     recipes = recipe_options.recipes(all_by_default=True)

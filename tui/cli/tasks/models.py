@@ -28,7 +28,7 @@ def train(
     sampling_options: SamplingOptions,
     data_options: DataOptions,
 ) -> None:
-    """Train one recogniser on all the trials (blend, unless -r says), and save it."""
+    """Train and save a recogniser: blend, unless -r says."""
     from spa_core import tasks
     from spa_core.files import check_output
     from spa_core.tasks.reading import input_files

@@ -25,7 +25,7 @@ def replay(
     sampling_options: SamplingOptions,
     data_options: DataOptions,
 ) -> None:
-    """Watch trials play over their areas, and the recognisers make up their minds."""
+    """Watch the recognisers follow recorded trials."""
     from spa_core.tasks.study import Study
     from spa_core.tasks.validation import Folds
     from tui.tasks.replay import TrialsScreen
@@ -55,9 +55,10 @@ def record(
     recipe_options: RecipeOptions,
     sampling_options: SamplingOptions,
 ) -> None:
-    """Record trials with your own mouse, and watch it recognise you.
+    """Record trials with your mouse, and be recognised.
 
-    Without --areas or --grid, the areas are those of the sample's equation grapher.
+    Without --areas or --grid, the areas are those of the sample's equation grapher, and
+    the cursor is sampled every 100 ms.
     """
     from tui.tasks import open_recorder
 
