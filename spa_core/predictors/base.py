@@ -350,12 +350,16 @@ class CompiledPredictor(Predictor):
     tables: ClassVar[Callable[..., Any]]
     """Makes the algorithm's empty tables from the parameters."""
 
-    def new_model(self) -> Model:
-        if self.overridden():  # a run must measure what the subclass really does
-            return PlainModel(self.title, self.with_params)
-        return self._new_kernel_model()
+    _new_inner_model: ClassVar[Callable[..., Model] | None] = None
 
-    def _new_kernel_model(self) -> Model:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.overridden() and cls._new_inner_model is None:
+            # A run must measure what the subclass does, not only the kernels underneath it.
+            cls._new_inner_model = cls.new_model
+            cls.new_model = lambda self: PlainModel(self.title, self.with_params)  # type: ignore[method-assign]
+
+    def new_model(self) -> Model:
         # A subclass may declare more parameters than the algorithm has, or fewer.
         author: Any = next(kind for kind in type(self).__mro__ if "tables" in vars(kind))
         params = {each.name: self.params.get(each.name, each.default) for each in author.parameters}
@@ -363,7 +367,7 @@ class CompiledPredictor(Predictor):
 
     @cached_property
     def _model(self) -> Model:
-        return self._new_kernel_model() if self.overridden() else self.new_model()
+        return (self._new_inner_model or self.new_model)()
 
     @property
     def program(self) -> Program:

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from spa_core import FxL, Prediction
+from spa_core import FxL, Prediction, create
 from spa_core.checks import CHECKS, CheckFailed, check
 from spa_core.predictors.registry import BUILT_IN
 from tests.predictors.plain import Attentive, Counting, Shy
@@ -14,7 +14,7 @@ from tests.predictors.plain import Attentive, Counting, Shy
 @pytest.mark.parametrize("name", CHECKS)
 @pytest.mark.parametrize("kind", [*BUILT_IN, Counting, Attentive, Shy], ids=lambda k: k.__name__)
 def test_the_contract(kind, name):
-    CHECKS[name](kind)
+    CHECKS[name](create(kind).compile())
 
 
 class SharesItsCounts(Counting):

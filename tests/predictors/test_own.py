@@ -11,6 +11,7 @@ import pytest
 from spa_core import (
     FxL,
     InputError,
+    Mixer,
     Parameter,
     PredictorError,
     adapt,
@@ -209,6 +210,18 @@ def test_a_subclass_is_measured_with_its_overrides():
     results = evaluate(log, [FxL(), Shy(), create(Shy)]).results
     assert [result.metrics.applicability for result in results] == [7 / 9, 0, 0]
     assert [result.predictor.label for result in results] == ["FxL", "Shy", "Shy"]
+
+
+@pytest.mark.parametrize("kind", [FxL, Mixer])
+def test_a_subclass_that_passes_everything_on_scores_like_its_base(kind):
+    class Passing(kind):
+        def predict(self, *arguments, **keywords):
+            return super().predict(*arguments, **keywords)
+
+    log = as_log(sessions(3, 150, states=2))
+    assert not isinstance(Passing().new_model(), CompiledModel)
+    base, *others = evaluate(log, [kind().compile(), Passing(), create(Passing)]).results
+    assert [vars(each.metrics) for each in others] == [pytest.approx(vars(base.metrics))] * 2
 
 
 def test_a_subclass_that_only_sets_parameters_runs_compiled():
