@@ -1,11 +1,14 @@
 """The only module that imports numba, which takes a third of a second."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from spa_core.compiler.kernels import reachable
@@ -19,19 +22,32 @@ def machine_code(
     entry: Callable[..., Any], example: tuple[Any, ...], folder: Path | None
 ) -> Callable[..., Any]:
     """Compile `entry` for arguments typed like `example`, through the cache in `folder`."""
-    for function in reachable(entry)[1:]:
-        if function not in _registered:
-            register_jitable(forceinline=True, **_OPTIONS)(function)
-            _registered.add(function)
-    assert isinstance(entry, FunctionType)
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(entry)
-    if folder is not None:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = usual
-    dispatcher.compile(tuple(numba.typeof(argument) for argument in example))
+    signature = tuple(numba.typeof(argument) for argument in example)
+    with global_compiler_lock:
+        if folder is not None:
+            with _caching_in(folder):
+                stored = FunctionCache(entry)
+                dispatcher.enable_caching()
+            # Only compiling needs the refresh, which costs a quarter of a second and 45 MB.
+            context = copy.copy(dispatcher.targetctx)
+            context.refresh = lambda: None
+            if (code := stored.load_overload(signature, context)) is not None:
+                dispatcher.add_overload(code)
+        if not dispatcher.signatures:
+            for function in set(reachable(entry)[1:]) - _registered:
+                register_jitable(forceinline=True, **_OPTIONS)(function)
+                _registered.add(function)
+            dispatcher.compile(signature)
     dispatcher.disable_compile()
     compiled: Callable[..., Any] = dispatcher
     return compiled
+
+
+@contextmanager
+def _caching_in(folder: Path) -> Iterator[None]:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = usual
