@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 
 from tests.cli import spa_json, spa_tui
@@ -47,6 +49,13 @@ def test_a_model_recognises_a_plain_log(table, tmp_path):
     found = spa_json("tasks", "recognize", tmp_path / "model", "-", stdin="d\na\nd\n---\nc\nb\nc\n")
     assert [each["task"] for each in found["results"]] == ["sort", "read"]
     assert found["accuracy"] is None
+
+
+def test_a_task_model_gives_a_log_its_states(table, tmp_path):
+    spa_json("tasks", "train", table, "-r", "markov", "--output", tmp_path / "model")
+    result = spa_tui("convert", "-", "--task-model", tmp_path / "model", stdin="d\nd\nb\n")
+    rows = csv.DictReader(result.stdout.splitlines())
+    assert [row["state"] for row in rows] == ["", "sort", "sort"]
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,18 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
 from spa_core.errors import InputError
+from spa_core.progress import Progress
 from tui.cli.console import note, progress_bar
 
 if TYPE_CHECKING:
     from spa_core.logs import Log, ReadOptions
+    from spa_core.tasks import TaskModel
 
 LogArgument: TypeAlias = Annotated[
     str | None,
@@ -59,6 +62,15 @@ class LogOptions:
     time_column: Annotated[str | None, _column("time")] = None
     state_column: Annotated[str | None, _column("state")] = None
     no_state: Annotated[bool, _option("--no-state", "Ignore the log's states.")] = False
+    task_model: Annotated[
+        str | None,
+        _option(
+            "--task-model",
+            "Give each event, as its state, the task that this model (from `tasks train`) "
+            "recognises in the session so far.",
+            "MODEL",
+        ),
+    ] = None
     session_gap: Annotated[
         str | None,
         _option("--session-gap", "Start a session after a longer pause, such as 30m.", "TIME"),
@@ -85,7 +97,7 @@ class LogOptions:
         from spa_core.logs.options import ReadOptions, parse_duration
 
         values = dataclasses.asdict(self)
-        del values["history"]
+        del values["history"], values["task_model"]
         if self.words is not None:
             words = self.words.strip().lower()
             values["words"] = int(words) if words.isdecimal() and len(words) < 20 else words
@@ -113,12 +125,31 @@ class LogOptions:
             raise InputError("Name a log: a file, a folder, a sample such as editor, or --history.")
         return argument
 
-    def read(self, argument: str | None) -> "Log":
-        """Read the log, showing progress and then what the user should know about it."""
+    @cached_property
+    def model(self) -> "TaskModel | None":
+        """The `--task-model`."""
+        if self.task_model is None:
+            return None
+        if self.no_state:
+            raise InputError("--task-model gives states and --no-state ignores them. Give one.")
+        from spa_core.tasks import load_model
+
+        return load_model(self.task_model)
+
+    def load(self, source: str, progress: Progress) -> "Log":
+        """Read the log, in any thread."""
+        if self.model:
+            from spa_core.tasks import read_with_task_states
+
+            return read_with_task_states(source, self.model, self.read_options(), progress)
         from spa_core.logs import read_log
 
+        return read_log(source, self.read_options(), progress=progress)
+
+    def read(self, argument: str | None) -> "Log":
+        """Read the log, showing progress and then what the user should know about it."""
         with progress_bar() as progress:
-            log = read_log(self.source(argument), self.read_options(), progress=progress)
+            log = self.load(self.source(argument), progress)
         for remark in log.notes:
             note(remark)
         return log

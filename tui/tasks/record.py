@@ -35,6 +35,7 @@ from tui.widgets.line import Line, shortened
 _recording = partial(key, section="Recording")
 _ENOUGH_TRIALS = 3
 _MOST_TASK_ROWS = 9
+_CRAMPED_ROWS = 20
 
 
 class RecordScreen(TasksScreen):
@@ -227,9 +228,8 @@ class RecordScreen(TasksScreen):
 
     def _draw_side(self, ink: Ink, width: int, height: int) -> list[Line]:
         studio, counts, width = self.studio, self.studio.counts, width - 1
-        lines = [
-            Line(" task", ink.muted).flush_right(Line("trials ", ink.muted), width).on(ink.band)
-        ]
+        heading = Line(" task", ink.muted).flush_right(Line("trials ", ink.muted), width)
+        lines = [heading.on(ink.band)] if height > _CRAMPED_ROWS else []
         for number in window(len(studio.tasks), min(height // 4, _MOST_TASK_ROWS), self.chosen):
             task, chosen = studio.tasks[number], number == self.chosen
             line = Line("▌" if chosen else " ", ink.bad if self.is_recording else ink.accent)
