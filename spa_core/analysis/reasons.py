@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spa_core.errors import InputError
+from spa_core.evaluation.line_up import compile_for
 from spa_core.evaluation.runner import CHUNK, Runner, starting_model
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.stream import Stream
@@ -16,8 +17,6 @@ from spa_core.predictors.events import action_name
 from spa_core.predictors.explanation import Explanation, explain
 from spa_core.predictors.structures.ballot import LISTED, NOTHING, OUTCOME
 from spa_core.progress import Progress, silent
-
-_WORTH_COMPILING = 5000
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ def explain_event(
         raise InputError(f"position must be from 0 to {len(stream) - 1}, not {position}.")
     scoring, user = scoring or Scoring(), stream.user_at(position)
     first, names = int(stream.user_bounds[user]), stream.names(user)
-    if (position - first + len(stream.prelude)) * predictor.interpreting_cost > _WORTH_COMPILING:
-        predictor.compile()
+    compile_for([predictor], position - first + len(stream.prelude), progress)
     runner = Runner(stream, starting_model(predictor, stream, progress), first)
     while runner.position < position:
         progress(f"Running {predictor.label}", (runner.position - first) / (position - first))

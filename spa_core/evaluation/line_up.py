@@ -1,6 +1,6 @@
 """Running a line-up of predictors over a stream, on every core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -92,9 +92,7 @@ def run_line_up(
 ) -> list[Result | Failure]:
     """How each entry fared, in the order of the line-up."""
     predictors = [entry.predictor for entry in setup.entries]
-    work = (len(stream) + len(stream.prelude)) * sum(each.interpreting_cost for each in predictors)
-    if work > _WORTH_COMPILING:
-        compile_all(filter(None, (each.program for each in predictors)), progress)
+    compile_for(predictors, len(stream) + len(stream.prelude), progress)
     longest = 1 << min(max(len(stream) // _STRETCHES, 1), CHUNK).bit_length() - 1
     stretches = Stretches.of(stream.user_bounds, setup.scoring.warmup, longest)
     count, labels = len(predictors), setup.labels
@@ -113,6 +111,12 @@ def run_line_up(
             outcomes.append(outcome)
         del runs
     return outcomes
+
+
+def compile_for(predictors: Sequence[Predictor], events: float, progress: Progress) -> None:
+    """Wait for their machine code, unless there are too few events for that to pay."""
+    if events * sum(each.interpreting_cost for each in predictors) > _WORTH_COMPILING:
+        compile_all(filter(None, (each.program for each in predictors)), progress)
 
 
 def successes(outcomes: list[Result | Failure]) -> list[Result]:

@@ -9,10 +9,9 @@ import numpy as np
 from spa_core.analysis.chart import Axis, Chart, Series
 from spa_core.analysis.curves import HISTORY, curve, round_sizes
 from spa_core.analysis.repeats import repetitive_sequences
-from spa_core.compiler import compile_all
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Predictors
-from spa_core.evaluation.line_up import THRESHOLD_STEPS, Result
+from spa_core.evaluation.line_up import THRESHOLD_STEPS, Result, compile_for
 from spa_core.evaluation.parts import only, retallied
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.setup import Setup
@@ -28,6 +27,8 @@ REPEAT_LENGTHS = (2, 3, 4, 6, 8, 12, 16, 20)
 NOISE_LEVELS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
 """Beyond these, the noise's own repeats are so common that they become easy to predict."""
 _LOGS, _LENGTH = 80, 500
+_SHORT_LOGS = Recipe(length=_LENGTH, alphabet=50, users=_LOGS)
+_FILLER = 0.4
 _SYNTHETIC = Recipe(length=5000, users=20, noise=0.1)
 _LONGEST_TIMED = 500_000
 
@@ -60,9 +61,8 @@ def _size(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> Fin
 
 def repeats_recipe(length: int, seed: int) -> Recipe:
     """Each routine comes about 9 times, and fillers keep routines from joining into longer ones."""
-    routines = min(round(0.7 * _LENGTH / (9 * length)), 12)
-    filler = 0.5 if length < 4 else 0.3
-    return Recipe(_LENGTH, 50, length, routines, filler, users=_LOGS, seed=seed)
+    routines = min(round((1 - _FILLER) * _LENGTH / (9 * length)), 12)
+    return replace(_SHORT_LOGS, repeat_length=length, routines=routines, filler=_FILLER, seed=seed)
 
 
 def _repeats(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> Findings:
@@ -83,9 +83,7 @@ def _repeats(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> 
 def _noise(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> Findings:
     def stream_at(noise: float) -> Stream:
         if log is None:
-            return Stream.of(
-                generate(length=_LENGTH, users=_LOGS, noise=noise, seed=seed), pretrain
-            )
+            return Stream.of(generate(_SHORT_LOGS, noise=noise, seed=seed), pretrain)
         return Stream.of(with_noise(log, noise, seed), pretrain)
 
     bench.vary(dict.fromkeys(NOISE_LEVELS, 1), stream_at)
@@ -99,7 +97,7 @@ def _cost(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> Fin
     log = log or generate(_SYNTHETIC, length=200_000, users=1, seed=seed)
     stream = Stream.of(replace(log, users=[""], user_bounds=log.user_bounds[[0, -1]]), pretrain)
     bench.without_warmup()
-    compile_all(filter(None, (e.predictor.program for e in bench.setup.entries)), bench.progress)
+    compile_for([entry.predictor for entry in bench.setup.entries], np.inf, bench.progress)
     bench.run(stream.openings(np.array([1000])), progress=silent)  # a first run finds caches cold
     bench.measure(
         {

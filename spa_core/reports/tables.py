@@ -20,6 +20,11 @@ class Column(NamedTuple):
     need: int
     """Where room is short, the columns with the highest number go first."""
 
+    @property
+    def is_cryptic(self) -> bool:
+        """Whether its heading is a sign or an abbreviation."""
+        return len(self.heading) < 5 or "@" in self.heading
+
 
 def leaderboard(evaluation: Evaluation) -> list[Column]:
     """Best first."""

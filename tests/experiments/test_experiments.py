@@ -22,7 +22,7 @@ def test_the_commonest_repeated_length_is_the_stated_one(length):
 def test_longer_repeats_are_easier_and_a_log_adds_its_own_distribution():
     log = generate()
     accuracy, _, own = experiment("repeats", log, ["fxl"]).charts
-    assert accuracy.series[0].y[-1] > 2 * accuracy.series[0].y[0]
+    assert accuracy.series[0].y[-1] > 1.5 * accuracy.series[0].y[0]
     assert own.series[0].y.tolist() == list(repetitive_sequences(log).by_length.values())
 
 

@@ -154,3 +154,11 @@ def test_a_broken_plug_in_alone_is_bad_input(tmp_path):
     result = spa_tui("evaluate", "editor", "-p", tmp_path / "mine.py")
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert "line 4: KeyError" in result.stderr
+
+
+def test_inspect_counts_repetitive_sequences(tmp_path):
+    (tmp_path / "log.txt").write_text("".join(f"open\nedit\nsave\nother {n}\n" for n in range(6)))
+    found = json.loads(run("inspect", tmp_path / "log.txt", "--json").stdout)
+    assert found["repetitive_sequences"]["by_length"] == [{"length": 3, "sequences": 1}]
+    assert re.search("open › edit › save +3 +6", run("inspect", tmp_path / "log.txt").stdout)
+    assert "repetitive" not in run("inspect", tmp_path / "log.txt", "--no-repeats").stdout

@@ -76,6 +76,7 @@ def _print_leaderboard(evaluation: "Evaluation", verdict: str) -> None:
     print()
     rows = zip(*(each.cells for each in columns), strict=True)
     print_table([each.heading for each in columns], rows)
+    say(*(f"{each.heading}: {each.meaning}" for each in columns if each.is_cryptic))
     if verdict:
         print()
         say(verdict)

@@ -49,7 +49,7 @@ def explain(
 ) -> None:
     """Show the contexts, counts and weights behind the predictions for one event."""
     from spa_core.analysis.reasons import explain_event
-    from spa_core.evaluation.line_up import Failure
+    from spa_core.evaluation.line_up import Failure, compile_for
     from spa_core.evaluation.stream import Stream
 
     job = Job(log, setup_options, log_options)
@@ -60,6 +60,7 @@ def explain(
         raise InputError(f"--event must be from 1 to {last - first}, not {event}.")
     results, failures = [], []
     with progress_bar() as progress:
+        compile_for([entry.predictor for entry in setup.entries], last - first, progress)
         position = first + (event or (1 if jump else last - first)) - 1
         if jump:
             position = _jump(jump.lower(), stream, setup, action, range(position, last), progress)

@@ -1,15 +1,19 @@
 """`spa-tui inspect`."""
 
+import math
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
 
 from spa_core.text import counted, visible
-from tui.cli.console import print_json, print_table
+from tui.cli.console import print_json, print_table, progress_bar
 from tui.cli.groups import with_groups
 from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.output import shortened
 
 _ACTION_WIDTH = 56
+_BAR = 30
 
 
 @with_groups
@@ -19,14 +23,23 @@ def inspect(
     top: Annotated[
         int, typer.Option("--top", min=1, metavar="N", help="How many actions to list.")
     ] = 10,
+    repeats: Annotated[
+        bool, typer.Option(help="Count repetitive sequences, at about a second per million events.")
+    ] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     reading: LogOptions,
 ) -> None:
     """Show how a log was understood, and what is in it."""
+    from spa_core.analysis.repeats import repetitive_sequences
     from spa_core.logs.summary import summarize
 
     understood = reading.read(log)
     summary = summarize(understood, top)
+    if repeats:
+        with progress_bar() as progress:
+            summary["repetitive_sequences"] = repetitive_sequences(
+                understood, 5, progress
+            ).as_dict()
     if as_json:
         print_json(summary)
         return
@@ -35,10 +48,43 @@ def inspect(
             print(f"{label:<10}{visible(value)}")
     print()
     rows = [
-        [_shortened(each["action"]), f"{each['count']:,}", f"{each['share']:.1%}"]
+        [shortened(each["action"], _ACTION_WIDTH), f"{each['count']:,}", f"{each['share']:.1%}"]
         for each in summary["commonest"]
     ]
     print_table(["commonest actions", "events", "share"], rows)
+    if repeats:
+        _print_repeats(summary["repetitive_sequences"])
+
+
+def _print_repeats(found: dict[str, Any]) -> None:
+    print(
+        f"\n{counted(found['sequences'], 'repetitive sequence')}: "
+        f"each done {found['min_occurrences']} times or more, and part of no longer one"
+    )
+    ranges = Counter[str]()
+    for each in found["by_length"]:
+        low = 1 << each["length"].bit_length() - 1
+        ranges[f"{low:,} to {2 * low - 1:,}" if low >= 8 else str(each["length"])] += each[
+            "sequences"
+        ]
+    if ranges:
+        print()
+        bars = {
+            name: "█" * math.ceil(_BAR * n / max(ranges.values())) for name, n in ranges.items()
+        }
+        rows = [[name, f"{count:,}", bars[name].ljust(_BAR)] for name, count in ranges.items()]
+        print_table(["length", "sequences", ""], rows)
+    if found["commonest"]:
+        print()
+        rows = [
+            [
+                shortened(" › ".join(each["actions"]), _ACTION_WIDTH),
+                f"{each['length']:,}",
+                f"{each['occurrences']:,}",
+            ]
+            for each in found["commonest"]
+        ]
+        print_table(["commonest sequences", "length", "times"], rows)
 
 
 def _facts(summary: dict[str, Any], commands: bool) -> dict[str, str]:
@@ -70,7 +116,3 @@ def _with_spread(count: int, events: dict[str, float]) -> str:
     return (
         f"{count:,} ({events['min']:,} to {events['max']:,} events, median {events['median']:,.0f})"
     )
-
-
-def _shortened(action: str) -> str:
-    return action if len(action) <= _ACTION_WIDTH else f"{action[: _ACTION_WIDTH - 1]}…"
