@@ -10,29 +10,29 @@ FACTS = 21
     LAST,
     SECOND_LAST,
     THIRD_LAST,
-    LAST_4,
-    LAST_6,
-    LAST_10,
-    OTHER,  # the latest action that is not the last one
-    OTHER_BEFORE,
-    RUN,
+    LAST_5,
+    LAST_9,
+    THIRD_DIFFERENT,  # the third of the latest different actions
+    LAST_4_SET,  # the latest different actions, in any order
+    LAST_6_SET,
+    RUN,  # how many times in a row the last action has come
     SESSION,
-    SESSION_COUNTS,
-    SESSION_SET,
+    SESSION_SET,  # which actions the session has had
     STATE,
-    TEXT,
-    TEXT_BEFORE,
-    COMMAND,
-    ARGUMENT,
-    PAUSE,
-    ELAPSED,
-    HOUR,
+    TEXT,  # of the last action, uncut
+    COMMAND,  # the last action's first word
+    COMMAND_BEFORE,
+    ARGUMENT,  # the last word of the latest action that had several
+    PAUSE,  # before the last action
+    BURST_SET,  # which actions have come since the latest pause of seconds
+    ELAPSED,  # from the session's first action to its last
+    HOUR,  # of the last action
 ) = range(FACTS)
 UNKNOWN = -1
 """A fact that the log does not give. The contexts that need it are left out."""
 
 NARROW, MEDIUM, WIDE = range(3)
-WIDTHS = (4, 8, 20)
+WIDTHS = (4, 8, 16)
 """How many followers a context of each size keeps."""
 
 
@@ -51,30 +51,29 @@ CONTEXTS = (
     Context("after {context}", (LAST,), WIDE, 1),
     Context("after {context}", (LAST, SECOND_LAST), MEDIUM, 2),
     Context("after {context}", (LAST, SECOND_LAST, THIRD_LAST), MEDIUM, 3),
-    Context("after {context}", (LAST_4,), NARROW, 4),
-    Context("after {context}", (LAST_6,), NARROW, 6),
-    Context("after {context}", (LAST_10,), NARROW, 10),
-    Context("two steps after the first of {context}", (SECOND_LAST,), MEDIUM, 2),
-    Context("three steps after the first of {context}", (THIRD_LAST,), MEDIUM, 3),
+    Context("after {context}", (LAST_5,), NARROW, 5),
+    Context("after {context}", (LAST_9,), NARROW, 9),
+    Context("after {context}, whatever the last one", (SECOND_LAST,), MEDIUM, 2),
+    Context("after {context}, whatever the last two", (THIRD_LAST,), MEDIUM, 3),
     Context("after {context}, whatever the middle one", (LAST, THIRD_LAST), MEDIUM, 3),
-    Context("after {context}, whatever the last one", (SECOND_LAST, THIRD_LAST), NARROW, 3),
-    Context("right after the first of {context}", (SECOND_LAST,), WIDE, 2, borrows=1),
-    Context("after the same three different actions", (LAST, OTHER, OTHER_BEFORE), NARROW),
-    Context("after as many {context} in a row", (LAST, RUN), MEDIUM, 1),
+    Context("after {context}, with the same lead-up", (LAST, THIRD_DIFFERENT), MEDIUM, 1),
+    Context("after {context}, among the same 4 actions", (LAST, LAST_4_SET), NARROW, 1),
+    Context("after {context}, among the same 6 actions", (LAST, LAST_6_SET), NARROW, 1),
+    Context("after {context}, had the last one not come", (SECOND_LAST,), WIDE, 2, borrows=1),
+    Context("after {context}, as many times in a row", (LAST, RUN), MEDIUM, 1),
     Context("in this session", (SESSION,), MEDIUM),
     Context("after {context} in this session", (LAST, SESSION), NARROW, 1),
-    Context("after {context}, with the same done as often", (LAST, SESSION_COUNTS), NARROW, 1),
-    Context("after {context}, with the same done so far", (LAST, SESSION_SET), NARROW, 1),
+    Context("in sessions with the same actions so far", (SESSION_SET,), NARROW),
+    Context("after {context}, with the same actions so far", (LAST, SESSION_SET), NARROW, 1),
     Context("in this state", (STATE,), MEDIUM),
     Context("after {context} in this state", (LAST, STATE), MEDIUM, 1),
-    Context("after {context} in this state", (LAST, SECOND_LAST, STATE), NARROW, 2),
-    Context("after the same full text of {context}", (TEXT,), MEDIUM, 1),
-    Context("after the same full texts of {context}", (TEXT, TEXT_BEFORE), NARROW, 2),
+    Context("after {context} with the same full text", (TEXT,), MEDIUM, 1),
     Context("after the first word of {context}", (COMMAND,), MEDIUM, 1),
+    Context("after the first words of {context}", (COMMAND, COMMAND_BEFORE), MEDIUM, 2),
     Context("after the same last argument", (ARGUMENT,), MEDIUM),
-    Context("after {context} at the same pace", (LAST, PAUSE), MEDIUM, 1),
-    Context("after {context} this long into a session", (LAST, ELAPSED), MEDIUM, 1),
-    Context("after {context} at this time of day", (LAST, HOUR), MEDIUM, 1),
+    Context("after {context} at the same pace", (LAST, SECOND_LAST, PAUSE), NARROW, 2),
+    Context("after {context} in the same quick burst", (LAST, BURST_SET), MEDIUM, 1),
+    Context("after {context} at this time of day", (LAST, HOUR), NARROW, 1),
 )
 COUNT = len(CONTEXTS)
 

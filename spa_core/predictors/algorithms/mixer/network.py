@@ -6,145 +6,160 @@ the moment, which concerns them all:
     hidden(c) = relu(Σ over the clues about c or the moment of weights[kind] · values)
     P(c) ∝ exp(prior(c) + output · hidden(c))
 
-Arithmetic on units is all in float32, and runs along the units, so that it is vectorised.
+Arithmetic on units is all in float32, and runs along the units, so that it is vectorised without
+changing the order of any sum.
 """
 
 import math
 
 import numpy as np
 
-from spa_core.compiler import kernel
+from spa_core.compiler import Array, kernel
 from spa_core.predictors.algorithms.mixer.contexts import COUNT
 from spa_core.predictors.algorithms.mixer.poll import FINALISTS
+from spa_core.predictors.algorithms.mixer.scales import draw
 from spa_core.predictors.structures.pool import Record
 
-RUNNERS_UP, SOMETHING_ELSE, MOMENT = range(FINALISTS, FINALISTS + 3)
-"""After the finalists come two more contenders, and then the subject of the shared clues."""
+MOMENT, SOMETHING_ELSE, RUNNERS_UP, FIRST_FINALIST = range(4)
+"""What a clue can be about. All but the moment are contenders."""
+SUBJECTS = FIRST_FINALIST + FINALISTS
 UNITS = 32
-KINDS = 2 * COUNT + 11
-OUTPUT = 4 * KINDS
-"""The first of three rows of weights: for finalists, the runners-up and something else."""
-ROWS = OUTPUT + 3
-TRAITS = 256
+OUTPUT = 0
+"""Not a kind of clue: it holds the output weights, by subject, with one row for all finalists."""
+KINDS = 2 * COUNT + 12
 BATCH = 16
-_CLUES = (FINALISTS + 1) * (COUNT + 8)
-_SMALL = 0.06
-_GOLDEN = 40503
+_MOST_CLUES = (FINALISTS + 1) * (COUNT + 8)
+_SMALL_ERROR = 0.15
+_LIMIT = 200.0  # on scores, whose exponentials must be neither 0 nor infinite
 _ZERO = np.float32(0)
 
 NETWORK = np.dtype(
     [
-        ("weights", "f4", (ROWS, UNITS)),
-        ("gradient", "f4", (ROWS, UNITS)),  # summed over the batch so far
-        ("squares", "f4", (ROWS, UNITS)),  # of all batches' gradients
-        ("traits", "f4", (2 * TRAITS, UNITS)),
+        ("weights", "f4", (KINDS, 4, UNITS)),
+        ("gradient", "f4", (KINDS, 4, UNITS)),  # summed over the batch so far
+        ("squares", "f4", (KINDS, 4, UNITS)),  # of all batches' gradients
         # These describe the latest final.
-        ("hidden", "f4", (MOMENT + 1, UNITS)),
-        ("blame", "f4", (MOMENT + 1, UNITS)),
-        ("values", "f4", (_CLUES, 4)),
-        ("subjects", "u2", _CLUES),
-        ("kinds", "u2", _CLUES),
-        ("trait_of", "i8", MOMENT + 1),
+        ("hidden", "f4", (SUBJECTS, UNITS)),
+        ("slopes", "f4", (SUBJECTS, UNITS)),  # of the score, by each unit's input
+        ("terms", "f4", (SUBJECTS, UNITS)),
+        ("values", "f4", (_MOST_CLUES, 4)),
+        ("subjects", "u2", _MOST_CLUES),
+        ("kinds", "u2", _MOST_CLUES),
         ("clues", "i8"),
-        ("luck", "i8"),
-        ("priors", "f8", MOMENT),
-        ("chances", "f8", MOMENT),
-        ("errors", "f8", MOMENT + 1),
-        ("bias_rate", "f8"),
+        ("subject_count", "i8"),
+        ("priors", "f8", SUBJECTS),
+        ("scores", "f8", SUBJECTS),
+        ("chances", "f8", SUBJECTS),
+        # These belong to learning.
+        ("errors", "f8", SUBJECTS),
+        ("draws", "i8"),
         ("rate", "f4"),
-        ("trait_rate", "f4"),
+        ("blamed", "u2", _MOST_CLUES + 1),  # the clues that have a gradient
+        ("in_batch", "u1", KINDS),
     ]
 )
-ABSENT = -1e9
-"""The prior of a contender's place that nothing fills."""
 
 
 @kernel
-def add_clue(net: Record, subject: int, kind: int, a: float, b: float, c: float, d: float) -> None:
-    clue, values = np.uint32(net["clues"]), net["values"]
+def add_clue(
+    net: Record, subject: int, kind: int, values: tuple[float, float, float, float]
+) -> None:
+    clue, own = np.uint32(net["clues"]), net["values"]
     net["clues"] += 1
     net["subjects"][clue], net["kinds"][clue] = subject, kind
-    values[clue, 0], values[clue, 1], values[clue, 2], values[clue, 3] = a, b, c, d
+    own[clue, 0], own[clue, 1], own[clue, 2], own[clue, 3] = values
 
 
 @kernel
 def decide(net: Record) -> None:
     """From the clues and priors to each contender's chance."""
-    weights, hidden, values, chances = net["weights"], net["hidden"], net["values"], net["chances"]
-    traits = net["traits"]
-    for subject in range(MOMENT + 1):
-        trait = np.uint32(net["trait_of"][subject])
+    weights, hidden, values, scores = net["weights"], net["hidden"], net["values"], net["scores"]
+    count, slopes, terms = net["subject_count"], net["slopes"], net["terms"]
+    for subject in range(count):
         for unit in range(UNITS):
-            hidden[subject, unit] = traits[trait, unit]
+            hidden[subject, unit] = _ZERO
     for clue in range(net["clues"]):
-        subject, row = int(net["subjects"][clue]), 4 * int(net["kinds"][clue])
+        subject, kind = net["subjects"][clue], net["kinds"][clue]
         a, b, c, d = values[clue, 0], values[clue, 1], values[clue, 2], values[clue, 3]
         for unit in range(UNITS):
-            hidden[subject, unit] += (a * weights[row, unit] + b * weights[row + 1, unit]) + (
-                c * weights[row + 2, unit] + d * weights[row + 3, unit]
-            )
-    highest = ABSENT
-    for contender in range(MOMENT):
-        row, score = OUTPUT + max(contender - FINALISTS + 1, 0), _ZERO
+            first_half = a * weights[kind, 0, unit] + b * weights[kind, 1, unit]
+            second_half = c * weights[kind, 2, unit] + d * weights[kind, 3, unit]
+            hidden[subject, unit] += first_half + second_half
+    for contender in range(SOMETHING_ELSE, count):
+        role = min(contender, FIRST_FINALIST)
         for unit in range(UNITS):
-            active = max(hidden[contender, unit] + hidden[MOMENT, unit], _ZERO)
-            hidden[contender, unit] = active
-            score += active * weights[row, unit]
-        chances[contender] = net["priors"][contender] + score
-        highest = max(highest, chances[contender])
+            level = hidden[contender, unit] + hidden[MOMENT, unit]
+            output = weights[OUTPUT, role, unit]
+            active = hidden[contender, unit] = level if level > _ZERO else _ZERO
+            slopes[contender, unit] = output if level > _ZERO else _ZERO
+            terms[contender, unit] = active * output
+    for contender in range(SOMETHING_ELSE, count):
+        score = _ZERO
+        for unit in range(UNITS // 2):
+            score += terms[contender, unit] + terms[contender, unit + UNITS // 2]
+        scores[contender] = min(max(net["priors"][contender] + score, -_LIMIT), _LIMIT)
+    softmax(scores, 1.0, net["chances"], count)
+
+
+@kernel
+def softmax(scores: Array, sharpness: float, chances: Array, count: int) -> None:
     total = 0.0
-    for contender in range(MOMENT):
-        chances[contender] = math.exp(max(chances[contender] - highest, -40.0))
+    for contender in range(SOMETHING_ELSE, count):
+        chances[contender] = math.exp(sharpness * scores[contender])
         total += chances[contender]
-    for contender in range(MOMENT):
+    for contender in range(SOMETHING_ELSE, count):
         chances[contender] /= total
 
 
 @kernel
 def backpropagate(net: Record, winner: int) -> None:
-    """Add the gradient of the winner's log chance to the batch."""
-    weights, gradient, hidden, blame = net["weights"], net["gradient"], net["hidden"], net["blame"]
-    errors, values, traits = net["errors"], net["values"], net["traits"]
-    blamed, luck = 0, net["luck"]
+    """Add the gradient of the winner's log chance to the batch.
+
+    Most errors are small. Each of those is either skipped or raised to _SMALL_ERROR, by a draw that
+    keeps its mean. Skipping them all would bias the gradient, and the weights would run away.
+    """
+    gradient, hidden, values, blame = net["gradient"], net["hidden"], net["values"], net["slopes"]
+    blamed_subjects, count = 0, 0
     for unit in range(UNITS):
         blame[MOMENT, unit] = _ZERO
-    for contender in range(MOMENT):
-        exact = errors[contender] = int(contender == winner) - net["chances"][contender]
-        luck = (luck + _GOLDEN) & 0xFFFF
-        if abs(exact) > _SMALL * (luck + 0.5) / 0x10000:
-            blamed |= 1 << contender | 1 << MOMENT
-            error = np.float32(math.copysign(max(abs(exact), _SMALL), exact))
-            row = OUTPUT + max(contender - FINALISTS + 1, 0)
+    for contender in range(SOMETHING_ELSE, net["subject_count"]):
+        exact = net["errors"][contender] = int(contender == winner) - net["chances"][contender]
+        net["draws"] += 1
+        if abs(exact) > _SMALL_ERROR * draw(net["draws"]):
+            blamed_subjects |= 1 << contender | 1 << MOMENT
+            error = np.float32(math.copysign(max(abs(exact), _SMALL_ERROR), exact))
+            role = min(contender, FIRST_FINALIST)
             for unit in range(UNITS):
-                active, share = hidden[contender, unit], error * weights[row, unit]
-                gradient[row, unit] += error * active
-                blame[contender, unit] = share if active > _ZERO else _ZERO
+                gradient[OUTPUT, role, unit] += error * hidden[contender, unit]
+                blame[contender, unit] *= error
                 blame[MOMENT, unit] += blame[contender, unit]
-    rate, net["luck"] = net["trait_rate"], luck
-    for subject in range(MOMENT + 1):
-        if blamed >> subject & 1:
-            trait = np.uint32(net["trait_of"][subject])
-            for unit in range(UNITS):
-                traits[trait, unit] += rate * blame[subject, unit]
-    for clue in range(net["clues"]):
-        subject, row = int(net["subjects"][clue]), 4 * int(net["kinds"][clue])
-        if blamed >> subject & 1:
-            a, b, c, d = values[clue, 0], values[clue, 1], values[clue, 2], values[clue, 3]
-            for unit in range(UNITS):
-                share = blame[subject, unit]
-                gradient[row, unit] += a * share
-                gradient[row + 1, unit] += b * share
-                gradient[row + 2, unit] += c * share
-                gradient[row + 3, unit] += d * share
+    for clue in range(net["clues"] if blamed_subjects else 0):
+        net["blamed"][np.uint32(count)] = clue
+        count += blamed_subjects >> int(net["subjects"][clue]) & 1
+    net["in_batch"][OUTPUT] = True
+    for place in range(count):
+        clue = net["blamed"][place]
+        subject, kind = net["subjects"][clue], net["kinds"][clue]
+        a, b, c, d = values[clue, 0], values[clue, 1], values[clue, 2], values[clue, 3]
+        net["in_batch"][kind] = True
+        for unit in range(UNITS):
+            share = blame[subject, unit]
+            gradient[kind, 0, unit] += a * share
+            gradient[kind, 1, unit] += b * share
+            gradient[kind, 2, unit] += c * share
+            gradient[kind, 3, unit] += d * share
 
 
 @kernel
 def finish_batch(net: Record) -> None:
-    """One step of Adagrad."""
+    """One step of Adagrad, for the kinds of clue that the batch had."""
     weights, gradient, squares, rate = net["weights"], net["gradient"], net["squares"], net["rate"]
-    for row in range(ROWS):
-        for unit in range(UNITS):
-            slope = gradient[row, unit]
-            squares[row, unit] += slope * slope
-            weights[row, unit] += rate * slope / np.sqrt(squares[row, unit])
-            gradient[row, unit] = _ZERO
+    for kind in range(KINDS):
+        if net["in_batch"][kind]:
+            net["in_batch"][kind] = False
+            for value in range(4):
+                for unit in range(UNITS):
+                    slope = gradient[kind, value, unit]
+                    square = squares[kind, value, unit] = squares[kind, value, unit] + slope * slope
+                    weights[kind, value, unit] += rate * slope / np.sqrt(square)
+                    gradient[kind, value, unit] = _ZERO

@@ -18,6 +18,7 @@ EMPTY = 0
 """The row of every context that has not been seen."""
 WHOLE = 1 << 14
 """What the `recent` shares of a row add up to in the long run."""
+_PORTIONS = (0.42, 0.5, 0.08)  # of the memory, by size
 _MOST_CREDIT = 3
 _EVENT_SLOTS = COUNT * max(WIDTHS)
 
@@ -29,14 +30,14 @@ _ROW = np.dtype(
         ("first", "i4"),  # of its slots
         ("last_seen", "i4"),
         ("total", "i2"),
-        ("fit", "i2"),  # the share, of WHOLE, that it had lately given to what came
+        ("fit", "i2"),  # the recent share that it has lately had for what came
         ("size", "i1"),
         ("latest", "i1"),  # the slot of its last follower
         ("streak", "i1"),  # whether that was also the one before
         ("credit", "i1"),  # how many more times the hand passes it by
     ]
 )
-_SLOT = np.dtype([("action", "i4"), ("count", "i2"), ("recent", "i2"), ("bias", "f4")])
+_SLOT = np.dtype([("action", "u4"), ("count", "i2"), ("recent", "i2"), ("bias", "f4")])
 _RING = np.dtype([("hand", "i8"), ("room", "i8"), ("width", "i8")])
 _BUCKET_BYTES = 2 * 4  # up to two buckets per row
 
@@ -53,7 +54,7 @@ def new_rows(budget: int) -> Rows:
     rings = np.zeros(len(WIDTHS), _RING)
     rings["width"] = WIDTHS
     row_bytes = _ROW.itemsize + _BUCKET_BYTES + rings["width"] * _SLOT.itemsize
-    rings["room"] = budget * np.array([0.35, 0.5, 0.15]) // row_bytes - 1
+    rings["room"] = budget * np.array(_PORTIONS) // row_bytes - 1
     return Rows(new_pool(_ROW, used=1), new_pool(_SLOT), new_pool("i4", used=1), rings)
 
 
@@ -77,7 +78,8 @@ def rows_ready(rows: Rows) -> bool:
 
 @kernel
 def _bucket(buckets: Pool, key: int) -> int:
-    return int(((key ^ (key >> 29)) & 0x7FFFFFFF) * 0x61C88647 >> 27 & buckets.fill["used"] - 1)
+    mixed = ((key ^ (key >> 29)) & 0x7FFFFFFF) * 0x61C88647
+    return int((mixed >> 27) & (buckets.fill["used"] - 1))
 
 
 @kernel
@@ -120,29 +122,38 @@ def claim_row(rows: Rows, key: int, size: int) -> int:
 
 
 @kernel
+def _weakest(slots: Array, first: int, size: int, total: int) -> int:
+    """The place of the follower with the least share plus recent share."""
+    least = 1 << 62
+    for place in range(size):
+        slot = slots[np.uint32(first + place)]
+        least = min(least, (int(slot["count"]) * WHOLE + int(slot["recent"]) * total) * 64 + place)
+    return least & 63
+
+
+@kernel
 def count_follower(head: Record, slots: Array, width: int, action: int, clock: int) -> None:
     """Count `action` in a row. In a full row, a new follower takes the weakest one's slot."""
     first, size, total = int(head["first"]), int(head["size"]), int(head["total"])
-    found, weakest = -1, 1 << 62
+    found = -1
     for place in range(size):
-        slot = slots[first + place]
+        slot = slots[np.uint32(first + place)]
         found = place if slot["action"] == action else found
         recent = int(slot["recent"])
-        slot["recent"] = recent - (recent + 3 >> 2)
-        weakest = min(weakest, (int(slot["count"]) * WHOLE + recent * total >> 2) * 64 + place)
+        slot["recent"] = recent - (recent + 3) // 4
     if found < 0:
-        found = size if size < width else weakest & 63
+        found = size if size < width else _weakest(slots, first, size, total)
         head["size"] = min(size + 1, width)
         slot = slots[first + found]
         slot["action"], slot["count"], slot["recent"], slot["bias"] = action, 0, 0, 0.0
     slot = slots[first + found]
-    head["fit"] += int(slot["count"]) * WHOLE // max(total, 1) - head["fit"] >> 2
+    head["fit"] += (int(slot["recent"]) - head["fit"]) // 4
     slot["count"] += 1
-    slot["recent"] += WHOLE >> 2
+    slot["recent"] += WHOLE // 4
     head["streak"], head["latest"] = found == head["latest"], found
     head["total"], head["last_seen"] = total + 1, clock
     head["credit"] = min(head["credit"] + 1, _MOST_CREDIT)
-    if total + 1 == LARGEST:
+    if total + 1 == LARGEST:  # halve the counts, rounding up
         head["total"] = LARGEST // 2 + width
         for place in range(first, first + head["size"]):
-            slots[place]["count"] = slots[place]["count"] + 1 >> 1
+            slots[place]["count"] = (slots[place]["count"] + 1) // 2
