@@ -22,7 +22,7 @@ _FEWEST_ANSWERS = 10  # an accuracy of fewer is noise, which would set the chart
 def _applicability(scored: Scored) -> Series:
     sweep, now = scored.sweep, scored.metrics
     fewest = np.clip(now.scored / 10, _FEWEST_ANSWERS, 20 * _FEWEST_ANSWERS)
-    shown = sweep.applicability * now.scored >= fewest
+    shown = sweep.applicability * now.scored >= max(fewest, now.scored / 50)
     shown[1:] &= np.diff(sweep.applicability) < 0
     shown[0] = sweep.applicability[0] > 0
     points = np.flatnonzero(shown)[::-1]

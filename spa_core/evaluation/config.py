@@ -45,7 +45,9 @@ def load_setup(path: str | Path, predictors: Iterable[str] | None = None) -> Set
             raise InputError("it is too large to be a set-up.")
         saved = tomllib.loads(content.decode("utf-8-sig"))
         _check_keys(saved, ["version", "scoring", "predictor"])
-        if (version := saved.get("version", VERSION)) != VERSION:
+        if not saved:
+            raise InputError("it is empty. `spa-tui tune LOG --save FILE` writes a set-up.")
+        if str(version := saved.get("version", VERSION)) != str(VERSION):
             raise InputError(f"it has version {version!r}, which needs a newer spa-tui.")
         scoring, tables = _scoring(saved.get("scoring", {})), saved.get("predictor", [])
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
@@ -68,6 +70,8 @@ def _scoring(table: Any) -> Scoring:
     for name, value in values.items():
         if name != "average" and type(value) not in (int, float):
             raise InputError(f"{name} must be a number without quotes, not {value!r}.")
+    if isinstance(average := values.get("average"), str):
+        values["average"] = average.lower()
     return Scoring(**values)
 
 

@@ -26,7 +26,7 @@ from spa_core.progress import Progress, silent
 
 THRESHOLD_STEPS = 1000
 _STRETCHES = 256
-_BATCH = 1 << 16  # about this many events' worth of whole users go to a thread at a time
+_BATCH = 1 << 16, 1 << 19  # the least and most events, in whole users, for a thread at a time
 _WORTH_COMPILING = 500  # events times predictors; below it, interpreting is over sooner
 _TRACED_AT_ONCE = 8_000_000  # events times predictors, at 24 bytes each
 
@@ -214,7 +214,8 @@ class _Run:
 
 def _run_all(stream: Stream, runs: list[_Run], progress: Progress) -> list[Result | Failure]:
     in_threads([run.prepare for run in runs], progress)
-    batches = spans(stream.user_bounds, _BATCH)
+    # Each batch grows a model anew, which holds the GIL.
+    batches = spans(stream.user_bounds, int(np.clip(len(stream) // 8, *_BATCH)))
     jobs = [partial(run.cover, *batch) for run in runs for batch in batches]
     sizes = [stop - start for _ in runs for start, stop in batches]
     in_threads(jobs, progress, "Evaluating", sizes)

@@ -74,7 +74,10 @@ def _repeats(bench: Bench, log: Log | None, pretrain: Log | None, seed: int) -> 
     charts = bench.charts("repeats", length, "repeat length")
     if log is not None:
         counts = repetitive_sequences(log, progress=bench.progress).by_length
-        line = Series.through(log.name, 0, {float(n): count for n, count in counts.items()})
+        own_colour = len(bench.setup.entries)
+        line = Series.through(
+            log.name, own_colour, {float(n): count for n, count in counts.items()}
+        )
         x, y = replace(length, log=True), Axis("sequences", "sequences", "count")
         charts.append(Chart("repeats", f"Repetitive sequences in {log.name}", x, y, (line,)))
     return f"{_LOGS} synthetic logs of {_LENGTH} actions for each length", charts

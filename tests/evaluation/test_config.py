@@ -48,6 +48,7 @@ def test_a_file_as_people_write_it(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"", "empty"),
         (b"version = 2", "newer spa-tui"),
         (b"\n[scoring\n", "line 2"),
         (b"\xff\xfe", "UTF-8"),
