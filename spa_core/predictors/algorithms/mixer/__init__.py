@@ -45,7 +45,7 @@ class Mixer(CompiledPredictor):
 
     name, title = "mixer", "Mixer"
     parameters = RATE, POLL_RATE, HABIT_RATE, MEMORY
-    interpreting_cost = 200.0
+    interpreting_cost = 50.0
     algorithm, tables = ALGORITHM, new_tables
 
     def new_model(self) -> Model:
