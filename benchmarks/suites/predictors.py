@@ -121,7 +121,7 @@ def _growth() -> Iterator[Figure]:
     for title, make in shapes.items():
         small, large = make(_MILLION // 10), make(_MILLION)
         growth = {
-            name: _seconds(large, name, 1) / _seconds(small, name, 1) / 10
+            name: _seconds(large, name, 2) / _seconds(small, name, 2) / 10
             for name in (*PUBLISHED, *_FIELD)
         }
         worst = max(growth, key=growth.__getitem__)

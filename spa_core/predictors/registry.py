@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
 
 from spa_core.errors import InputError
@@ -52,7 +53,7 @@ BUILT_IN: tuple[type[Predictor], ...] = (
 PUBLISHED = ("ipam", "onisi", "jacobs-blockeel", "active-lezi", "fxl", "adaptive-fxl")
 DEFAULT_LINE_UP = ("mixer", *PUBLISHED, "markov", "frequent")
 _FILE = re.compile(r"(?P<where>.+?\.py)(?::(?P<name>\w+))?(?::(?P<settings>.*))?", re.I)
-_MODULE = re.compile(r"(?P<where>[\w.]+):(?P<name>\w+)(?::(?P<settings>.*))?")
+_MODULE = re.compile(r"(?P<where>\w[\w.]*):(?P<name>[^\W\d]\w*)(?::(?P<settings>.*))?")
 
 
 def available() -> dict[str, type[Predictor]]:
@@ -103,10 +104,11 @@ def _kind_and_settings(spec: str) -> tuple[type[Predictor], str]:
     points = entry_points()
     if spelling in points:
         return from_entry_point(spelling, points[spelling]), settings
-    if (found := _MODULE.fullmatch(spec)) and found["name"].isidentifier():
-        return in_module(found["where"], found["name"]), found["settings"] or ""
     known = [*_built_in(), *points]
     close = get_close_matches(spelling, known, n=1)
+    found = _MODULE.fullmatch(spec)
+    if found and (not close or "." in name or find_spec(name)):
+        return in_module(found["where"], found["name"]), found["settings"] or ""
     hint = f"Did you mean {close[0]}? " if close else ""
     raise InputError(
         f"Unknown predictor {name!r}. {hint}Choose from: {', '.join(known)}, "

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import subprocess
 import sys
 import threading
 
@@ -131,6 +132,14 @@ def test_spec_and_repr_reproduce_it(mine, spec):
         assert (type(again), again.params) == (type(predictor), predictor.params)
 
 
+def test_a_pickle_opens_in_another_process(mine):
+    predictor = create("mine.py")
+    predictor.learn("a")
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).predict()[0].action)"
+    output = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(predictor))
+    assert output.split() == [b"a"]
+
+
 def test_an_edited_file_is_read_again(mine):
     create("mine.py")
     mine.write_text(MINE.replace("N=2", "N=4"))
@@ -150,6 +159,7 @@ def test_an_edited_file_is_read_again(mine):
         (MINE.replace("N=2", "N"), "mine.py", "give 'N' a default"),
         (MINE.replace("predict(self", "predict(self, past"), "mine.py", "needs 'past'"),
         (MINE.replace("None, (", "nothing, ("), "mine.py", "line 4: NameError"),
+        (MINE, "fxll:k", "Did you mean fxl"),
         (MINE, "no_such_package.sub:Mine", "No module named 'no_such_package'"),
     ],
 )

@@ -24,6 +24,7 @@ from spa_core.predictors.structures.counts import (
 )
 from spa_core.predictors.structures.fading import NEGLIGIBLE
 from spa_core.predictors.structures.pool import Pool, Record, has_room, new_pool, record, take
+from spa_core.text import counted
 
 HOURS, DAYS = 24, 7
 ENOUGH = 10
@@ -185,7 +186,7 @@ def evidence(tables: Tables, ballot: Ballot, action: int) -> list[Evidence]:
     times = transitions(tables, action)
     root, timely = faded_root(tables, action), time_weight(tables, action)
     plain, usage = root * timely, f"weight {root:.3g} × {timely:.3g} for the time of day and week"
-    raised = f"{times:,} times, which multiplies it by {boost(tables, times):.3g}"
+    raised = f"{counted(times, 'time')}, which multiplies it by {boost(tables, times):.3g}"
     return [
         Evidence("after {context}", raised, plain * (boost(tables, times) - 1), 1),
         Evidence("recent and frequent use", usage, plain),

@@ -59,7 +59,7 @@ def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
             if context["size"] > 1 and follower(counts, context, 1)["count"] == count:
                 tied = how_many_above(counts, context, 1.0, count - 0.5, context["size"])
             tables.track_records[order]["correct"] += 1 / tied
-    advance(counts, event["action"], orders, 0)
+    advance(counts, event["action"], orders, 1)
 
 
 ALGORITHM = counting_algorithm(__name__, new_tables, propose, learn=learn)

@@ -16,6 +16,7 @@ from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.structures.ballot import Ballot, vote
 from spa_core.predictors.structures.pool import Pool, Record, has_room, new_pool, record, take
+from spa_core.text import counted
 
 START = 0
 """The item that opens a session. An action's item is its number plus one."""
@@ -183,7 +184,7 @@ def evidence(tables: Tables, ballot: Ballot, action: int) -> list[Evidence]:
     return [
         Evidence(
             f"sequences with {items} of the latest actions",
-            f"{len(weights):,} times after them, in {among:,} sequences",
+            f"{counted(len(weights), 'time')} after them, in {counted(among, 'sequence')}",
             sum(weights),
         )
         for (items, among), weights in by_target.items()

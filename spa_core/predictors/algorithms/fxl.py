@@ -9,7 +9,8 @@ from spa_core.predictors.base import CompiledPredictor
 from spa_core.predictors.counting import counting_algorithm
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.structures.ballot import Ballot
-from spa_core.predictors.structures.counts import Counts, new_counts, usable_orders
+from spa_core.predictors.structures.counts import Counts, advance, locate, new_counts, usable_orders
+from spa_core.predictors.structures.pool import Record
 
 K = Parameter("k", 5, 2, 20, 1, "The longest sequence counted: k − 1 actions and their follower.")
 
@@ -29,7 +30,13 @@ def propose(tables: Tables, ballot: Ballot, state: int) -> None:
         tables.counts.path[order]["weight"] = tables.weights[order]
 
 
-ALGORITHM = counting_algorithm(__name__, new_tables, propose)
+@kernel
+def learn(tables: Tables, ballot: Ballot, event: Record) -> None:
+    locate(tables.counts, event["action"])
+    advance(tables.counts, event["action"], usable_orders(tables.counts), 1)
+
+
+ALGORITHM = counting_algorithm(__name__, new_tables, propose, learn=learn)
 
 
 class FxL(CompiledPredictor):

@@ -1,5 +1,6 @@
 """Finding a user's class: in a file, in a module, or through an entry point."""
 
+import copyreg
 import importlib
 import os
 import sys
@@ -8,11 +9,11 @@ import zlib
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from spa_core.errors import InputError
 from spa_core.predictors.base import Predictor
-from spa_core.predictors.own.adapter import adapt, is_plain_predictor
+from spa_core.predictors.own.adapter import OwnPredictor, adapt, is_plain_predictor
 from spa_core.predictors.own.guard import guarded
 
 if TYPE_CHECKING:
@@ -28,7 +29,16 @@ def in_file(file: str, name: str | None) -> type[Predictor]:
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from None
-    return _chosen(_executed(path.resolve(), source), file, name)
+    kind = _chosen(_executed(path.resolve(), source), file, name)
+    # Another process cannot import the class, so a pickle of it says which file to run.
+    origin = str(path.resolve()), kind.name.rpartition(":")[2]
+    if issubclass(kind, OwnPredictor):
+        copyreg.pickle(kind, lambda predictor: (_blank, origin, predictor.__getstate__()))
+    return kind
+
+
+def _blank(file: str, name: str) -> Any:
+    return object.__new__(in_file(file, name))
 
 
 def in_module(module: str, name: str) -> type[Predictor]:

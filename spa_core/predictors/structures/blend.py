@@ -76,7 +76,7 @@ def _leaders_suffice(
 ) -> bool:
     """Fagin's threshold algorithm: read the rows from their heads until nothing unread matters."""
     budget = followers if followers > VAST else followers // _LEADER_COST
-    if depth > budget + 1:
+    if depth > budget + 1 or 2 * followers < _LEADER_COST:
         return False
     own = 0.0
     for order in range(base, top + 1):
@@ -114,7 +114,7 @@ def _leaders_suffice(
         step = counts.path[chosen]
         leader = follower(counts, context_at(counts, chosen), step["read"])
         if place_of(ballot, leader["action"]) == ABSENT:
-            score = _score(counts, base, top, leader["action"])
+            score = _score(counts, base, top, chosen, leader)
             nominate(ballot, leader["action"], score, 0.0)
             best, reaching = max(best, score), reaching + int(score >= own * (1 - TIE))
         else:
@@ -132,18 +132,20 @@ def _read_to(counts: Counts, step: Record, place: int) -> None:
 
 
 @kernel
-def _score(counts: Counts, base: int, top: int, action: int) -> float:
-    """The action's exact score. Rows in which it is next to be read move past it."""
-    score = 0.0
-    for order in range(base, top + 1):
-        step = counts.path[order]
-        found = child(counts, step["node"], action)
-        if found == UNSEEN:
+def _score(counts: Counts, base: int, top: int, known: int, node: Record) -> float:
+    """The exact score of the action that has this `node` in the row of order `known`."""
+    for order in range(known + 1, top + 1):
+        longer = child(counts, counts.path[order]["node"], node["action"])
+        if longer == UNSEEN:
             break
-        node = counts.nodes.items[found]
+        known, node = order, counts.nodes.items[longer]
+    score = 0.0
+    for order in range(known, base - 1, -1):
+        step = counts.path[order]
         score += step["weight"] * supported(counts, node)
         if node["place"] == step["read"]:
             _read_to(counts, step, step["read"] + 1)
+        node = counts.nodes.items[node["suffix"]]
     return score
 
 
@@ -162,9 +164,9 @@ def _estimate_unread(counts: Counts, ballot: Ballot, base: int, top: int, own: f
     place, above, reaching = int(counts.path[base]["read"]), 0, 0
     while place < context["size"]:
         stride = min(1 + place // _SPACING, context["size"] - place)
-        action = follower(counts, context, place + stride // 2)["action"]
-        if place_of(ballot, action) == ABSENT:
-            score = _score(counts, base, top, action)
+        node = follower(counts, context, place + stride // 2)
+        if place_of(ballot, node["action"]) == ABSENT:
+            score = _score(counts, base, top, base, node)
             above += stride * int(score > own * (1 + TIE))
             reaching += stride * int(score >= own * (1 - TIE))
         place += stride

@@ -158,7 +158,9 @@ def increment(counts: Counts, parent: int, node: int) -> None:
     context, item, rows = counts.nodes.items[parent], counts.nodes.items[node], counts.rows.items
     count, place = item["count"], item["place"]
     if place > 0 and follower(counts, context, place - 1)["count"] == count:
-        first = how_many_above(counts, context, 1.0, float(count), place - 1)
+        first = int(place) - 1
+        if first > 0 and follower(counts, context, first - 1)["count"] == count:  # a long tie
+            first = how_many_above(counts, context, 1.0, float(count), first - 1)
         displaced = rows[context["row"] + first]
         rows[context["row"] + first], rows[context["row"] + place] = node, displaced
         item["place"], counts.nodes.items[displaced]["place"] = first, place

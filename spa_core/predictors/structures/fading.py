@@ -50,7 +50,7 @@ def update(row: FadingRow, action: int, since: int) -> None:
     if now + 1 - kept >= 8 * horizon:
         for offset in range(horizon):
             steps[kept + offset] = steps[now + 1 - horizon + offset]
-        row.steps.fill["used"] = kept + horizon
+        row.steps.fill["used"] = kept + horizon  # what lies beyond is overwritten before it is read
 
 
 @kernel

@@ -61,7 +61,10 @@ def rank_tail(
         if own > 0:
             nominate(ballot, action, own, own)
     if 0 < own * (1 - TIE) <= weight * follower(counts, context, 0)["count"]:
-        reaching = how_many_above(counts, context, weight, own * (1 - TIE), width)
+        among = int(node["place"]) + 1
+        if among < width and weight * follower(counts, context, among)["count"] >= own * (1 - TIE):
+            among = width
+        reaching = how_many_above(counts, context, weight, own * (1 - TIE), among)
         above = reaching
         if weight * follower(counts, context, reaching - 1)["count"] <= own * (1 + TIE):
             above = how_many_above(counts, context, weight, own * (1 + TIE), reaching - 1)
