@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 DATA ?= ../shared
 
-.PHONY: run test lint bench
+.PHONY: run test lint wheel-check bench
 
 run: .venv/.app
 	$(BIN)/spa-tui $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+wheel-check: .venv/.dev
+	$(BIN)/python scripts/check_wheel.py
+
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
@@ -23,8 +26,10 @@ bench: .venv/.dev
 
 .venv/.app: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q spa_core tui
 	touch $@
 
 .venv/.dev: pyproject.toml .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q spa_core tui
 	touch $@ .venv/.app

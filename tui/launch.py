@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from spa_core.errors import InputError
 from spa_core.evaluation.setup import Setup
 from spa_core.evaluation.stream import Stream
-from spa_core.logs import Follower, Log, ReadOptions, Recorder, clean_action, read_log
+from spa_core.logs import Follower, Log, ReadOptions, Recorder, clean_action
 from spa_core.predictors.events import NO_STATE
 from spa_core.progress import Progress
 from spa_core.replay.following import FollowingRace
@@ -21,6 +22,7 @@ from tui.screens.race.replay import FollowScreen, ReplayScreen
 
 if TYPE_CHECKING:
     from spa_core.synthetic.generate import Recipe
+    from spa_core.tasks import TaskModel
 
 
 @dataclass
@@ -36,32 +38,34 @@ class Launch:
     by_keystroke: bool = False
 
     def replay(self, source: str, progress: Progress) -> Callable[[], ReplayScreen]:
-        return self.replay_log(self._read(source, progress), source, progress)
+        return self._replay(self.options.load(source, progress), source, progress)
 
     def generated(self, recipe: "Recipe", progress: Progress) -> Callable[[], ReplayScreen]:
         from spa_core.synthetic.generate import generate
 
-        return self.replay_log(generate(recipe, progress=progress), "LOG", progress)
+        return self._replay(generate(recipe, progress=progress), "LOG", progress)
 
-    def replay_log(self, log: Log, source: str, progress: Progress) -> Callable[[], ReplayScreen]:
-        pretrain = self._read(self.pretrain_source, progress) if self.pretrain_source else None
+    def _replay(self, log: Log, source: str, progress: Progress) -> Callable[[], ReplayScreen]:
+        pretrain = self._pretraining(progress)
         progress("Preparing", None)
         race = Race(Stream.of(log, pretrain), log.users, self.setup)
         subject = self._subject(log.name, source, log, self.pretrain_source)
         return partial(ReplayScreen, race, subject, plays=self.plays)
 
     def follow(self, source: str, progress: Progress) -> Callable[[], FollowScreen]:
-        pretrain = self._read(self.pretrain_source, progress) if self.pretrain_source else None
+        pretrain = self._pretraining(progress)
+        if self.options.task_model:
+            raise InputError("--task-model needs the whole log. Leave out --follow.")
         follower = Follower(source, self.options.read_options(), progress=progress)
         log = follower.log
         race = FollowingRace(stream_after(pretrain, log), log.users if log else [""], self.setup)
-        subject = self._subject(follower.name, source, log, self.pretrain_source)
+        subject = self._subject(follower.name, source, follower, self.pretrain_source)
         return partial(FollowScreen, race, subject, follower)
 
     def live(self, source: str | None, progress: Progress) -> Callable[[], LiveScreen]:
         """`source` is learned but not scored. What the recording already holds is scored."""
         source, path, earlier = source or self.pretrain_source, self.recorder.path, None
-        taught = self._read(source, progress) if source else None
+        taught = self.options.load(source, progress) if source else None
         if path is not None and path.is_file():
             follower = Follower(path, ReadOptions(format="recording"))  # it may hold nothing yet
             earlier = follower.log
@@ -74,19 +78,30 @@ class Launch:
         race = LiveRace(stream, self.setup, subject.typing, state=state)
         return partial(LiveScreen, race, subject, by_keystroke=self.by_keystroke)
 
-    def _read(self, source: str, progress: Progress) -> Log:
-        return read_log(source, self.options.read_options(), progress=progress)
+    def _pretraining(self, progress: Progress) -> Log | None:
+        return self.options.load(self.pretrain_source, progress) if self.pretrain_source else None
 
     def _subject(
-        self, name: str, source: str | None, log: Log | None, pretrain_source: str | None
+        self,
+        name: str,
+        source: str | None,
+        read: Log | Follower | None,
+        pretrain_source: str | None,
     ) -> Subject:
-        words = log.words if log else self.options.read_options().words
-        commands = bool(log and log.commands)
+        words, commands = self.options.read_options().words, False
+        if read is not None:
+            words, commands = read.words, read.commands
         clean = partial(clean_action, words=None if words == "all" else words, commands=commands)
+        model = self.options.model
+        typing = Typing(self.recorder, clean, partial(_task_after, model) if model else None)
         options: Sequence[str] = [
             *(word for word in self.options.arguments() if word != "--history"),
             *(["--pretrain", pretrain_source] if pretrain_source else []),
         ]
-        return Subject(
-            name, source, options, Typing(self.recorder, clean), log.notes if log else ()
-        )
+        return Subject(name, source, options, typing, read.notes if read is not None else ())
+
+
+def _task_after(model: "TaskModel", actions: Sequence[str]) -> str:
+    tracker = model.tracker()
+    tracker.add(*actions)
+    return tracker.task or NO_STATE

@@ -1,6 +1,7 @@
 """A kernel that Python calls, in whichever form is ready."""
 
 import atexit
+import re
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -32,6 +33,9 @@ class Program:
     def __init__(
         self, address: str, entry: Callable[..., Any], example: Callable[[], tuple[Any, ...]]
     ) -> None:
+        if entry.__closure__:
+            # Machine code is linked by name, so closures of one function must not share theirs.
+            entry.__qualname__ += "_" + re.sub(r"\W", "_", address)
         self.address = address
         self.entry = entry
         self.compiled: Callable[..., Any] | None = None
@@ -83,7 +87,7 @@ class Program:
         name = self.address.removeprefix("spa_core.").replace(":", ".")
         source = Path(self.entry.__code__.co_filename).stat().st_mtime_ns  # numba checks it too
         layout = _layout(self._example())
-        return cache.folder_for(name, f"{fingerprint(self.entry)}{source}{layout}")
+        return cache.folder_for(name, f"{self.entry.__qualname__}{fingerprint(self.entry)}{source}{layout}")
 
     def _load_in_background(self) -> None:
         threading.Thread(target=self._load, name="spa-load", daemon=True).start()

@@ -7,9 +7,10 @@ from spa_core.evaluation.stream import Stream
 from spa_core.predictors.model import Model
 from spa_core.progress import Progress
 
-_BUDGET_BYTES = 128 << 20
+_BUDGET_BYTES = 96 << 20
 _SECONDS_APART = 0.1
-_BYTES_PER_SECOND_SAVED = 64 << 20  # a model that regrows faster than this is not worth keeping
+_BYTES_PER_SECOND_SAVED = 64 << 20
+_QUICK_EVENT = 2e-6  # seconds; a model that learns faster than this is simply regrown
 
 
 class Checkpoints:
@@ -20,7 +21,8 @@ class Checkpoints:
         self._origin: Model | None = None
         self._models: dict[int, Model] = {}
         self._spacing = 1
-        self._seconds = 0.0
+        self._seconds = 0.0  # since the last copy
+        self._excess = 0.0  # over the whole run, beyond what quick events would have taken
 
     def runner_near(self, stream: Stream, position: int, progress: Progress) -> Runner:
         """A runner of the caller's own, as close before `position` as there is one to be had."""
@@ -38,12 +40,13 @@ class Checkpoints:
             return Runner(stream, origin, start)
         return Runner(stream, origin, nearest, models[nearest].clone())
 
-    def offer(self, runner: Runner, seconds: float, cursor: int) -> None:
+    def offer(self, runner: Runner, events: int, seconds: float, cursor: int) -> None:
         """Keep a copy of the runner's model, if it is the viewed user's and took long enough."""
         stream = runner.stream
         user = stream.user_at(runner.position)
         self._seconds = self._seconds + seconds if user == stream.user_at(cursor) else 0.0
-        if self._seconds < _SECONDS_APART * self._spacing:
+        self._excess += seconds - events * _QUICK_EVENT
+        if self._excess < _SECONDS_APART or self._seconds < _SECONDS_APART * self._spacing:
             return
         if runner.model.nbytes > min(self._seconds * _BYTES_PER_SECOND_SAVED, _BUDGET_BYTES / 3):
             return

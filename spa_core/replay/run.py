@@ -21,6 +21,7 @@ from spa_core.replay.tallies import Tallies
 
 _STEP_SECONDS = 0.02
 _LOOKAHEAD = 8  # events past the cursor that are worth interpreting
+_NEAR = 20_000
 _WORTH_INTERPRETING = 8000  # events times their cost; more is over sooner by waiting to compile
 
 
@@ -62,19 +63,24 @@ class Run:
         program = self.predictor.program
         return program is not None and program.compiled is None
 
-    def urgency(self, cursor: int) -> tuple[bool, int] | None:
-        """Lower is sooner; None if there is nothing to do for now."""
+    def urgency(self, cursor: int) -> tuple[int, float] | None:
+        """Lower is sooner; None if there is nothing to do for now.
+
+        Far from the cursor, runs take their turns whole, so that few models are large at once.
+        """
         if self.error or self.stopped:
             return None
         if self.tallies.lags(self.judged):
-            return False, -1
+            return 0, 0
         if self._next > len(self.stream):
             return None
         distance = cursor - self._next if self._runner else cursor + len(self.stream.prelude)
         is_ahead = self._next > cursor + _LOOKAHEAD
         if self.is_compiling and (is_ahead or not self.is_worth_interpreting(distance)):
             return None
-        return self._next > cursor, self._next
+        if abs(self._next - cursor) <= _NEAR:
+            return 1, self._next
+        return 2 if self._next < cursor else 3, -self.predictor.interpreting_cost
 
     def is_worth_interpreting(self, events: int) -> bool:
         return events * self.predictor.interpreting_cost <= _WORTH_INTERPRETING
@@ -126,7 +132,7 @@ class Run:
             if self._next > len(stream) and not self.is_growing:
                 self._runner = None
         if start < stop and not self.is_growing and not self.is_compiling:
-            self._checkpoints.offer(runner, seconds, cursor)
+            self._checkpoints.offer(runner, stop - start, seconds, cursor)
 
     def _check(self, epoch: int, doing: str, share: float | None) -> None:
         if self.stopped or epoch != self._epoch:

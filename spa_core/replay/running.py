@@ -6,7 +6,7 @@ from spa_core.compiler import Array
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import EVENTS, HITS
 
-_READ_DIRECTLY = 1 << 17  # events; beyond that the tally's stretches are fine enough
+_READ_DIRECTLY = 3 << 16  # events; beyond that the tally's stretches are fine enough
 
 
 def running_hit_rate(scored: Scored, points: int, window: int | None) -> tuple[Array, Array]:

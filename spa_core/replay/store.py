@@ -20,8 +20,10 @@ class Store:
     """A trace, and each event's best candidates with their probabilities in percent."""
 
     def __init__(self, events: int, depth: int) -> None:
-        self.trace = Trace.zeros(events, np.uint16)
-        self.actions: Array = np.zeros((events, depth), np.int16)
+        # The screen shows no figure that needs the true action's probability any finer.
+        types = np.float64, np.float16, np.uint8, np.uint8
+        self.trace = Trace(*(np.zeros(events, each) for each in types))
+        self.actions: Array = np.zeros((events, depth), np.int8)
         self.percents: Array = np.zeros((events, depth), np.uint8)
 
     @property
@@ -32,12 +34,9 @@ class Store:
         part = slice(start, start + len(outcomes))
         if part.stop > len(self.trace):
             self._resize(2 * part.stop, self.depth)
-        # Ranks and action numbers outgrow 16 bits only on a huge alphabet.
-        if max(outcomes["above"].max(), outcomes["tied"].max()) > 0xFFFF:
-            above, tied = self.trace.above, self.trace.tied
-            self.trace = replace(self.trace, above=_wide(above), tied=_wide(tied))
-        if np.abs(lists["action"]).max() > 0x7FFF:
-            self.actions = _wide(self.actions)
+        above, tied = (_fitting(getattr(self.trace, n), outcomes[n]) for n in ("above", "tied"))
+        self.trace = replace(self.trace, above=above, tied=tied)
+        self.actions = _fitting(self.actions, lists["action"])
         self.trace[part] = Trace.of(outcomes)
         self.actions[part, : lists.shape[1]] = lists["action"]
         self.percents[part, : lists.shape[1]] = lists["probability"] * 100 + 0.5
@@ -59,5 +58,8 @@ class Store:
         self.actions = np.pad(self.actions, more, constant_values=NOTHING)
 
 
-def _wide(column: Array) -> Array:
-    return column.astype(np.int32, copy=False)
+def _fitting(column: Array, values: Array) -> Array:
+    """`column`, in a wider type if it could not hold `values`."""
+    while np.abs(values).max() > np.iinfo(column.dtype).max:
+        column = column.astype(f"{column.dtype.kind}{2 * column.itemsize}")
+    return column

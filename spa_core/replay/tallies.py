@@ -7,7 +7,7 @@ from spa_core.evaluation.tally import Stretches, Tally
 from spa_core.evaluation.trace import Trace
 
 THRESHOLD_STEPS = 100
-STRETCH = 2048
+STRETCH = 4096
 _KEPT = 2
 
 

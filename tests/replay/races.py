@@ -33,7 +33,9 @@ def assert_shows_evaluation(race, log, **options):
     """The figures at the cursor are those of `evaluate` on `log`."""
     expected = evaluate(log, race.setup.entries, race.scoring, **options)
     for view, result in zip(settled(race).lanes, expected.results, strict=True):
-        assert asdict(view.scored.metrics) == pytest.approx(asdict(result.metrics), abs=1e-6)
+        shown, wanted = asdict(view.scored.metrics), asdict(result.metrics)
+        assert shown.pop("probability") == pytest.approx(wanted.pop("probability"), abs=5e-4)
+        assert shown == pytest.approx(wanted, abs=1e-9)
 
 
 def assert_shows_predictions(race, make_predictor_learn, state=None):

@@ -180,6 +180,7 @@ def test_jumps_stop_just_before_their_event():
 
 def test_explanations_match_the_lists_from_checkpoints_too(monkeypatch):
     monkeypatch.setattr(checkpoints, "_SECONDS_APART", 0)
+    monkeypatch.setattr(checkpoints, "_QUICK_EVENT", 0)
     monkeypatch.setattr(checkpoints, "_BYTES_PER_SECOND_SAVED", np.inf)
     race, inspector = race_over(LOG), Inspector()
     for position in (800, 801, 700, 160, len(LOG)):

@@ -4,7 +4,6 @@ import os
 import sys
 
 from spa_core.errors import InputError
-from tui.cli.commands import app
 from tui.cli.console import fail
 
 INTERRUPTED = 130
@@ -15,6 +14,8 @@ def main() -> None:
     """Run the command line, and leave without waiting for background work."""
     status = 0
     try:
+        from tui.cli.commands import app  # here, so that an early Ctrl-C is handled too
+
         try:
             app()
         except SystemExit as exit_:

@@ -7,7 +7,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui.theme import Ink, ink_for
+from tui.theme import LIGHT, Ink, ink_for
 from tui.widgets.line import Line
 
 
@@ -24,7 +24,7 @@ class Canvas(Widget):
 
     @property
     def ink(self) -> Ink:
-        return ink_for(self.app.current_theme.dark)
+        return ink_for(self.app.theme != LIGHT.name)
 
     def draw(self, width: int, height: int) -> list[Line]:
         """Lines that are short, or missing, are filled with the background."""

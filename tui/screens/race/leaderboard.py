@@ -45,7 +45,6 @@ class Leaderboard(BoardCanvas):
             _Column(
                 "answers", 8, lambda s: percent(s.metrics.applicability, 0), 1 if abstaining else 3
             ),
-            _Column("P(true)", 9, lambda s: _decimal(s.metrics.probability), 5),
             _Column("MRR", 7, lambda s: _decimal(s.metrics.mrr), 4),
         ]
 

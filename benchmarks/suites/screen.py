@@ -1,0 +1,142 @@
+"""The screen in a pseudo-terminal at 120×36, from key to drawn result. It reads Linux's /proc."""
+
+import gzip
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks.report import Figure, best_seconds
+from benchmarks.terminal import COMMAND, Terminal
+
+RIGHT, LEFT, DOWN, HOME, END, PAGE_UP = (f"\x1b[{code}" for code in ("C", "D", "B", "H", "F", "5~"))
+_PENDING = re.compile("getting ready|catching up|learning…|orking it out|Opening")
+
+
+def measure(data: Path) -> Iterator[Figure]:
+    with TemporaryDirectory() as folder:
+        os.environ["XDG_DATA_HOME"] = folder
+        yield from _starting(Path(folder))
+        whole = data / "logs/visual-studio.csv.gz"
+        yield from _retuning(_one_stream(whole, 100_000, Path(folder)))
+        yield from _large(
+            "a million events, one user", _one_stream(whole, 10**6, Path(folder)), 1000
+        )
+        yield from _large("visual-studio, 59 users", whole, 500)
+
+
+def _starting(folder: Path) -> Iterator[Figure]:
+    def command(*arguments: str, cache: str = "a") -> None:
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder / cache)}
+        subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, check=True)
+
+    yield Figure("--help", best_seconds(lambda: command("--help"), 5), "s", at_most=0.3)
+    for name, repeats, limit in [("first run ever", 1, 12), ("warm", 3, 1.5)]:
+        seconds = best_seconds(lambda: command("evaluate", "editor"), repeats)
+        yield Figure(f"evaluate editor, {name}", seconds, "s", at_most=limit)
+
+    with Terminal(COMMAND) as terminal:
+        yield Figure("start screen: first frame", terminal.until("editor"), "s", at_most=1)
+    with Terminal(
+        [*COMMAND, "replay", "editor"], {"NUMBA_CACHE_DIR": str(folder / "b")}
+    ) as terminal:
+        yield Figure("first run ever: first frame", terminal.until("hit rate"), "s", at_most=1)
+        shown = terminal.until(lambda text: _is_current(text) and _position(text) > 0)
+        yield Figure("first run ever: every predictor is predicting", shown, "s", at_most=3)
+        terminal.send(" ").until("‖")
+        yield Figure("first run ever: a step while compiling", _steps(terminal), "ms", at_most=50)
+        yield Figure("first run ever: quitting while compiling", terminal.send("q").exit()[1], "s")
+
+
+def _retuning(log: Path) -> Iterator[Figure]:
+    with _at_the_end(log) as terminal:
+        slowest = 0.0
+        terminal.send("t")
+        for _ in range(6):
+            terminal.send(DOWN).watch(0.3)
+            slowest = max(slowest, terminal.send(RIGHT).until(r" → "))
+        yield Figure(
+            "100,000 events: a parameter change, slowest of six", slowest, "s", at_most=0.3
+        )
+
+
+def _large(name: str, log: Path, megabytes: int) -> Iterator[Figure]:
+    with _at_the_end(log) as terminal:
+        yield Figure(f"{name}: a step", _steps(terminal, LEFT), "ms", at_most=50)
+        yield Figure(f"{name}: a seek", _steps(terminal, PAGE_UP, 19), "ms", at_most=50)
+        terminal.send(END).watch(0.3)
+        times = [terminal.send(">").until(f"threshold {step / 20:g} ") for step in range(1, 10)]
+        yield Figure(f"{name}: a threshold change", 1000 * median(times), "ms", at_most=50)
+
+        terminal.watch(1.5)
+        before = _cpu_seconds(terminal)
+        terminal.watch(3)
+        yield Figure(
+            f"{name}: CPU, paused", (_cpu_seconds(terminal) - before) / 0.03, "%", at_most=2
+        )
+        peak = re.findall(
+            r"VmHWM:\s*(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text()
+        )
+        yield Figure(f"{name}: peak memory", int(peak[0]) * 1024 / 1e6, "MB", at_most=megabytes)
+
+        views = {"c": "answered →", "2": "per user →", "3": "shown →", "4": "confidence →"}
+        slowest = max(terminal.send(key).until(axis) for key, axis in views.items())
+        yield Figure(f"{name}: the slowest curve opens", slowest, "s", at_most=0.2)
+        terminal.send("c" + PAGE_UP).watch(0.5)
+        yield from _what_if(name, terminal)
+        yield Figure(f"{name}: quitting", terminal.send("\x03").exit()[1], "s", at_most=0.3)
+
+
+def _what_if(name: str, terminal: Terminal) -> Iterator[Figure]:
+    def typed(keys: str, count: int) -> float:
+        return terminal.send(keys).until(lambda t: _position(t) == count and _is_current(t))
+
+    yield Figure(f"{name}: what if opens", terminal.send("i").until("then Enter"), "s")
+    yield Figure(f"{name}: its first action, typed at once", typed("a\r", 1), "s")
+    yield Figure(f"{name}: its next action", 1000 * typed("b\r", 2), "ms")
+    yield Figure(f"{name}: undo", 1000 * typed("\x1a", 1), "ms", at_most=50)
+
+
+def _at_the_end(log: Path) -> Terminal:
+    terminal = Terminal([*COMMAND, "replay", log, "--paused"])
+    terminal.until("hit rate")
+    terminal.send(END).until(lambda text: _position(text) > 0 and _is_current(text))
+    terminal.watch(0.5)
+    return terminal
+
+
+def _steps(terminal: Terminal, key: str = RIGHT, count: int = 15) -> float:
+    def one() -> float:
+        terminal.watch(0.1)
+        was = _position(terminal.text)
+        return terminal.send(key).until(lambda t: _position(t) != was and _is_current(t))
+
+    return 1000 * median(one() for _ in range(count))
+
+
+def _position(text: str) -> int:
+    found = re.search(r"([\d,]+) / [\d,]+", text)
+    return int(found[1].replace(",", "")) if found else -1
+
+
+def _is_current(text: str) -> bool:
+    return not _PENDING.search(text)
+
+
+def _cpu_seconds(terminal: Terminal) -> float:
+    fields = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _one_stream(log: Path, events: int, folder: Path) -> Path:
+    """The log's first events as one user's, with their sessions and times."""
+    path = folder / f"first-{events}.csv"
+    with gzip.open(log, "rt") as rows, path.open("w") as file:
+        next(rows)
+        file.write("session,time,action\n")
+        file.writelines(row.replace(",", "-", 1) for row in islice(rows, events))
+    return path

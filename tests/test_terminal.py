@@ -1,0 +1,118 @@
+"""The real command, in a real pseudo-terminal or with none."""
+
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from spa_core import read_log
+from tests.cli import COMMAND, spa_tui
+
+if sys.platform == "win32":
+    pytest.skip("needs a POSIX terminal", allow_module_level=True)
+
+from benchmarks.terminal import Terminal
+
+SPA = shlex.join(COMMAND)
+FXL = ["-p", "fxl"]
+
+
+@pytest.fixture(autouse=True)
+def awkward_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "picture.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)) * 2000
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("replay absent.txt", "absent.txt"),
+        ("replay empty.txt", "empty.txt"),
+        ("replay picture.png", "picture.png"),
+        ("replay editor -p fxll", "Did you mean fxl"),
+        ("replay editor -p fxl:k=0", "k must be"),
+        ("live --top-k 11", "top-k must be"),
+        ("live --record picture.png", "not a recording"),
+        ("replay editor", "needs a terminal"),
+        ("live", "needs a terminal"),
+        ("", "needs a terminal"),
+    ],
+)
+def test_bad_input_is_named_in_a_line(arguments, cause):
+    result = spa_tui(*arguments.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_large_bad_file_ends_the_app_with_its_cause():
+    with Terminal([*COMMAND, "replay", "picture.png"]) as terminal:
+        assert terminal.exit()[0] == 2
+        assert b"spa-tui: picture.png" in terminal.output
+
+
+def test_the_keys_work_after_a_pipe_and_there_is_no_colour_if_none_is_wanted():
+    shell = f"printf 'a\\nb\\na\\n' | {SPA} replay - --paused -p fxl"
+    with Terminal(["sh", "-c", shell], {"NO_COLOR": "1"}) as terminal:
+        terminal.until("0 / 3")
+        terminal.send("\x1b[C").until("1 / 3")
+        colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.output)
+        assert all(red == green == blue for red, green, blue in colours)
+        assert terminal.send("q").exit()[0] == 0
+
+
+def test_a_kill_loses_nothing_that_was_typed():
+    with Terminal([*COMMAND, "live", "--record", "typed.jsonl", *FXL]) as terminal:
+        terminal.until("then Enter")
+        terminal.send("open\redit\roops\r\x1asave\r").until("edit › save")
+        terminal.process.kill(signal.SIGKILL)
+    log = read_log("typed.jsonl")
+    assert [log.actions[code] for code in log.action] == ["open", "edit", "save"]
+
+
+def test_the_default_recording_is_named_on_exit():
+    with Terminal([*COMMAND, "live", *FXL]) as terminal:
+        terminal.until("then Enter")
+        terminal.send("secret\r").until("1 / 1")
+        assert terminal.send("\x03").exit()[0] == 0
+    path = re.search(rb"What you typed is in (\S+)", terminal.output)[1].decode()
+    assert list(read_log(path).actions) == ["secret"]
+
+
+def test_a_full_disk_stops_the_action_and_not_the_app():
+    shell = f"ulimit -f 1; trap '' XFSZ; exec {SPA} live --record typed.jsonl -p fxl"
+    with Terminal(["sh", "-c", shell]) as terminal:
+        terminal.until("then Enter")
+        terminal.send("open\r" + "x" * 1100 + "\r").until("Cannot record")
+        assert "1 / 1" in terminal.text
+    assert list(read_log("typed.jsonl").actions) == ["open"]
+
+
+@pytest.mark.parametrize("command", ["evaluate", "tune", "compare", "inspect", "convert", "replay"])
+def test_ctrl_c_ends_a_command_quietly(command):
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
+    with subprocess.Popen([*COMMAND, command, "-"], preexec_fn=heeding, **pipes) as process:
+        process.stdin.write(b"open\n" * 100_000)  # more than a pipe holds, so it is being read
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=30)  # in a pipeline, the writer ends too
+    assert process.returncode == 130
+    assert b"Traceback" not in errors
+
+
+@pytest.mark.parametrize("arguments", ["generate --length 200000", "convert team"])
+def test_output_may_be_cut_short(arguments):
+    result = subprocess.run(f"{SPA} {arguments} | head -1", shell=True, capture_output=True)
+    assert (len(result.stdout.splitlines()), result.stderr) == (1, b"")
+
+
+def test_the_version_is_shown():
+    assert re.fullmatch(r"spa-tui \d+\.\d+\.\d+\n", spa_tui("--version").stdout)
