@@ -73,5 +73,6 @@ def _link(index: Index, entry: int) -> None:
 
 @kernel
 def _bucket(index: Index, parent: int, symbol: int) -> int:
-    mixed = int(parent) * 0x61C88647 + int(symbol) * 0x2545F491
-    return (mixed ^ (mixed >> 27)) & (len(index.buckets.items) - 1) & _LARGEST
+    # Common actions have low numbers, so a parent's busiest buckets share a few cache lines.
+    mixed = int(parent) * 0x61C88647
+    return ((mixed ^ (mixed >> 23)) + int(symbol)) & (len(index.buckets.items) - 1) & _LARGEST
