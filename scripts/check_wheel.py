@@ -14,7 +14,7 @@ import asyncio, importlib.resources, spa_core
 from spa_core.progress import silent
 from tui.app import SpaApp
 from tui.launch import Launch
-from tui.tasks import open_sample
+from tui.screens.tasks import open_sample
 
 async def main():
     replay = Launch(plays=False).replay("editor", silent)()

@@ -87,7 +87,9 @@ class Program:
         name = self.address.removeprefix("spa_core.").replace(":", ".")
         source = Path(self.entry.__code__.co_filename).stat().st_mtime_ns  # numba checks it too
         layout = _layout(self._example())
-        return cache.folder_for(name, f"{self.entry.__qualname__}{fingerprint(self.entry)}{source}{layout}")
+        return cache.folder_for(
+            name, f"{self.entry.__qualname__}{fingerprint(self.entry)}{source}{layout}"
+        )
 
     def _load_in_background(self) -> None:
         threading.Thread(target=self._load, name="spa-load", daemon=True).start()

@@ -245,6 +245,11 @@ class Race:
     def suspend(self) -> None:
         self.crew.assign([], self.cursor)
 
+    def close(self) -> None:
+        """Stop the background work for good, even in the middle of a long step."""
+        for run in self.runs:
+            run.stopped = True
+
     @property
     def is_settled(self) -> bool:
         """Whether everything at the cursor can be shown."""

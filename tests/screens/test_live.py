@@ -1,8 +1,9 @@
 from textual import events
 
-from spa_core import evaluate, read_log
+from spa_core import evaluate, read_log, tasks
 from spa_core.logs import Recorder
 from spa_core.progress import silent
+from tests.cli import spa_tui
 from tests.screens.driving import (
     SMALL_LINE_UP,
     current,
@@ -12,6 +13,7 @@ from tests.screens.driving import (
     showing,
     text,
 )
+from tui.cli.log_options import LogOptions
 
 
 def recorded(path):
@@ -95,3 +97,28 @@ async def test_what_if_and_back():
         assert "dream ›  ?" in text(pilot)
         await press(pilot, "escape")
         assert text(pilot) == before
+
+
+async def test_the_recognised_task_is_shown_and_becomes_the_state(tmp_path):
+    rows = [
+        f"{n},{task},{task}-{step}"
+        for n in range(8)
+        for task in [["draw", "write"][n % 2]]
+        for step in "abab"
+    ]
+    (tmp_path / "trials.csv").write_text("\n".join(["session,task,action", *rows]))
+    tasks.train(tasks.read_trials(tmp_path / "trials.csv"), "markov").save(tmp_path / "model")
+    options = LogOptions(task_model=str(tmp_path / "model"))
+
+    async with showing(replay_screen(tmp_path / "trials.csv", options=options)) as pilot:
+        await press(pilot, "right", "right")
+        assert "?  in draw" in text(pilot)
+    async with showing(live_screen(tmp_path / "r.jsonl", options=options)) as pilot:
+        await press(pilot, *"write-a", "enter", *"write-b", "enter")
+        assert "?  in write" in text(pilot)
+    log = read_log(tmp_path / "r.jsonl")
+    assert [log.states[code] for code in log.state] == ["", "write"]
+
+    for command in ["convert -o", "train -p fxl -o", "evaluate --events"]:
+        arguments = [tmp_path / "model", tmp_path / "trials.csv", *options.arguments()]
+        assert "is an input" in spa_tui(*command.split(), *arguments).stderr

@@ -13,8 +13,8 @@ from spa_core.tasks.study import Study
 from spa_core.tasks.validation import Folds
 from tests.tasks.made_up import symbol_trials, trace, trace_trials
 from tui.app import SpaApp
-from tui.tasks import open_recorder, open_sample
-from tui.tasks.replay import TrialsScreen
+from tui.screens.tasks import open_recorder, open_sample
+from tui.screens.tasks.replay import TrialsScreen
 from tui.widgets.canvas import Canvas
 
 ODD = "[/b] 日本\x1b[2J"

@@ -26,7 +26,7 @@ def convert(
     from spa_core.logs.export import csv_text
 
     if output:
-        check_output(output, [reading.source(log)])
+        check_output(output, reading.inputs(reading.source(log)))
     understood = reading.read(log)
     if output:
         with progress_bar() as progress, atomic_write(output, private=understood.commands) as file:

@@ -30,7 +30,6 @@ class Job:
     def check_outputs(self, *outputs: Path | None, plot: Path | None = None) -> None:
         """Before any long work: each can be written, and none is an input or another output."""
         from spa_core.evaluation.setup import source_file
-        from spa_core.logs import locate
 
         if plot:
             from spa_core.reports.plots import plot_format
@@ -42,7 +41,7 @@ class Job:
         logs = [self._log_options.source(self._log) if self.has_log else None, options.pretrain]
         files = [source_file(entry.predictor.name) for entry in self.setup.entries]
         for path in paths:
-            inputs = [locate(each) for each in logs if each and each != "-"]
+            inputs = self._log_options.inputs(*logs)
             inputs += [Path(each).expanduser() for each in (*files, options.config) if each]
             check_output(path, inputs)
 

@@ -3,6 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
@@ -124,6 +125,13 @@ class LogOptions:
         if argument is None:
             raise InputError("Name a log: a file, a folder, a sample such as editor, or --history.")
         return argument
+
+    def inputs(self, *sources: str | None) -> list[Path]:
+        """The files behind these logs and these options, which no output may replace."""
+        from spa_core.logs import locate
+
+        logs = [locate(source) for source in sources if source and source != "-"]
+        return [*logs, *[Path(self.task_model or "").expanduser()] * bool(self.task_model)]
 
     @cached_property
     def model(self) -> "TaskModel | None":

@@ -148,12 +148,12 @@ class StartScreen(BaseScreen):
         self.app.push_screen(Prompt("Generate a log", hint, opener, value=value), self._open)
 
     def _watch_tasks(self) -> None:
-        from tui.tasks import open_sample
+        from tui.screens.tasks import open_sample
 
         self._open(open_sample)
 
     def _record_tasks(self) -> None:
-        from tui.tasks import open_recorder
+        from tui.screens.tasks import open_recorder
 
         self._open(open_recorder)
 

@@ -36,12 +36,6 @@ def shortened(text: str, width: int, cut: Literal["end", "middle"] = "end") -> s
     return set_cell_size(text, width - 1 - cell_len(tail)).rstrip() + "…" + tail
 
 
-def bar(share: float, width: int) -> str:
-    """A bar in exactly `width` cells. Anything over 0 shows."""
-    halves = max(round(min(share, 1.0) * width * 2), share > 0)
-    return ("━" * (halves // 2) + "╸" * (halves % 2)).ljust(width)[:width]
-
-
 class Line:
     def __init__(self, text: str = "", style: Style | None = None) -> None:
         self.segments: list[Segment] = []
@@ -85,8 +79,10 @@ class Line:
         return self
 
     def meter(self, share: float, width: int, style: Style, track: Style) -> Self:
-        """Add a bar, on a track that shows how long it could be."""
-        filled = bar(share, width).rstrip()
+        """Add a bar, on a track that shows how long it could be. Anything over 0 shows."""
+        width = max(width, 0)
+        halves = max(round(min(share, 1.0) * width * 2), share > 0)
+        filled = ("━" * (halves // 2) + "╸" * (halves % 2))[:width]
         self.segments += [Segment(filled, style), Segment("─" * (width - len(filled)), track)]
         self.width += width
         return self

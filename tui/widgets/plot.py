@@ -103,7 +103,7 @@ def plot(
         known = ~np.isnan(curve.x + curve.y)
         if known.any():
             x, y = curve.x[known], curve.y[known]
-            dots = _dots(x_axis.share(x), y_axis.share(y), rows, columns)
+            dots = braille_dots(x_axis.share(x), y_axis.share(y), rows, columns)
             glyphs[dots > 0], owners[dots > 0] = dots[dots > 0] + _BRAILLE, owner
             if curve.label and right > 1:
                 ends.append((float(y[x.argmax()]), curve))
@@ -134,7 +134,7 @@ def _row(axis: Axis, value: float, rows: int) -> int:
     return round((1 - share) * (4 * rows - 1)) // 4
 
 
-def _dots(x_share: Array, y_share: Array, rows: int, columns: int) -> Array:
+def braille_dots(x_share: Array, y_share: Array, rows: int, columns: int) -> Array:
     """Each cell's braille bits for the line through these points."""
     x = x_share.clip(0, 1) * (2 * columns - 1)
     y = (1 - y_share.clip(-1, 2)) * (4 * rows - 1)

@@ -29,7 +29,7 @@ _USUAL = {
     "epoch, unix time, when, properties.time, date, event date",
     "state": "state",
 }
-_NAMES = {role: names.split(", ") for role, names in _USUAL.items()}
+COLUMN_NAMES = {role: names.split(", ") for role, names in _USUAL.items()}
 _LIFECYCLE = "lifecycle:transition"
 _SUFFIXES = {".csv", ".tsv"}
 
@@ -38,7 +38,7 @@ def batches(
     source: Source,
     table: Iterator[Rows],
     options: ReadOptions,
-    usual: Mapping[str, Sequence[str]] = _NAMES,
+    usual: Mapping[str, Sequence[str]] = COLUMN_NAMES,
 ) -> Iterator[Batch]:
     """The events in a table's rows. `usual` has the names to look for in each role."""
     roles: dict[str, list[int]] = {}
@@ -49,7 +49,7 @@ def batches(
             continue
         if len(rows.header) > width or not roles:
             width = len(rows.header)
-            for role in _NAMES:
+            for role in COLUMN_NAMES:
                 if found := roles.get(role) or _choose(source, rows.header, role, options, usual):
                     roles[role] = found
                     source.report.columns[role] = " + ".join(rows.header[i] for i in found)
@@ -136,11 +136,13 @@ def _action_column(source: Source, header: Sequence[str], names: Sequence[str]) 
 
 @lru_cache(maxsize=1)
 def _layout(source: Source, asked: tuple[str, ...]) -> Layout | None:
-    return find_layout(source, [*asked, *chain(*_NAMES.values())], certain=["action", *asked])
+    return find_layout(source, [*asked, *chain(*COLUMN_NAMES.values())], certain=["action", *asked])
 
 
 def _all_asked(options: ReadOptions) -> tuple[str, ...]:
-    names = [name for role in _NAMES for name in _asked(options, role) if name.lower() != "none"]
+    names = [
+        name for role in COLUMN_NAMES for name in _asked(options, role) if name.lower() != "none"
+    ]
     return (*names, *chain.from_iterable(name.split(",") for name in names))
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.logs.formats.table import _NAMES
+from spa_core.logs.formats.table import COLUMN_NAMES
 from spa_core.logs.options import ReadOptions, several
 from spa_core.logs.order import changes
 from spa_core.logs.source import Source
@@ -21,11 +21,11 @@ from spa_core.logs.times import TimeReader
 from spa_core.text import counted
 
 _USUAL: Mapping[str, Sequence[str]] = {
-    "action": _NAMES["action"],
-    "user": [*_NAMES["user"], "subject"],
-    "session": _NAMES["session"],
+    "action": COLUMN_NAMES["action"],
+    "user": [*COLUMN_NAMES["user"], "subject"],
+    "session": COLUMN_NAMES["session"],
     "trial": ["trial", "trial id"],
-    "time": _NAMES["time"],
+    "time": COLUMN_NAMES["time"],
     "task": ["task", "task name", "task id", "label"],
 }
 

@@ -28,7 +28,7 @@ def replay(
     """Watch the recognisers follow recorded trials."""
     from spa_core.tasks.study import Study
     from spa_core.tasks.validation import Folds
-    from tui.tasks.replay import TrialsScreen
+    from tui.screens.tasks.replay import TrialsScreen
 
     recipes = recipe_options.recipes(all_by_default=True)
     trials = data_options.read(data)
@@ -60,7 +60,7 @@ def record(
     Without --areas or --grid, the areas are those of the sample's equation grapher, and
     the cursor is sampled every 100 ms.
     """
-    from tui.tasks import open_recorder
+    from tui.screens.tasks import open_recorder
 
     recipes, sampling = recipe_options.recipes(all_by_default=True), sampling_options.sampling()
     make = open_recorder(path=file, sampling=sampling, tasks=task or (), recipes=recipes, user=user)

@@ -17,9 +17,9 @@ from tui.screens.offer import Offer
 from tui.screens.prompt import Prompt
 from tui.screens.race.board import Board
 from tui.screens.race.board_screen import BoardScreen
-from tui.screens.race.controls import THRESHOLD, TOP_K
 from tui.screens.race.picker import PredictorPicker, choice_line
 from tui.screens.race.status import StatusLine
+from tui.screens.race.tuner import THRESHOLD, TOP_K
 from tui.screens.work import Latest
 from tui.theme import Ink
 from tui.widgets.canvas import Drawing

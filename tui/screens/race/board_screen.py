@@ -4,7 +4,8 @@ from textual.message import Message
 
 from spa_core.replay.snapshot import snapshot
 from tui.screens.base import BaseScreen
-from tui.screens.race.board import Board, BoardCanvas
+from tui.screens.race.board import Board
+from tui.widgets.canvas import Canvas
 
 FRAME_SECONDS = 1 / 30
 _PROGRESS_SECONDS = 0.15
@@ -40,7 +41,7 @@ class BoardScreen(BaseScreen):
     def repaint(self) -> None:
         self.board.snapshot = snapshot(self.board.race)
         self.is_complete = self.board.snapshot.is_complete
-        for canvas in self.query(BoardCanvas):
+        for canvas in self.query(Canvas).exclude("KeyBar, Drawing"):
             canvas.redraw()
 
     def _announce_progress(self) -> None:

@@ -11,8 +11,9 @@ from spa_core.predictors.base import Prediction
 from spa_core.replay.snapshot import LaneView
 from spa_core.text import percent
 from tui.screens.race.board import GLYPHS, BoardCanvas, mark_style
+from tui.widgets.box import MARGIN, Box
 from tui.widgets.canvas import window
-from tui.widgets.line import Line, paragraph, shortened, side_by_side
+from tui.widgets.line import Line, paragraph, side_by_side
 
 _NARROWEST_CARD, _BEST_CARD = 30, 46
 _NARROWEST_CELL = 13
@@ -55,35 +56,25 @@ class Panels(BoardCanvas):
         return lines
 
     def _card(self, view: LaneView, width: int) -> list[Line]:
-        ink, colour, top_k = self.ink, view.lane.colour, self.board.race.scoring.top_k
-        focused, inner = view is self.board.focused, width - 4
-        edge = ink.series(colour, 1.0 if focused else 0.38)
-        top_left, top_right, low_left, low_right, level, side = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
-
-        figure = Line(" ")
+        ink, inner = self.ink, width - MARGIN
+        box = Box(ink, view.lane.colour, view is self.board.focused, width)
+        figure, note, marks = Line(), Line(), Line()
+        if view.predictions and not view.answers:
+            note.add(f" abstains: under {view.threshold:g} ", ink.warning)
+        elif view.predictions and view.waiting_for:
+            note.add(f" {view.waiting_for} ", ink.muted)
         if view.scored and view.scored.metrics.hit_rate is not None:
-            figure.add(percent(view.scored.metrics.hit_rate) + " ", ink.strong)
-        figure = figure.extend(self._marks(view, 1)).add(" ") if view.marks else Line()
-        title = Line(top_left, edge)
-        title.add(f" {shortened(view.label, inner - figure.width)} ", ink.series(colour, bold=True))
-        title.pad(width - figure.width - 1, level, edge).extend(figure).add(top_right, edge)
+            figure.add(f" {percent(view.scored.metrics.hit_rate)}", ink.strong)
+        if view.marks:
+            figure.add(" ").extend(self._marks(view, 1)).add(" ")
+        if view.marks and inner > note.width:
+            marks.add(" ").extend(self._marks(view, min(inner - note.width, 40))).add(" ")
 
         body = [self._prediction(view, each, inner) for each in view.predictions or ()]
-        if not body:
-            body = paragraph(self._why_empty(view), inner, self._style_of_note(view), indent=0)
-        body = (body + [Line() for _ in range(top_k)])[:top_k]
-        body = [Line(f"{side} ", edge).extend(b.pad(inner)).add(f" {side}", edge) for b in body]
-
-        foot, tail = Line(low_left, edge), Line()
-        if view.predictions and not view.answers:
-            foot.add(f" abstains: under {view.threshold:g} ", ink.warning)
-        elif view.predictions and view.waiting_for:
-            foot.add(f" {view.waiting_for} ", ink.muted)
-        if view.marks and inner - foot.width > 0:
-            tail = Line(" ").extend(self._marks(view, min(inner - foot.width, 40))).add(" ")
-        foot.pad(width - tail.width - 1, level, edge).extend(tail).add(low_right, edge)
-        focus = partial(self.board.focus_on, view.lane)
-        return [line.clickable(focus) for line in (title, *body, foot)]
+        body = body or paragraph(self._why_empty(view), inner, self._style_of_note(view), indent=0)
+        body = box.sides(body, self.board.race.scoring.top_k)
+        lines = [box.top(view.label, figure), *body, box.bottom(note, marks)]
+        return [line.clickable(partial(self.board.focus_on, view.lane)) for line in lines]
 
     def _row(self, view: LaneView, width: int, label_width: int) -> Line:
         ink, colour, focused = self.ink, view.lane.colour, view is self.board.focused

@@ -15,14 +15,13 @@ from tui.keys import key
 from tui.screens.prompt import Prompt, matching
 from tui.screens.race.board import Board
 from tui.screens.race.chart import RunningChart
-from tui.screens.race.controls import THRESHOLD, TOP_K
 from tui.screens.race.finding import FindingScreen
 from tui.screens.race.leaderboard import Leaderboard
 from tui.screens.race.panels import Panels, arrange
 from tui.screens.race.recent import RecentActions
 from tui.screens.race.recipe import RecipeDialog, RecipePanel
 from tui.screens.race.status import StatusLine
-from tui.screens.race.tuner import Tuner
+from tui.screens.race.tuner import THRESHOLD, TOP_K, Tuner
 from tui.widgets.keybar import KeyBar
 
 _line_up = partial(key, section="Predictors")
@@ -104,7 +103,7 @@ class RaceScreen(FindingScreen):
         self._arrange()
 
     def on_unmount(self) -> None:
-        self.board.race.suspend()
+        self.board.race.close()
 
     def repaint(self) -> None:
         self._arrange()
@@ -175,10 +174,9 @@ class RaceScreen(FindingScreen):
     def action_sweep(self) -> None:
         from tui.screens.race.sweeping import sweep
 
-        parameters = self.board.focus.run.predictor.parameters
-        chosen = self.tuner.controls[self.tuner.chosen].parameter
-        if parameters:
-            sweep(self, (chosen if chosen in parameters else parameters[0]).name)
+        names, chosen = list(self.board.focus.run.predictor.params), self.tuner.chosen.name
+        if names:
+            sweep(self, chosen if chosen in names else names[0])
         else:
             self.tell(f"{self.board.focused.label} has no parameters to sweep.")
 

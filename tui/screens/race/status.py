@@ -1,84 +1,52 @@
 """The top line: what is open, where the cursor is, and how fast it moves."""
 
-from textual import events
-
 from spa_core.replay.playback import FLAT_OUT
-from tui.screens.race.board import Board, BoardCanvas
+from tui.screens.race.board import Board
 from tui.widgets.line import Line, shortened
+from tui.widgets.timeline import Timeline
 
 
-class StatusLine(BoardCanvas):
+class StatusLine(Timeline):
     def __init__(self, board: Board, mode: str, *, plays: bool = True) -> None:
-        super().__init__(board, classes="top")
-        self._mode, self._plays = mode, plays
-        self._timeline = range(0)
+        super().__init__()
+        self.board, self._mode, self._plays = board, mode, plays
 
     def draw(self, width: int, height: int) -> list[Line]:
-        ink, race = self.ink, self.board.race
+        ink, race, playback = self.ink, self.board.race, self.board.playback
         start, stop = race.span
-        line = Line(f" {self._mode} ", ink.chip)
-        line.add(
-            f" {shortened(self.board.subject.name, max(width // 5, 12), 'middle')} ", ink.strong
-        )
+        left = self.heading(self._mode, self.board.subject.name, width)
         if len(race.users) > 1:
             name = shortened(race.users[race.user], max(width // 10, 6), "middle")
-            place = f"{race.user + 1:,}/{len(race.users):,}"
-            scope = "all, at" if race.viewed_user is None else "only"
-            line.add(f" {scope} ", ink.muted).add(name, ink.text).add(f" {place} ", ink.muted)
+            left.add(" all, at " if race.viewed_user is None else " only ", ink.muted)
+            left.add(name, ink.text).add(f" {race.user + 1:,}/{len(race.users):,} ", ink.muted)
 
         total = f"{stop - start:,}"
         right = Line(f" {race.cursor - start:>{len(total)},}", ink.text)
-        right.add(f" / {total} ", ink.muted).extend(self._speed() if self._plays else Line())
-        scoring = race.scoring
-        settings = [f"top {scoring.top_k}"] * (width >= 110)
-        settings += [f"threshold {scoring.threshold:g}"] * (width >= 110 or scoring.threshold > 0)
-        settings += [f"warm-up {scoring.warmup:.0%}"] * (width >= 110 and scoring.warmup > 0)
-        if settings:
-            right.add(f" {' · '.join(settings)} ", ink.muted)
-        room = width - line.width - right.width - 1
-        self._timeline = range(line.width + 1, line.width + 1 + max(room, 0))
-        if room > 2:
-            line.add(" ").extend(self._bar(room))
-        return [line.flush_right(right, width)]
+        right.add(f" / {total} ", ink.muted)
+        if self._plays:
+            speed = "flat out" if playback.speed == FLAT_OUT else f"{playback.speed:,}/s"
+            right.extend(self.pace(playback.playing, speed, self._toggle))
+        for setting in self._settings(every=width >= 110):
+            if left.width + right.width + len(setting) + 2 <= width:
+                right.add(f" {setting} ", ink.muted)
 
-    def _speed(self) -> Line:
-        ink, playback = self.ink, self.board.playback
-        speed = "flat out" if playback.speed == FLAT_OUT else f"{playback.speed:,}/s"
-        line = Line(" ▶ ", ink.good) if playback.playing else Line(" ‖ ", ink.warning)
-        return line.add(f"{speed} ", ink.text).clickable(self._toggle)
+        def share(position: int) -> float:
+            return (min(max(position, start), stop) - start) / max(stop - start, 1)
+
+        return [self.around(left, right, width, share(race.cursor), share(race.computed))]
+
+    def _settings(self, every: bool) -> list[str]:
+        scoring = self.board.race.scoring
+        return [
+            *[f"top {scoring.top_k}"] * every,
+            *[f"threshold {scoring.threshold:g}"] * (every or scoring.threshold > 0),
+            *[f"warm-up {scoring.warmup:.0%}"] * (scoring.warmup > 0),
+        ]
 
     def _toggle(self) -> None:
         self.board.playback.toggle()
         self.board.changed()
 
-    def _bar(self, width: int) -> Line:
-        ink, race = self.ink, self.board.race
-        start, stop = race.span
-
-        def cells(position: int) -> int:
-            share = (
-                (min(max(position, start), stop) - start) / (stop - start) if stop > start else 0
-            )
-            return round(share * (width - 1))
-
-        played = cells(race.cursor)
-        line = Line("━" * played + "●", ink.accent)
-        line.add("━" * max(cells(race.computed) - played, 0), ink.faint)
-        return line.pad(width, "╌", ink.faint)
-
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.x in self._timeline:
-            self.capture_mouse()
-            self._seek_to(event.x)
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self.app.mouse_captured is self:
-            self._seek_to(event.x)
-
-    def on_mouse_up(self) -> None:
-        self.release_mouse()
-
-    def _seek_to(self, x: int) -> None:
+    def seek(self, share: float) -> None:
         start, stop = self.board.race.span
-        share = (x - self._timeline.start) / max(len(self._timeline) - 1, 1)
         self.board.seek(start + round(share * (stop - start)))

@@ -1,5 +1,6 @@
 """Moving through the log: playing, stepping, seeking, and going from user to user."""
 
+import math
 from functools import partial
 from time import monotonic
 from typing import ClassVar
@@ -8,28 +9,18 @@ from textual.binding import BindingType
 from textual.timer import Timer
 
 from spa_core.errors import InputError
-from tui.keys import key
+from tui.keys import PLAYER_KEYS, key
 from tui.screens.prompt import Prompt, matching
 from tui.screens.race.board import Board
 from tui.screens.race.board_screen import FRAME_SECONDS, BoardScreen
 
-_moving = partial(key, section="Moving")
 _users = partial(key, section="Users")
-_LEAPS = 20
 
 
 class TransportScreen(BoardScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
-        _moving("space", "play", "Play or pause", bar="play"),
-        _moving("left", "step(-1)", "Step back", bar="step"),
-        _moving("right", "step(1)", "Step forward", bar="step"),
-        _moving("+,=", "speed(1)", "Play faster", bar="speed"),
-        _moving("-", "speed(-1)", "Play slower", bar="speed"),
-        _moving("pagedown,shift+right", "leap(1)", "Jump forward by 5%"),
-        _moving("pageup,shift+left", "leap(-1)", "Jump back by 5%"),
-        _moving("home", f"leap({-_LEAPS})", "Go to the start"),
-        _moving("end", f"leap({_LEAPS})", "Go to the end"),
-        _moving("g", "go_to", "Go to an event by number, or by percentage"),
+        *PLAYER_KEYS,
+        key("g", "go_to", "Go to an event by number, or by percentage", section="Moving"),
         _users("[", "user(-1)", "Show the previous user alone", bar="user"),
         _users("]", "user(1)", "Show the next user alone", bar="user"),
         _users("u", "all_users", "Switch between this user alone and all so far, averaged"),
@@ -72,9 +63,10 @@ class TransportScreen(BoardScreen):
         self.pause()
         self.board.seek(self.board.race.cursor + events)
 
-    def action_leap(self, leaps: int) -> None:
+    def action_leap(self, share: float) -> None:
         start, stop = self.board.race.span
-        self.board.seek(self.board.race.cursor + leaps * -((start - stop) // _LEAPS))
+        events = math.ceil(abs(share) * (stop - start))
+        self.board.seek(self.board.race.cursor + (events if share > 0 else -events))
 
     def action_speed(self, steps: int) -> None:
         self.board.playback.change_speed(steps)

@@ -1,143 +1,71 @@
-"""The tuning controls, and under them what the latest change did."""
+"""What can be tuned in a race: the focused predictor's own settings, then those common to all."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
 
-from textual import events
-from textual.binding import BindingType
+from spa_core.evaluation.trace import MAX_TOP_K
+from spa_core.predictors.parameters import Parameter, Value
+from tui.screens.dials import Dial, Dials, change_line
+from tui.screens.race.board import Board
+from tui.widgets.line import Line
 
-from spa_core.text import percent
-from tui.keys import key
-from tui.screens.prompt import Prompt
-from tui.screens.race.board import Board, BoardCanvas
-from tui.screens.race.controls import Control, controls
-from tui.widgets.line import Line, shortened
-
-_tuning = partial(key, section="Tuning")
+THRESHOLD = Parameter("threshold", 0.0, 0, 1, 0.05, "Every predictor answers only when this sure.")
+TOP_K = Parameter("top", 3, 1, MAX_TOP_K, 1, "How many predictions are shown, and count for top-k.")
+_WARM_UP = Parameter("warm-up", 0.0, 0, 0.95, 0.05, "This first part of each user is not scored.")
+_COMMON = {"threshold": THRESHOLD, "top_k": TOP_K, "warmup": _WARM_UP}
+_OWN_HELP = "A threshold for this predictor alone. Step under 0 to follow the common one."
+_AVERAGE_HELP = "Over users: macro weighs each user equally, micro each event."
 
 
-class Tuner(BoardCanvas):
-    """Tuning is a mode: it lasts while this has the focus."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        _tuning("left", "step(-1)", "Lower the setting", bar="change"),
-        _tuning("right", "step(1)", "Raise the setting", bar="change"),
-        _tuning("tab", "choose(1)", "Next setting", bar="next setting"),
-        _tuning("shift+tab", "choose(-1)", "Previous setting"),
-        _tuning("enter", "enter", "Type an exact value", bar="type it"),
-        _tuning("escape,t", "done", "Stop tuning", bar="done"),
-    ]
-
+class Tuner(Dials):
     def __init__(self, board: Board) -> None:
-        super().__init__(board)
-        self._chosen = "", False
-        self._explaining = False
-        self._spans: list[range] = []
+        super().__init__()
+        self.board = board
 
-    @property
-    def controls(self) -> list[Control]:
-        return controls(self.board.race, self.board.focus)
-
-    @property
-    def chosen(self) -> int:
-        names = [(each.parameter.name, each.is_common) for each in self.controls]
-        return names.index(self._chosen) if self._chosen in names else 0
-
-    def begin(self) -> None:
-        self.can_focus = self._explaining = True
-        self.screen.set_focus(self)
-        self.redraw()
-
-    def action_done(self) -> None:
-        self.can_focus = False
-        self.screen.set_focus(None)
-        self.redraw()
-
-    def action_choose(self, steps: int) -> None:
-        self._choose(self.chosen + steps)
-        self._explaining = True
-        self.redraw()
-
-    def _choose(self, number: int) -> None:
-        control = self.controls[number % len(self.controls)]
-        self._chosen = control.parameter.name, control.is_common
-
-    def action_step(self, steps: int) -> None:
-        self._step(self.chosen, steps)
-
-    def _step(self, number: int, steps: int) -> None:
-        self._choose(number)
-        self.controls[self.chosen].step(steps)
-        self._explaining = False
+    def changed(self) -> None:
         self.board.changed()
 
-    def _click(self, number: int) -> None:
-        self._choose(number)
-        self.begin()
-
-    def action_enter(self) -> None:
-        parameter, shown, _, enter, _ = self.controls[self.chosen]
-        if enter is not None:
-            hint = f"{parameter.help} It is {parameter.range_text}."
-            prompt = Prompt(parameter.name, hint, enter, value=shown.strip("–"))
-            self._explaining = False
-            self.app.push_screen(prompt, lambda _: self.board.changed())
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._wheel(event.x, 1)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._wheel(event.x, -1)
-
-    def _wheel(self, x: int, steps: int) -> None:
-        for number, span in enumerate(self._spans):
-            if x in span:
-                self._step(number, steps)
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        ink, view, available = self.ink, self.board.focused, self.controls
-        tuning, chosen = self.screen.focused is self, self.chosen
-        title = shortened(view.lane.run.predictor.title, width // 5)
-        line = Line(f" {title} ", ink.series(view.lane.colour, bold=True))
-        parts = [
-            self._control(control, number, tuning and number == chosen, roomy=width >= 120)
-            for number, control in enumerate(available)
+    def dials(self) -> list[Dial]:
+        race, lane = self.board.race, self.board.focus
+        predictor, scoring = lane.run.predictor, race.scoring
+        own = [
+            _number(each, predictor.params[each.name], partial(race.set_parameter, lane, each.name))
+            for each in predictor.parameters
         ]
-        first_common = next(n for n, control in enumerate(available) if control.is_common)
-        parts[first_common] = Line("│ all", ink.muted).extend(parts[first_common])
+        own.append(self._own_threshold())
+        common = [
+            _number(each, getattr(scoring, field), partial(race.set_scoring, field))
+            for field, each in _COMMON.items()
+        ]
+        if len(race.users) > 1:
+            enter = partial(race.set_scoring, "average")
+            other = "micro" if scoring.average == "macro" else "macro"
+            common.append(
+                Dial(
+                    "all", "average", scoring.average, _AVERAGE_HELP, lambda _: enter(other), enter
+                )
+            )
+        return [each._replace(group=predictor.title, colour=lane.colour) for each in own] + common
 
-        first, last = 0, chosen if tuning else 0
-        while (
-            first < last and line.width + sum(p.width for p in parts[first : last + 1]) >= width - 1
-        ):
-            first += 1
-        self._spans = [range(0)] * first
-        if first:
-            line.add("…", ink.muted)
-        for part in parts[first:]:
-            if line.width + part.width >= width:
-                line.add("…", ink.muted)
-                break
-            self._spans.append(range(line.width, line.width + part.width))
-            line.extend(part)
-        help_text = available[chosen].parameter.help if tuning else ""
-        return [line.pad(width).on(ink.band), self._message(help_text)]
+    def _own_threshold(self) -> Dial:
+        race, lane = self.board.race, self.board.focus
 
-    def _control(self, control: Control, number: int, chosen: bool, roomy: bool) -> Line:
-        ink, gap = self.ink, " " * roomy
-        name = control.parameter.name
-        name = "own threshold" if name == "own" and (roomy or chosen) else name
-        click, arrows = partial(self._click, number), ink.key if chosen else ink.muted
-        line = Line().add(f" {name} ", ink.strong if chosen else ink.muted, click)
-        line.add("◂" + gap, arrows, partial(self._step, number, -1))
-        line.add(control.shown, ink.chip if chosen else ink.strong, click)
-        return line.add(f"{gap}▸ ", arrows, partial(self._step, number, 1))
+        def step(steps: int) -> None:
+            now = race.scoring_of(lane).threshold
+            dropping = steps < 0 and now == 0
+            race.set_own_threshold(lane, None if dropping else THRESHOLD.stepped(now, steps))
 
-    def _message(self, help_text: str) -> Line:
+        def enter(text: str) -> None:
+            race.set_own_threshold(lane, THRESHOLD.checked(text, "Own") if text.strip() else None)
+
+        typed = "" if lane.threshold is None else f"{lane.threshold:g}"
+        return Dial("", "own threshold", typed or "–", _OWN_HELP, step, enter, typed)
+
+    def message(self, width: int) -> Line:
         ink, board, view = self.ink, self.board, self.board.focused
         before = board.race.before.get(view.lane)
-        if before is None or (help_text and self._explaining):
-            return Line(f" {help_text or view.lane.run.predictor.summary()}", ink.muted)
+        if before is None:
+            return Line(f" {view.lane.run.error or view.lane.run.predictor.summary()}", ink.muted)
         line = Line(f" was {before.setting}:", ink.muted)
         earlier = board.race.scored_before(view.lane)
         if earlier is None or view.scored is None:
@@ -149,13 +77,19 @@ class Tuner(BoardCanvas):
             figures = {"top_k_hit_rate": "top-k"}
         for field, name in figures.items():
             old, new = getattr(earlier.metrics, field), getattr(view.scored.metrics, field)
-            part = Line(f" {name} ", ink.muted).add(f"{percent(old)} → ", ink.text)
-            part.add(percent(new), ink.strong)
-            if old is not None and new is not None and (len(figures) == 1 or self.size.width > 110):
-                gain = round(100 * (new - old), 1) + 0.0
-                part.add(
-                    f" ({gain:+.1f})", ink.good if gain > 0 else ink.bad if gain else ink.muted
-                )
-            if line.width + part.width <= self.size.width:
+            change = change_line(ink, old, new, with_gain=len(figures) == 1 or width > 110)
+            part = Line(f" {name} ", ink.muted).extend(change)
+            if line.width + part.width <= width:
                 line.extend(part).add(" ")
         return line
+
+
+def _number(parameter: Parameter, value: Value, change: Callable[[Value], None]) -> Dial:
+    return Dial(
+        "all",
+        parameter.name,
+        f"{value:g}",
+        f"{parameter.help} ({parameter.low:g} to {parameter.high:g})",
+        lambda steps: change(parameter.stepped(value, steps)),
+        lambda text: change(parameter.checked(text, "Out of range")),
+    )

@@ -12,6 +12,7 @@ from spa_core.replay.inspection import Inspection, Inspector
 from tui.keys import key
 from tui.screens.race.board import Board
 from tui.screens.race.finding import FindingScreen
+from tui.screens.race.panels import Panels, arrange
 from tui.screens.race.picker import PredictorPicker
 from tui.screens.race.recent import RecentActions
 from tui.screens.race.status import StatusLine
@@ -23,6 +24,7 @@ from tui.widgets.keybar import KeyBar
 from tui.widgets.line import Line, centred, paragraph, shortened, side_by_side
 
 _why = partial(key, section="Explaining")
+_OWN_LINES = 25  # a taller screen also shows what the other predictors say
 
 
 class WhyScreen(FindingScreen):
@@ -46,13 +48,23 @@ class WhyScreen(FindingScreen):
         self._choice: tuple[int, str] | None = None
         self.inspection: Inspection | InputError | None = None
         self.body = Drawing(self._draw)
+        self._others = Panels(board)
 
     def compose(self) -> ComposeResult:
         yield StatusLine(self.board, "why")
         yield RecentActions(self.board, revealing=True)
         yield PredictorPicker(self.board)
         yield self.body
+        yield self._others
         yield KeyBar()
+
+    def on_resize(self) -> None:
+        (width, height), race = self.size, self.board.race
+        room = height - _OWN_LINES
+        self._others.display = room >= len(race.lanes)
+        self._others.columns, self._others.styles.height = arrange(
+            len(race.lanes), race.scoring.top_k, width, room
+        )
 
     def on_unmount(self) -> None:
         self._latest.cancel()

@@ -4,28 +4,25 @@ from functools import partial
 
 import numpy as np
 from rich.cells import cell_len
-from textual import events
 
 from spa_core.tasks.study import Lane
 from spa_core.text import percent
-from tui.tasks.cards import Card, draw_cards, visits_line
-from tui.tasks.viewing import Viewing
+from tui.screens.tasks.cards import Card, draw_cards, visits_line
+from tui.screens.tasks.viewing import Viewing
 from tui.theme import Ink
-from tui.widgets.canvas import Canvas
-from tui.widgets.line import Line, bar, centred, paragraph, shortened
+from tui.widgets.line import Line, centred, paragraph, shortened
 from tui.widgets.plot import Axis, Curve, plot
+from tui.widgets.timeline import Timeline
 
 
-class StatusLine(Canvas):
+class StatusLine(Timeline):
     def __init__(self, viewing: Viewing) -> None:
-        super().__init__(classes="top")
+        super().__init__()
         self._viewing = viewing
-        self._timeline = range(0)
 
     def draw(self, width: int, height: int) -> list[Line]:
         ink, viewing, scene = self.ink, self._viewing, self._viewing.scene
-        name = shortened(viewing.study.folds.data.name, max(width // 5, 12), "middle")
-        line = Line(" tasks ", ink.chip).add(f" {name} ", ink.strong)
+        line = self.heading("tasks", viewing.study.folds.data.name, width)
         line.add(f" trial {viewing.number + 1:,}/{len(viewing.study.trials):,} ", ink.muted)
         now = total = "–"
         if scene and scene.steps.cursor:
@@ -34,29 +31,11 @@ class StatusLine(Canvas):
         elif scene:
             now, total = f"{scene.frames[viewing.frame]:,}", f"{len(scene.steps):,}"
         right = Line(f" {now:>{len(total.rstrip(' s'))}}", ink.text).add(f" / {total} ", ink.muted)
-        state = Line(" ▶ ", ink.good) if viewing.playing else Line(" ‖ ", ink.warning)
-        right.extend(state.add(f"{viewing.speed:g}× ", ink.text).clickable(viewing.toggle))
-        room = width - line.width - right.width - 1
-        self._timeline = range(line.width + 1, line.width + 1 + max(room, 0))
-        if room > 2:
-            played = Line("━" * round(viewing.share * (room - 1)) + "●", ink.accent)
-            line.add(" ").extend(played.pad(room, "━", ink.faint))
-        return [line.flush_right(right, width)]
+        right.extend(self.pace(viewing.playing, f"{viewing.speed:g}×", viewing.toggle))
+        return [self.around(line, right, width, viewing.share)]
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.x in self._timeline:
-            self.capture_mouse()
-            self._seek_to(event.x)
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self.app.mouse_captured is self:
-            self._seek_to(event.x)
-
-    def on_mouse_up(self) -> None:
-        self.release_mouse()
-
-    def _seek_to(self, x: int) -> None:
-        self._viewing.seek((x - self._timeline.start) / max(len(self._timeline) - 1, 1))
+    def seek(self, share: float) -> None:
+        self._viewing.seek(share)
 
 
 def draw_heading(viewing: Viewing, ink: Ink, width: int, height: int) -> list[Line]:
@@ -143,9 +122,9 @@ def draw_profile(viewing: Viewing, ink: Ink, width: int, height: int) -> list[Li
     most = max(max(each.share, each.usual, each.usual_for_recognized or 0) for each in departures)
     for area, *shares in departures[: height - 1]:
         line = Line(" ").cell(area, names, ink.text, cut="middle")
-        for share, style in zip(shares, [ink.accent, ink.faint, ink.faint], strict=True):
+        for share, style in zip(shares, [ink.accent, ink.muted, ink.muted], strict=True):
             if share is not None:
                 line.cell(percent(share, 0), 5, ink.text, right=True).add(" ")
-                line.add(bar(share / (most or 1), max(column - 6, 0)), style)
+                line.meter(share / (most or 1), max(column - 6, 0), style, ink.track)
         lines.append(line)
     return lines

@@ -15,8 +15,8 @@ from spa_core.tasks.recording import TrialFile, own_path
 from spa_core.tasks.studio import Studio
 from spa_core.tasks.study import Study
 from spa_core.tasks.validation import Folds
-from tui.tasks.record import RecordScreen
-from tui.tasks.replay import TrialsScreen
+from tui.screens.tasks.record import RecordScreen
+from tui.screens.tasks.replay import TrialsScreen
 
 _ANY_TASKS = ("first", "second", "third")
 

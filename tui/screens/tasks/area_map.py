@@ -13,7 +13,7 @@ from spa_core.cursor.areas import Area, Box, Layout
 from spa_core.cursor.trace import Trace
 from tui.theme import Ink
 from tui.widgets.line import Line, shortened
-from tui.widgets.plot import _dots
+from tui.widgets.plot import braille_dots
 
 TRAIL_MS = 2500
 _BRAILLE = 0x2800
@@ -60,7 +60,7 @@ class Frame(NamedTuple):
 
     def dots(self, x: Array, y: Array) -> Array:
         across, down = self.shares(x, y)
-        return _dots(across, 1 - down, self.rows, self.columns)
+        return braille_dots(across, 1 - down, self.rows, self.columns)
 
 
 def draw_map(

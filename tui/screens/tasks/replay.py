@@ -11,20 +11,19 @@ from textual.containers import Horizontal, Vertical
 
 from spa_core.errors import InputError
 from spa_core.tasks.study import Study
-from tui.keys import key
+from tui.keys import PLAYER_KEYS, key
 from tui.screens.base import Dialog
 from tui.screens.prompt import Prompt, matching
-from tui.tasks import panels
-from tui.tasks.area_map import TRAIL_MS, Frame, draw_map
-from tui.tasks.base import TasksScreen
-from tui.tasks.tuning import Tuner
-from tui.tasks.viewing import SPEEDS, Viewing
+from tui.screens.tasks import panels
+from tui.screens.tasks.area_map import TRAIL_MS, Frame, draw_map
+from tui.screens.tasks.base import TasksScreen
+from tui.screens.tasks.tuning import Tuner
+from tui.screens.tasks.viewing import SPEEDS, Viewing
 from tui.theme import Ink
 from tui.widgets.canvas import Drawing
 from tui.widgets.keybar import KeyBar
 from tui.widgets.line import Line, centred
 
-_moving = partial(key, section="Moving")
 _trials = partial(key, section="Trials")
 
 
@@ -37,15 +36,7 @@ class TrialsScreen(TasksScreen):
     )
     BAR_ORDER = ("play", "step", "speed", "trial", "tune", "misjudged", "why", "recogniser")
     BINDINGS: ClassVar[list[BindingType]] = [
-        _moving("space", "play", "Play or pause", bar="play"),
-        _moving("left", "step(-1)", "Step back", bar="step"),
-        _moving("right", "step(1)", "Step forward", bar="step"),
-        _moving("+,=", "speed(1)", "Play faster", bar="speed"),
-        _moving("-", "speed(-1)", "Play slower", bar="speed"),
-        _moving("pagedown,shift+right", "leap(0.05)", "Jump forward by 5%"),
-        _moving("pageup,shift+left", "leap(-0.05)", "Jump back by 5%"),
-        _moving("home", "leap(-1)", "Go to the start"),
-        _moving("end", "leap(1)", "Go to the end"),
+        *PLAYER_KEYS,
         _trials("[", "trial(-1)", "Play the previous trial", bar="trial"),
         _trials("]", "trial(1)", "Play the next trial", bar="trial"),
         _trials("g", "pick", "Pick a trial by name, user or task"),

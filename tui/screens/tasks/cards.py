@@ -8,8 +8,9 @@ from rich.cells import cell_len
 
 from spa_core.tasks import Verdict
 from tui.theme import Ink
+from tui.widgets.box import MARGIN, Box
 from tui.widgets.canvas import window
-from tui.widgets.line import Click, Line, bar, paragraph, shortened
+from tui.widgets.line import Click, Line, paragraph, shortened
 
 _BORDER = 2
 
@@ -40,20 +41,12 @@ def draw_cards(
     rows = min(len(tasks), room - 1 - boxed)
     lines: list[Line] = []
     for number in shown:
-        card, focused = cards[number], number == focus
-        edge = ink.series(card.colour, 1.0 if focused else 0.38)
-        top_left, top_right, low_left, low_right, level, side = "┏┓┗┛━┃" if focused else "╭╮╰╯─│"
-        figure = Line(card.figure and f" {card.figure} ", ink.text)
-        title = Line(top_left, edge)
-        label = shortened(card.label, width - figure.width - 4)
-        title.add(f" {label} ", ink.series(card.colour, bold=True))
-        title.pad(width - figure.width - 1, level, edge).extend(figure).add(top_right, edge)
-        body = _body(ink, width - 4, rows, card, tasks, truth)
-        body = (body + [Line() for _ in range(rows)])[:rows]
-        body = [Line(f"{side} ", edge).extend(b.pad(width - 4)).add(f" {side}", edge) for b in body]
-        foot = Line(low_left, edge).pad(width - 1, level, edge).add(low_right, edge)
+        card = cards[number]
+        box = Box(ink, card.colour, number == focus, width)
+        title = box.top(card.label, Line(card.figure and f" {card.figure} ", ink.text))
+        body = box.sides(_body(ink, width - MARGIN, rows, card, tasks, truth), rows)
         is_closed = boxed or (number == shown[-1] and len(lines) + rows + 1 < height)
-        for line in [title, *body, *[foot] * is_closed]:
+        for line in [title, *body, *[box.bottom()] * is_closed]:
             lines.append(line.clickable(card.click) if card.click else line)
     return lines
 
@@ -76,7 +69,7 @@ def _body(
         line.add(" ").cell(task, names, ink.strong if leads else ink.muted, cut="middle").add(" ")
         length = max(width - line.width - 5, 0)
         share = chances[task] if chances[task] >= 0.005 else 0
-        line.add(bar(share, length), ink.series(card.colour, 1.0 if leads else 0.5))
+        line.meter(share, length, ink.series(card.colour, 1.0 if leads else 0.7), ink.track)
         lines.append(line.add(f" {chances[task]:.2f}", ink.text if leads else ink.muted))
     return lines
 

@@ -22,11 +22,11 @@ from spa_core.text import counted
 from tui.app import SpaApp
 from tui.keys import key
 from tui.screens.prompt import Prompt
+from tui.screens.tasks.area_map import TRAIL_MS, Frame, draw_map
+from tui.screens.tasks.base import TasksScreen
+from tui.screens.tasks.cards import Card, draw_cards, visits_line
+from tui.screens.tasks.replay import TrialsScreen
 from tui.screens.work import Job
-from tui.tasks.area_map import TRAIL_MS, Frame, draw_map
-from tui.tasks.base import TasksScreen
-from tui.tasks.cards import Card, draw_cards, visits_line
-from tui.tasks.replay import TrialsScreen
 from tui.theme import Ink
 from tui.widgets.canvas import Drawing, window
 from tui.widgets.keybar import KeyBar
