@@ -2,18 +2,17 @@
 
 import gc
 import sys
-from collections.abc import Iterable
-from functools import partial
 from typing import Any, ClassVar
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import BindingType
 from textual.screen import ModalScreen, Screen
 
 from spa_core.errors import InputError
 from tui import settings
-from tui.keys import active_keys, key
+from tui.keys import key
 from tui.screens.help import HelpScreen
+from tui.screens.palette import Command, command_palette
 from tui.screens.work import Opener, open_screen
 from tui.theme import DARK, LIGHT
 
@@ -23,8 +22,11 @@ class SpaApp(App[InputError | None]):
 
     TITLE = "spa-tui"
     CSS_PATH = "app.tcss"
+    # Textual's palette and text selection can both crash on input that arrives as they change.
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("ctrl+p", "command_palette", "Search all commands", priority=True),
+        key("ctrl+p", "palette", "Search all commands", priority=True),
         key("f1", "help", "Help, even while typing", priority=True),
         key("ctrl+c,ctrl+q", "quit", "Quit, even while typing", priority=True),
     ]
@@ -42,23 +44,21 @@ class SpaApp(App[InputError | None]):
         if isinstance(self._first, Screen):
             self.push_screen(self._first)
         else:
-            self.open(self._first)
-
-    def open(self, opener: Opener) -> None:
-        open_screen(self, opener)
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for binding, node in active_keys(screen):
-            if node is not self:
-                run = partial(self.run_action, binding.action, node)
-                yield SystemCommand(binding.tooltip, f"key: {binding.key_display}", run)
+            open_screen(self, self._first)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         over_dialog = bool(self.screen_stack) and isinstance(self.screen, ModalScreen)
-        return not (over_dialog and action in ("help", "command_palette"))
+        return not (over_dialog and action in ("help", "palette"))
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(self.screen))
+
+    def action_palette(self) -> None:
+        def run(command: Command | None) -> None:
+            if command:
+                self.call_later(command)
+
+        self.push_screen(command_palette(self.screen), run)
 
     def action_switch_theme(self) -> None:
         to_light = self.current_theme.dark

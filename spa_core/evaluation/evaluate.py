@@ -12,7 +12,7 @@ from spa_core.logs.log import Log
 from spa_core.predictors.base import Predictor
 from spa_core.progress import Progress, silent
 
-Predictors: TypeAlias = Iterable[Entry | Predictor | str] | None
+Predictors: TypeAlias = Iterable[Entry | Predictor | str | type] | None
 
 
 @dataclass(frozen=True, eq=False)

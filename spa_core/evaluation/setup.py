@@ -19,8 +19,10 @@ class Entry:
     """Its own, in place of the common one."""
 
     @classmethod
-    def of(cls, given: "Entry | Predictor | str") -> "Entry":
+    def of(cls, given: "Entry | Predictor | str | type") -> "Entry":
         """A spec may set `threshold` like a parameter: "fxl:k=3,threshold=0.4"."""
+        if isinstance(given, type):
+            return cls(create(given))
         if not isinstance(given, str):
             return given if isinstance(given, Entry) else cls(given)
         head, colon, tail = given.rpartition(":")
@@ -52,7 +54,7 @@ class Setup:
     @classmethod
     def of(
         cls,
-        predictors: Iterable[Entry | Predictor | str] | None = None,
+        predictors: Iterable[Entry | Predictor | str | type] | None = None,
         scoring: Scoring | None = None,
     ) -> "Setup":
         """From any mix of specs and instances; the default line-up for none."""

@@ -307,7 +307,7 @@ class Predictor(ABC):
             name = type(self).__name__
             raise InputError(f"{name} learns in its own way: call {method} on adapt({name}).")
 
-    def with_params(self, **changes: Value | str) -> Self:
+    def with_params(self, /, **changes: Value | str) -> Self:
         """A predictor of the same kind that has learned nothing, with some parameters changed."""
         return type(self)(**(self.params | changes))
 

@@ -38,7 +38,7 @@ class _Numbering:
 
 
 class _UserNames:
-    """Built only if read, which compiled models never do."""
+    """Built only if read, which most models never do."""
 
     def __init__(self, user: int, actions: _Numbering, states: _Numbering, novel: Vocabulary):
         self._user, self._actions, self._states, self.novel = user, actions, states, novel

@@ -18,6 +18,7 @@ class Inspection(NamedTuple):
     """Its best, in order; then the action that really came, if that is not among them."""
     listed: int
     """How many of them are its best."""
+    came: str | None
 
 
 class Inspector:
@@ -32,7 +33,8 @@ class Inspector:
         run, cursor, names, question = lane.run, race.cursor, race.names, race.question
         before = race.history(LONGEST_CONTEXT)
         best = [each.action for each in predictions_at(race, lane, run.store.depth)]
-        actions = list(dict.fromkeys([*best, *filter(None, [race.next_action])]))
+        came = race.next_action
+        actions = list(dict.fromkeys([*best, *filter(None, [came])]))
 
         def work(progress: Progress) -> Inspection:
             with self._lock:
@@ -44,6 +46,6 @@ class Inspector:
                 )
                 found = [explain(runner.model, names, before, question, each) for each in actions]
                 self._held = run, runner
-            return Inspection(found, len(best))
+            return Inspection(found, len(best), came)
 
         return work

@@ -165,9 +165,7 @@ async def test_help_the_palette_and_the_remembered_theme():
     async with showing(screen, (120, 70)) as pilot:
         await press(pilot, "?")
         assert re.search("space +Play or pause", text(pilot))
-        await press(pilot, "escape", "ctrl+p", *"Go to the end")
-        await until(pilot, lambda: "key: end" in text(pilot) and "key: a" not in text(pilot))
-        await pilot.app.workers.wait_for_complete()
+        await press(pilot, "escape", "ctrl+p", *"end go")
         await press(pilot, "enter")
         await until(pilot, lambda: screen.board.race.cursor == len(screen.board.race.stream))
         await press(pilot, "T")

@@ -57,6 +57,7 @@ async def test_a_replay_survives_and_its_figures_are_right(sample, seed):
         await until(pilot, lambda: isinstance(app.screen, ReplayScreen))
         screen = app.screen
         await stress(pilot, f"{sample}{seed}")
+        assert app.screen_stack[1] is screen
         while app.screen is not screen:
             await app.pop_screen()
         race = screen.board.race

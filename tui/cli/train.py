@@ -34,13 +34,12 @@ def train(
 ) -> None:
     """Teach a predictor a whole log, and save it for spa_core.load."""
     from spa_core.evaluation.setup import Entry
-    from spa_core.logs import locate
 
     if len(specs) > 1:
         raise InputError("A file holds one predictor. Give -p once.")
     entry, source = Entry.of(specs[0]), log_options.source(log)
     predictor = entry.predictor
-    inputs = [] if source == "-" else [locate(source)]
+    inputs = log_options.inputs(source)
     check_output(output, [*inputs, *filter(None, [predictor.name.rpartition(":")[0]])])
     learned = log_options.read(log)
     with progress_bar() as progress:

@@ -1,6 +1,6 @@
 """Asking for one value, typed or picked from a list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from typing import ClassVar, NamedTuple, TypeAlias
@@ -33,14 +33,22 @@ Choices: TypeAlias = Callable[[str], Sequence[Choice]]
 
 
 def matching(values: Sequence[str], note: Callable[[str], str] = lambda value: "") -> Choices:
-    """The values that hold what was typed; one that is exactly that comes first."""
+    """The values that hold every word that was typed; one that is exactly that comes first."""
 
     def choices(typed: str) -> list[Choice]:
-        wanted = typed.strip().casefold()
-        found = islice((value for value in values if wanted in value.casefold()), _MATCHES)
-        return [Choice(each, note(each)) for each in sorted(found, key=typed.strip().__ne__)]
+        found: Iterable[str] = values
+        for word in typed.casefold().split():
+            found = filter(partial(_holds, word), found)
+        exact = [typed.strip()] if typed.strip() in values else []
+        return [
+            Choice(each, note(each)) for each in dict.fromkeys([*exact, *islice(found, _MATCHES)])
+        ]
 
     return choices
+
+
+def _holds(word: str, value: str) -> bool:
+    return word in value.casefold()
 
 
 class Prompt(Dialog[Answer]):
@@ -85,9 +93,9 @@ class Prompt(Dialog[Answer]):
         if self._choices:
             lines.append(Line())
             rows = window(len(self._listed), height - len(lines), self._chosen)
-            has_notes = any(self._listed[row].note for row in rows)
+            notes = max((len(self._listed[row].note) for row in rows), default=0)
             longest = max((cell_len(self._listed[row].value[:width]) for row in rows), default=0)
-            column = min(longest, width // 2 if has_notes else width - 2)
+            column = min(longest, max(width - notes - 3, width // 2))
             for row in rows:
                 choice, chosen = self._listed[row], row == self._chosen
                 line = Line("▌" if chosen else " ", ink.accent)

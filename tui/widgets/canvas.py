@@ -14,8 +14,6 @@ from tui.widgets.line import Line
 class Canvas(Widget):
     """Subclasses write `draw`, and whoever changes what it shows calls `redraw`."""
 
-    ALLOW_SELECT = False
-
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.lines: list[Line] = []

@@ -18,7 +18,7 @@ class BoardScreen(BaseScreen):
 
     def __init__(self, board: Board) -> None:
         super().__init__()
-        self.board = board
+        self.board, board.changed = board, self.changed
         self.is_complete = False
         """Whether nothing on the screen is still waiting to be worked out."""
         self._progress_is_pending = False
@@ -31,6 +31,8 @@ class BoardScreen(BaseScreen):
 
     def changed(self) -> None:
         """Show the effect of what the user just did."""
+        if not self.is_mounted:
+            return
         if not any(lane.run.is_compiling for lane in self.board.race.lanes):
             self.board.race.settle(_PATIENCE_SECONDS)
         self.repaint()

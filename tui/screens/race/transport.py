@@ -49,6 +49,8 @@ class TransportScreen(BoardScreen):
     def _tick(self) -> None:
         now, playback = monotonic(), self.board.playback
         elapsed, self._ticked_at = now - self._ticked_at, now
+        if self.board.changed != self.changed:  # another screen has the board, and its own clock
+            return
         if not playback.playing or playback.advance(min(elapsed, 0.5)):
             self.repaint()
 

@@ -99,7 +99,7 @@ class WhyScreen(FindingScreen):
             self._choose(actions[(self._chosen + steps) % len(actions)])
 
     def _draw(self, ink: Ink, width: int, height: int) -> list[Line]:
-        found, view, came = self.inspection, self.board.focused, self.board.race.next_action
+        found, view = self.inspection, self.board.focused
         if not isinstance(found, Inspection):
             reason = str(found or "") or view.waiting_for or self._latest.status
             return centred(reason, width, height, ink.muted)
@@ -109,7 +109,7 @@ class WhyScreen(FindingScreen):
         head = [Line(), *paragraph(self._summary(found), width, ink.text), Line()]
         height -= len(head)
         candidates: Callable[[tuple[int, int]], list[Line]] = partial(
-            candidate_lines, ink, found, view.lane.colour, came, self._chosen, self._choose
+            candidate_lines, ink, found, view.lane.colour, self._chosen, self._choose
         )
         evidence = partial(evidence_lines, ink, found.candidates[self._chosen], view.lane.colour)
         if width >= 116:
@@ -124,7 +124,7 @@ class WhyScreen(FindingScreen):
         return [*head, *above, Line(), *evidence((width, height - len(above) - 1))]
 
     def _summary(self, found: Inspection) -> str:
-        view, came = self.board.focused, self.board.race.next_action
+        view, came = self.board.focused, found.came
         best = shortened(found.candidates[0].action, 40, "middle")
         says = f"{view.label} expects {best}."
         if not found.listed:

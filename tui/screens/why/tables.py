@@ -17,12 +17,11 @@ def candidate_lines(
     ink: Ink,
     inspection: Inspection,
     colour: int,
-    came: str | None,
     chosen: int,
     choose: Callable[[str], None],
     size: tuple[int, int],
 ) -> list[Line]:
-    width, height = size
+    (width, height), came = size, inspection.came
     lines = [Line("    candidate", ink.muted).pad(width).on(ink.band)]
     rows = list(window(len(inspection.candidates), height - 1, chosen))
     actions = [each.action for each in inspection.candidates]
