@@ -9,8 +9,8 @@ from functools import partial
 
 import pytest
 
-from spa_core import read_log
-from tests.cli import COMMAND, spa_tui
+from spa_core import load_setup, read_log
+from tests.cli import COMMAND, spa_json, spa_tui
 
 if sys.platform == "win32":
     pytest.skip("needs a POSIX terminal", allow_module_level=True)
@@ -116,3 +116,14 @@ def test_output_may_be_cut_short(arguments):
 
 def test_the_version_is_shown():
     assert re.fullmatch(r"spa-tui \d+\.\d+\.\d+\n", spa_tui("--version").stdout)
+
+
+def test_shares_may_be_typed_as_percentages():
+    report = spa_json("evaluate", "editor", *FXL, "--threshold", "35%", "--warmup", "0.2")
+    assert (report["scoring"]["threshold"], report["scoring"]["warmup"]) == (0.35, 0.2)
+
+
+def test_a_tuned_set_up_can_be_trained():
+    assert spa_tui("tune", "editor", "-p", "markov", "--save", "a.toml").returncode == 0
+    trained = spa_json("train", "editor", "--config", "a.toml", "-o", "a.spa")
+    assert trained["params"] == load_setup("a.toml").entries[0].predictor.params

@@ -27,8 +27,8 @@ class SpaApp(App[InputError | None]):
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
         key("ctrl+p", "palette", "Search all commands", priority=True),
-        key("f1", "help", "Help, even while typing", priority=True),
-        key("ctrl+c,ctrl+q", "quit", "Quit, even while typing", priority=True),
+        key("f1", "help", "Help, even while typing", bar="help", priority=True),
+        key("ctrl+c,ctrl+q", "quit", "Quit, even while typing", bar="quit", priority=True),
     ]
 
     def __init__(self, first: Screen[Any] | Opener) -> None:

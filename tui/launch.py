@@ -1,7 +1,7 @@
 """From a choice of log, made on the command line or the start screen, to its screen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -98,7 +98,15 @@ class Launch:
             *(word for word in self.options.arguments() if word != "--history"),
             *(["--pretrain", pretrain_source] if pretrain_source else []),
         ]
-        return Subject(name, source, options, typing, read.notes if read is not None else ())
+        notes = read.notes if read is not None else ()
+        return Subject(name, source, options, typing, notes, self._read_call(pretrain_source))
+
+    def _read_call(self, source: str | None) -> str | None:
+        if source is None:
+            return None
+        usual, given = asdict(ReadOptions()), asdict(self.options.read_options())
+        keywords = [f"{name}={value!r}" for name, value in given.items() if value != usual[name]]
+        return f"read_log({', '.join([repr(source), *keywords])})"
 
 
 def _task_after(model: "TaskModel", actions: Sequence[str]) -> str:

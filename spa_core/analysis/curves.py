@@ -93,7 +93,7 @@ _CURVES = (
             "Accuracy against amount of history",
             HISTORY,
             HIT_RATE,
-            note="Over each user's first so many events, with no warm-up. No answer is a miss.",
+            note="Each point scores only that many events from the start of each user.",
         ),
         _history,
     ),

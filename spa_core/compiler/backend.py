@@ -8,6 +8,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
@@ -16,6 +18,27 @@ from spa_core.compiler.kernels import reachable
 # Kernels allocate nothing, so reference counting would be pure overhead.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _registered: set[Callable[..., Any]] = set()
+
+
+class _InlinedLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel is only ever inlined, so machine code for it alone would be wasted."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Any) -> Any:
+        codegen = copy.copy(self.state.targetctx.codegen())
+        codegen.set_env = lambda name, environment: None  # it would write into the machine code
+        self.state.library = _InlinedLibrary(codegen, function.__name__)
+        return super().compile_extra(function)
 
 
 def machine_code(
@@ -36,7 +59,8 @@ def machine_code(
                 dispatcher.add_overload(code)
         if not dispatcher.signatures:
             for function in set(reachable(entry)[1:]) - _registered:
-                register_jitable(forceinline=True, **_OPTIONS)(function)
+                options = {"forceinline": True, "pipeline_class": _KernelCompiler, **_OPTIONS}
+                register_jitable(**options)(function)
                 _registered.add(function)
             dispatcher.compile(signature)
     dispatcher.disable_compile()

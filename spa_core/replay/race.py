@@ -39,8 +39,9 @@ class Lane:
 
 
 class Before(NamedTuple):
-    """How a lane stood before the latest change."""
+    """How a lane stood before the latest setting was changed."""
 
+    name: str
     setting: str
     """Such as "k=3"."""
     run: Run
@@ -173,25 +174,36 @@ class Race:
             lane.run = before.run
         else:
             lane.run = self._new_run(predictor)
-        # With a key held down, the values in between never get a figure to compare with.
-        if not before or before.run in (old, lane.run) or old.judged >= self.cursor:
-            before = Before(f"{name}={old.predictor.params[name]:g}", old, self.scoring_of(lane))
-        self._changed({lane: before}, old)
+        setting = f"{name}={old.predictor.params[name]:g}"
+        self._changed({lane: self._baseline(lane, name, setting, old, self.scoring_of(lane))}, old)
 
     def set_own_threshold(self, lane: Lane, threshold: float | None) -> None:
         """None makes it follow the common threshold."""
         scoring = self.scoring_of(lane)
         lane.threshold = None if threshold is None else Scoring(threshold=threshold).threshold
-        self._changed({lane: Before(f"threshold {scoring.threshold:g}", lane.run, scoring)})
+        setting = f"threshold {scoring.threshold:g}"
+        self._changed({lane: self._baseline(lane, "own", setting, lane.run, scoring)})
 
     def set_scoring(self, name: str, value: Any) -> None:
         """Change one field of `Scoring`, which reruns nothing."""
         old, new = self.scoring, replace(self.scoring, **{name: value})
         if new != old:
             setting = f"{name.replace('_k', '')} {getattr(old, name)}"
-            before = {lane: Before(setting, lane.run, self.scoring_of(lane)) for lane in self.lanes}
+            was = {lane: self.scoring_of(lane) for lane in self.lanes}
             self.scoring = new
-            self._changed({k: v for k, v in before.items() if v.scoring != self.scoring_of(k)})
+            affected = [lane for lane in self.lanes if was[lane] != self.scoring_of(lane)]
+            self._changed({k: self._baseline(k, name, setting, k.run, was[k]) for k in affected})
+
+    def _baseline(self, lane: Lane, name: str, setting: str, run: Run, scoring: Scoring) -> Before:
+        """While one setting is being stepped, comparisons stay with where it started."""
+        kept = self.before.get(lane)
+        if (
+            kept
+            and kept.name == name
+            and (kept.run, kept.scoring) != (lane.run, self.scoring_of(lane))
+        ):
+            return kept
+        return Before(name, setting, run, scoring)
 
     def add(self, entry: Entry, after: Lane | None = None) -> Lane:
         lane = self._insert(entry, self.lanes.index(after) + 1 if after else len(self.lanes))

@@ -86,6 +86,8 @@ def snapshot(race: Race) -> Snapshot:
 
 def _view(race: Race, lane: Lane, label: str, first: int) -> LaneView:
     run, cursor, scoring = lane.run, race.cursor, race.scoring_of(lane)
+    if lane.threshold is not None and " t=" not in label:
+        label += f" t={lane.threshold:g}"
     store, scored = run.store, race.scored(lane)
     predictions, answers, marks = None, False, []
     if not run.error and run.predicted > cursor and race.has_next:

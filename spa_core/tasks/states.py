@@ -46,8 +46,8 @@ def with_task_states(log: Log, model: TaskModel, progress: Progress = silent) ->
         notes += ("The recognised task takes the place of the log's own states.",)
     if seen:
         notes += (
-            f"The task model was trained on {seen:,} of these sessions, so its states are better "
-            "here than they would be on new ones.",
+            f"The task model was trained on at least {seen:,} of these sessions, so its states "
+            "are better here than they would be on new ones.",
         )
     states, state = factorize(tasks)
     return replace(log, state=state, states=states, notes=notes)

@@ -117,6 +117,8 @@ def test_the_figure_before_a_change_is_kept_and_going_back_is_free():
     race.seek(len(LOG))
     lane, first = race.lanes[0], race.lanes[0].run
     was = settled(race).lanes[0].scored.metrics
+    race.set_parameter(lane, "k", 5)
+    settled(race)
     race.set_parameter(lane, "k", 6)
     assert settled(race).lanes[0].scored.metrics != was
     assert (race.before[lane].setting, race.scored_before(lane).metrics) == ("k=2", was)

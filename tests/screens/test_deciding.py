@@ -3,7 +3,7 @@ import re
 from spa_core import evaluate, read_log
 from spa_core.analysis.comparison import compare
 from spa_core.text import percent
-from tests.screens.driving import press, replay_screen, showing, text
+from tests.screens.driving import press, replay_screen, showing, text, until
 
 
 async def test_why_explains_the_next_miss(tmp_path):
@@ -57,3 +57,15 @@ async def test_a_target_accuracy_sets_the_threshold():
         await press(pilot, "enter", "a", *"0.75", "enter", "enter")
         assert screen.board.focus.threshold > 0
         assert screen.board.focused.scored.metrics.accuracy > 0.75
+
+
+async def test_a_slow_predictor_does_not_hold_up_the_curves(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import time\n"
+        "class Slow:\n"
+        "    def learn(self, action): time.sleep(0.1)\n"
+        "    def predict(self): return []\n"
+    )
+    async with showing(replay_screen(specs=["fxl", "ipam", f"{tmp_path}/slow.py:Slow"])) as pilot:
+        await pilot.press("c")
+        await until(pilot, lambda: "answered →" in text(pilot) and "Slow…" in text(pilot))

@@ -14,6 +14,7 @@ from tests.screens.driving import (
     text,
 )
 from tui.cli.log_options import LogOptions
+from tui.screens.race.recipe import python_lines
 
 
 def recorded(path):
@@ -122,3 +123,24 @@ async def test_the_recognised_task_is_shown_and_becomes_the_state(tmp_path):
     for command in ["convert -o", "train -p fxl -o", "evaluate --events"]:
         arguments = [tmp_path / "model", tmp_path / "trials.csv", *options.arguments()]
         assert "is an input" in spa_tui(*command.split(), *arguments).stderr
+
+
+async def test_closing_a_dialog_does_not_start_typing_and_the_bar_offers_what_works(tmp_path):
+    screen = live_screen(tmp_path / "r.jsonl")
+    async with showing(screen) as pilot:
+        assert "t tune" not in text(pilot)
+        assert "f1 help" in text(pilot)
+        await press(pilot, "a", "enter", "escape", "?", "escape", "k")
+        assert (screen.entry.value, screen.race.scoring.top_k) == ("", 4)
+
+
+async def test_the_exported_python_predicts_what_the_screen_does(tmp_path):
+    screen = live_screen(
+        tmp_path / "r.jsonl", "shell", options=LogOptions(words="1", no_state=True)
+    )
+    async with showing(screen):
+        *setting_up, _, predicting = python_lines(screen.board)
+        names = {}
+        exec("\n".join(setting_up), names)
+        shown = [each.action for each in screen.board.focused.predictions]
+        assert [each.action for each in eval(predicting, names)] == shown != []

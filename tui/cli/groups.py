@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import typer
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each dataclass parameter of `command` as one option per field."""
@@ -30,3 +32,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     expanded.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     expanded.__annotations__ = {each.name: each.annotation for each in keywords}
     return expanded
+
+
+def fraction(text: str | float) -> float:
+    """A Typer parser that takes 0.8 and 80% alike."""
+    number, percent, rest = str(text).strip().partition("%")
+    try:
+        return float(f"{number.strip()}e-2{rest}" if percent else number)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a share such as 0.8 or 80%.") from None

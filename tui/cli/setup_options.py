@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tui.cli.groups import fraction
 from tui.cli.log_options import LogOptions
 
 if TYPE_CHECKING:
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
     from spa_core.logs import Log
 
 
-def _option(*names: str, metavar: str, help: str) -> object:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+def _option(*names: str, metavar: str, help: str, **more: Any) -> object:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **more)
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,19 @@ class SetupOptions:
     ] = None
     threshold: Annotated[
         float | None,
-        _option(metavar="T", help="Answer only with at least this confidence. [default: 0]"),
+        _option(
+            metavar="T",
+            parser=fraction,
+            help="Answer only with at least this confidence. [default: 0]",
+        ),
     ] = None
     warmup: Annotated[
         float | None,
-        _option(metavar="F", help="Do not score this first part of each user. [default: 0]"),
+        _option(
+            metavar="F",
+            parser=fraction,
+            help="Do not score this first part of each user. [default: 0]",
+        ),
     ] = None
     average: Annotated[
         str | None,
@@ -45,7 +54,11 @@ class SetupOptions:
     ] = None
     applicability: Annotated[
         float | None,
-        _option(metavar="A", help="The share of answers for accuracy_at. [default: 0.9]"),
+        _option(
+            metavar="A",
+            parser=fraction,
+            help="The share of answers for accuracy_at. [default: 0.9]",
+        ),
     ] = None
     pretrain: Annotated[
         str | None,

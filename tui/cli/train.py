@@ -11,6 +11,7 @@ from spa_core.text import counted, visible
 from tui.cli.console import note, print_json, progress_bar
 from tui.cli.groups import with_groups
 from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.setup_options import SetupOptions
 
 
 @with_groups
@@ -18,14 +19,17 @@ def train(
     log: LogArgument = None,
     *,
     specs: Annotated[
-        list[str],
+        list[str] | None,
         typer.Option(
             "--predictor",
             "-p",
             metavar="NAME[:param=value,…]",
             help="The predictor to train, such as fxl:k=3. See `spa-tui predictors`.",
         ),
-    ],
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saved set-up, in place of -p.")
+    ] = None,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save it.")
     ],
@@ -33,14 +37,16 @@ def train(
     log_options: LogOptions,
 ) -> None:
     """Teach a predictor a whole log, and save it for spa_core.load."""
-    from spa_core.evaluation.setup import Entry
+    from spa_core.evaluation.setup import source_file
 
-    if len(specs) > 1:
-        raise InputError("A file holds one predictor. Give -p once.")
-    entry, source = Entry.of(specs[0]), log_options.source(log)
+    entries = SetupOptions(specs, config=config).setup().entries
+    if len(entries) > 1:
+        choices = ", ".join(each.predictor.spec for each in entries)
+        raise InputError(f"A file holds one predictor. Give -p once, with one of: {choices}.")
+    entry, source = entries[0], log_options.source(log)
     predictor = entry.predictor
     inputs = log_options.inputs(source)
-    check_output(output, [*inputs, *filter(None, [predictor.name.rpartition(":")[0]])])
+    check_output(output, [*inputs, *filter(None, [config, source_file(predictor.name)])])
     learned = log_options.read(log)
     with progress_bar() as progress:
         predictor.learn_log(learned, progress).save(output)

@@ -8,7 +8,7 @@ import typer
 
 from spa_core.text import percent, visible
 from tui.cli.console import note, print_table, progress_bar
-from tui.cli.groups import with_groups
+from tui.cli.groups import fraction, with_groups
 from tui.cli.job import Job
 from tui.cli.log_options import LogArgument, LogOptions
 from tui.cli.output import OutputOptions, points, say
@@ -25,7 +25,9 @@ def tune(
     *,
     target_accuracy: Annotated[
         float | None,
-        typer.Option(metavar="A", help="Also find the threshold that gives it, such as 0.8."),
+        typer.Option(
+            metavar="A", parser=fraction, help="Also find the threshold that gives it, such as 0.8."
+        ),
     ] = None,
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the tuned set-up, for --config.")
@@ -35,7 +37,10 @@ def tune(
         typer.Option(metavar="NAME|none", help="Search only this parameter. Repeatable."),
     ] = None,
     holdout: Annotated[
-        float, typer.Option(metavar="F", help="The later share of each user, to report on.")
+        float,
+        typer.Option(
+            metavar="F", parser=fraction, help="The later share of each user, to report on."
+        ),
     ] = 0.3,
     search_events: Annotated[
         int, typer.Option(metavar="N", help="Search on a sample, if there are more events.")
@@ -99,6 +104,8 @@ def _print(tuning: "Tuning", log: "Log") -> None:
         say(f"{best.entry.predictor.label}: {best.choice.verdict}")
     elif len(ranked) > 1:
         say(f"On the later events: {compare(best.later, ranked[1].later).verdict}")
+    if best.entry.predictor.params != best.start.params and not best.gain.different:
+        say(f"Its new parameters did not clearly beat {best.start.label} on the later events.")
     print(f"\n    {visible(shlex.join(['-p', best.entry.spec]))}\n")
     for line in tuning.setup.python(best.entry).split("\n"):
         print(f"    {visible(line)}")

@@ -15,6 +15,7 @@ Answer = TypeVar("Answer")
 class BaseScreen(Screen[Any]):
     """A full screen. End its `compose` with a `KeyBar`."""
 
+    AUTO_FOCUS = ""  # the focus is a mode, which closing a dialog must not enter
     ABOUT: ClassVar[str] = ""
     """Opens its help."""
     BAR_ORDER: ClassVar[tuple[str, ...]] = ()

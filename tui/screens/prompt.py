@@ -95,7 +95,7 @@ class Prompt(Dialog[Answer]):
             rows = window(len(self._listed), height - len(lines), self._chosen)
             notes = max((len(self._listed[row].note) for row in rows), default=0)
             longest = max((cell_len(self._listed[row].value[:width]) for row in rows), default=0)
-            column = min(longest, max(width - notes - 3, width // 2))
+            column = min(max(longest, 8), max(width - notes - 3, width // 2))
             for row in rows:
                 choice, chosen = self._listed[row], row == self._chosen
                 line = Line("▌" if chosen else " ", ink.accent)

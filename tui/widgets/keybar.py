@@ -29,9 +29,9 @@ class KeyBar(Canvas):
         for name in _ALWAYS_SHOWN:
             right.extend(entries.pop(name, Line()))
         order: tuple[str, ...] = getattr(self.screen, "BAR_ORDER", ())
-        own = {binding.description for binding, node in shown if node is not self.screen}
+        own = {binding.description for binding, node in shown if node is self.screen.focused}
         for name in sorted(entries, key=lambda n: (n not in own, (*order, n).index(n))):
-            entry = entries[name]
-            if left.width + entry.width + right.width <= width:
-                left.extend(entry)
+            if left.width + entries[name].width + right.width > width:
+                break
+            left.extend(entries[name])
         return [left.flush_right(right, width)]

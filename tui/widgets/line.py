@@ -29,7 +29,7 @@ def shortened(text: str, width: int, cut: Literal["end", "middle"] = "end") -> s
         return text
     if width < 1:
         return ""
-    kept = (width - 1) // 2 if cut == "middle" and width > 6 else 0
+    kept = (width - 1) * 2 // 3 if cut == "middle" and width > 6 else 0
     tail = text[-kept:] if kept else ""
     while cell_len(tail) > kept:
         tail = tail[1:]

@@ -161,7 +161,7 @@ def _label_rows(ends: list[tuple[float, Curve]], axis: Axis, rows: int) -> dict[
 
 def _ruler(ink: Ink, axis: Axis, columns: int) -> Line:
     line = Line()
-    for tick in axis.ticks(columns // (len(axis.format(axis.high)) + 6)):
+    for tick in axis.ticks(max(columns // 10, 3)):
         text = f" {axis.format(tick)} "
         middle = round(float(axis.share(np.array(tick))) * (columns - 1))
         start = min(max(middle - len(text) // 2, 0), columns - len(text))

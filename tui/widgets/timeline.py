@@ -22,7 +22,7 @@ class Timeline(Canvas):
 
     def pace(self, playing: bool, speed: str, toggle: Click) -> Line:
         line = Line(" ▶ ", self.ink.good) if playing else Line(" ‖ ", self.ink.warning)
-        return line.add(f"{speed} ", self.ink.text).clickable(toggle)
+        return line.add(f"{speed} ", self.ink.text).clickable(toggle).add("+- ", self.ink.key)
 
     def around(self, left: Line, right: Line, width: int, played: float, ready: float = 1) -> Line:
         """`played` and `ready` are shares of the whole."""

@@ -42,9 +42,10 @@ class BreakdownView(View[Breakdown]):
 
     def draw(self, ink: Ink, finding: Breakdown, width: int, height: int) -> list[Line]:
         ceiling = (
-            f"Actions that were new when they came put the ceiling at {percent(finding.ceiling)}."
+            f"Never-seen actions cannot be guessed, so the ceiling is {percent(finding.ceiling)}."
         )
-        room = max(height - 3, 1)
+        foot = paragraph(ceiling, width, ink.muted)
+        room = max(height - 2 - len(foot), 1)
         count, _ = self.rows(finding, slice(0))
         if not count:
             return centred("There are none so far.", width, height, ink.muted)
@@ -59,7 +60,7 @@ class BreakdownView(View[Breakdown]):
         lines += [Line() for _ in range(room - len(rows))]
         shown = f"{self.first_row + 1:,}–{self.first_row + len(rows):,} of {count:,} "
         more = Line("pgup pgdn ", ink.key).add(shown, ink.muted) if count > room else Line()
-        return [*lines, Line().flush_right(more, width), *paragraph(ceiling, width, ink.muted)]
+        return [*lines, Line().flush_right(more, width), *foot]
 
     def _line(self, row: Row, ink: Ink, name_width: int, length: int, heading: bool) -> Line:
         line, style = Line(" "), ink.muted if heading else ink.text

@@ -17,14 +17,12 @@ from tui.widgets.line import Line, paragraph
 
 
 class CurveView(View[Chart]):
-    curve: str
-
     def depends_on(self) -> None:
         return None
 
     def job(self) -> Callable[[Progress], Chart]:
         line_up = [view.scored for view in self.board.snapshot.lanes]
-        return lambda _: curve(self.curve, line_up)
+        return lambda _: curve(self.name, line_up)
 
     def standing(self, scored: Scored) -> str:
         metrics = scored.metrics
@@ -43,7 +41,9 @@ class CurveView(View[Chart]):
             )
 
         standing = Line(f" {focused.label} ", ink.series(focused.lane.colour, bold=True))
-        standing.add(self.standing(focused.scored) if focused.scored else "failed.", ink.text)
+        standing.add(
+            self.standing(focused.scored) if focused.scored else focused.waiting_for, ink.text
+        )
         foot = [standing, *paragraph(finding.note, width, ink.muted)]
         on_top = sorted(finding.series, key=lambda series: views[series.position] is focused)
         chart = replace(finding, series=tuple(on_top))
@@ -51,15 +51,18 @@ class CurveView(View[Chart]):
 
 
 class ThresholdCurve(CurveView):
-    name, curve = "threshold", "applicability"
+    name = "applicability"
 
 
 class HistoryCurve(CurveView):
-    name = curve = "history"
+    name = "history"
+
+    def standing(self, scored: Scored) -> str:
+        return f"comes to a hit rate of {percent(scored.metrics.hit_rate)}."
 
 
 class TopKCurve(CurveView):
-    name = curve = "top-k"
+    name = "top-k"
     adjusts = "k"
 
     def standing(self, scored: Scored) -> str:
@@ -68,7 +71,7 @@ class TopKCurve(CurveView):
 
 
 class CalibrationCurve(CurveView):
-    name = curve = "calibration"
+    name = "calibration"
 
     def standing(self, scored: Scored) -> str:
         error = scored.calibration.error

@@ -29,19 +29,24 @@ class LeadView(View[dict[Lane, Comparison]]):
         self, ink: Ink, finding: dict[Lane, Comparison], width: int, height: int
     ) -> list[Line]:
         if not finding:
-            return centred("Comparing takes two working predictors.", width, height, ink.muted)
+            return centred("Comparing takes two predictors with results.", width, height, ink.muted)
         lanes, rival = list(finding), self.board.rival_view.lane
         chosen = lanes.index(rival) if rival in finding else 0
         verdict = [Line(), *paragraph(finding[lanes[chosen]].verdict, width, ink.strong)]
         units = "users" if finding[lanes[0]].unit == "user" else "blocks of events"
         method = f"Both predict the same events. Bars are 95% intervals, over {units}."
+        if self.board.focused.threshold != self.board.rival_view.threshold:
+            unequal = "Their thresholds differ, and abstaining counts as a miss. View 1 is fairer."
+            verdict += paragraph(unequal, width, ink.warning)
         verdict += paragraph(method, width, ink.muted)
 
         ends = [0.0, *(end for each in finding.values() for end in (each.low, each.high) if end)]
         label_width = min(max(cell_len(each.b) for each in finding.values()) + 1, width // 4)
         label_width = max(label_width, 12)
         room = max(width - label_width - 29, 3)
-        heading = Line(" ").cell("lead over", label_width, ink.muted).add("  points  ", ink.muted)
+        focused = self.board.focused
+        heading = Line(" how far ", ink.muted).add(focused.label, ink.series(focused.lane.colour))
+        heading.add(" is ahead of each, in points of hit rate", ink.muted)
         lines = [heading.pad(width).on(ink.band)]
         for number in window(len(lanes), height - len(verdict) - 1, chosen):
             lane, comparison = lanes[number], finding[lanes[number]]
@@ -61,7 +66,7 @@ def _interval(ink: Ink, comparison: Comparison, lowest: float, highest: float, r
     def column(value: float) -> int:
         return round((value - lowest) / ((highest - lowest) or 1) * (room - 1))
 
-    word, style = ("ahead", ink.good) if gap > 0 else ("behind", ink.bad)
+    word, style = ("it leads", ink.good) if gap > 0 else ("it trails", ink.bad)
     if not comparison.different:
         word, style = "could be chance", ink.warning
     line = Line(f"{100 * gap:+8.1f}  ", ink.strong)

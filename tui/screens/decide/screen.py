@@ -78,7 +78,7 @@ class DecideScreen(BoardScreen):
         board.race.seek(board.race.span[1])
 
     def compose(self) -> ComposeResult:
-        yield StatusLine(self.board, "decide", plays=False)
+        yield StatusLine(self.board, "curves", plays=False)
         yield self._tabs
         yield self.body
         yield PredictorPicker(self.board)
@@ -98,19 +98,24 @@ class DecideScreen(BoardScreen):
         super().repaint()
         race, view = self.board.race, self.view
         self.finding = None
-        if self.is_complete:
-            lanes = tuple((lane.run, race.scoring_of(lane), lane.run.error) for lane in race.lanes)
+        # A slow predictor does not hold up the others.
+        ready = [each.lane for each in self.board.snapshot.lanes if each.scored]
+        if ready or self.is_complete:
+            lanes = tuple((lane.run, race.scoring_of(lane)) for lane in ready)
             asked = view, view.depends_on(), race.span, race.cursor, lanes
             self.finding = self._latest.outcome(asked, view.job)
-            self.is_complete = self.finding is not None
+            self.is_complete &= self.finding is not None
         self._tabs.redraw()
         self.body.redraw()
 
     def _draw_tabs(self, ink: Ink, width: int, height: int) -> list[Line]:
         items = []
         for number, view in enumerate(self.views):
-            item = Line(f" {number + 1}", ink.key) if width >= 90 else Line()
-            item.add(f" {view.name} ", ink.chip if view is self.view else ink.text)
+            item = Line(f" {number + 1}", ink.key)
+            item.add(
+                f" {view.name} " if width >= 100 or view is self.view else f" {view.name}",
+                ink.chip if view is self.view else ink.text,
+            )
             items.append(item.clickable(partial(self.action_show, number)))
         return [choice_line(items, self.views.index(self.view), width)]
 

@@ -13,7 +13,7 @@ Finding = TypeVar("Finding")
 
 
 class View(ABC, Generic[Finding]):
-    """Its finding is worked out in the background, once every predictor has reached the cursor."""
+    """Its finding is worked out in the background, from the predictors that are ready."""
 
     name: str
     adjusts: ClassVar[str] = "threshold"

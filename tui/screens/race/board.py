@@ -32,6 +32,8 @@ class Subject:
     """The command-line options that it was read with."""
     typing: Typing
     notes: tuple[str, ...] = ()
+    pretrain: str | None = None
+    """The Python call that reads the log which is learned first."""
 
 
 class Board:

@@ -21,7 +21,7 @@ class ActionInput(TextInput):
     """Calls `on_action` with each line that is entered, or with each key if `by_keystroke`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        _typing("enter", "submit", "Do the typed action", bar="do it"),
+        _typing("enter,ctrl+j", "submit", "Do the typed action"),
         _typing(
             "tab,down", "complete(1)", "Complete it; again for the next suggestion", bar="complete"
         ),

@@ -19,18 +19,30 @@ from tui.screens.race.entry import ActionInput, Suggestions
 from tui.screens.race.screen import LEGEND, RaceScreen
 
 _typing = partial(key, section="Typing")
+_WHILE_TYPING = ("undo", "new_session", "state", "back")
 
 
 class LiveScreen(RaceScreen):
     ABOUT = (
         f"Type actions, and watch the predictors learn them. Each is recorded at once.\n\n{LEGEND}"
     )
-    BAR_ORDER = ("undo", "new session", "type", "tune", "step", "why", "curves", "predictor")
+    BAR_ORDER = (
+        "undo",
+        "session",
+        "other keys",
+        "state",
+        "type",
+        "tune",
+        "step",
+        "why",
+        "curves",
+        "predictor",
+    )
     BINDINGS: ClassVar[list[BindingType]] = [
         _typing("i", "type", "Type actions", bar="type"),
         _typing("ctrl+z", "undo", "Undo the last action or new session", bar="undo"),
-        _typing("ctrl+n", "new_session", "Start a new session", bar="new session"),
-        _typing("ctrl+t", "state", "Set the state that the next actions happen in"),
+        _typing("ctrl+n", "new_session", "Start a new session", bar="session"),
+        _typing("ctrl+t", "state", "Set the state that the next actions happen in", bar="state"),
         _typing("escape", "leave", "Stop typing, to use the other keys; or go back", bar="done"),
     ]
 
@@ -57,14 +69,15 @@ class LiveScreen(RaceScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "leave":
             return self.is_typing or super().check_action("back", ())
-        if action in ("leap", "why"):  # their other keys would slip past the input
-            return not self.is_typing
+        if self.is_typing and action not in _WHILE_TYPING:
+            return False
         return super().check_action(action, parameters)
 
     def repaint(self) -> None:
         hint = "type an action, then Enter" if self.is_typing else "press i to type"
         by_keystroke = self.is_typing and self.entry.by_keystroke
         self.entry.placeholder = "every key is an action" if by_keystroke else hint
+        self.tuner.set_class(self.is_typing, "-brief")
         super().repaint()
 
     def on_descendant_focus(self) -> None:
@@ -127,10 +140,20 @@ class WhatIfScreen(LiveScreen):
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         _typing("escape", "back", "Return to the replay", bar="return"),
-        _typing("ctrl+o", "leave", "Stop typing, to use the other keys"),
+        _typing("ctrl+o", "leave", "Stop typing, to use the other keys", bar="other keys"),
     ]
 
     def __init__(self, replay: Board) -> None:
         race = LiveRace.branching(replay.race, replay.subject.typing)
         super().__init__(race, replace(replay.subject, notes=()), "what if")
         self.board.focus = race.lanes[replay.race.lanes.index(replay.focus)]
+        self._replays_setup = self._arguments
+
+    @property
+    def _arguments(self) -> list[str]:
+        return self.race.setup.arguments()
+
+    def action_back(self) -> None:
+        if self._arguments != self._replays_setup:
+            self.app.notify("That tuning was part of the what-if. The replay keeps its own.")
+        super().action_back()

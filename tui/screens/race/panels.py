@@ -79,9 +79,9 @@ class Panels(BoardCanvas):
     def _row(self, view: LaneView, width: int, label_width: int) -> Line:
         ink, colour, focused = self.ink, view.lane.colour, view is self.board.focused
         line = Line("▌" if focused else " ", ink.series(colour))
-        line.cell(view.label, label_width, ink.series(colour, bold=focused), cut="middle").add(" ")
-        marks = 1 if width < 100 else 8
-        line.flush_right(self._marks(view, marks), line.width + marks)
+        marks = 1 if width < 100 else 8  # they come first, being about the past
+        line.flush_right(self._marks(view, marks), line.width + marks).add(" ")
+        line.cell(view.label, label_width, ink.series(colour, bold=focused), cut="middle")
 
         room = width - line.width - 1
         count = max(min(self.board.race.scoring.top_k, room // _NARROWEST_CELL), 1)
@@ -103,10 +103,11 @@ class Panels(BoardCanvas):
         if width < 24:
             figure = figure[1:] if probability < 1 else "1.0"
         length = min(width * 2 // 5, 24) if width >= 24 else width // 5
-        if width >= 24 and self._has_long_names:
-            length = width // 6
+        if self._has_long_names:
+            length = width // 6 if width >= 24 else 1
         text = ink.strong if leads else ink.text if view.answers else ink.muted
-        text = ink.good if action == self.board.revealed else text
+        if (coming := self.board.revealed) is not None:
+            text = ink.good if action == coming else ink.bad if leads else text
         line = Line().cell(action, width - length - len(figure) - 2, text, cut="middle").add(" ")
         strength = 1.0 if leads else 0.7 if view.answers else 0.4
         line.meter(probability, length, ink.series(view.lane.colour, strength), ink.track)

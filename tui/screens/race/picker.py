@@ -26,5 +26,9 @@ class PredictorPicker(BoardCanvas):
             if view is board.focused:
                 style += self.ink.reversed
             click = partial(board.focus_on, view.lane)
-            items.append(Line().add(f" {shortened(view.label, width // 3)} ", style, click))
+            items.append(
+                Line().add(
+                    f" {shortened(view.label, width // 3)}{'…' * view.is_pending} ", style, click
+                )
+            )
         return [choice_line(items, board.snapshot.lanes.index(board.focused), width)]

@@ -18,18 +18,39 @@ from tui.keys import key
 from tui.screens.base import Dialog
 from tui.screens.prompt import Prompt
 from tui.screens.race.board import Board, BoardCanvas
-from tui.widgets.line import Line, paragraph
+from tui.widgets.line import Line
+
+
+def _command_parts(board: Board) -> list[str]:
+    """Each option with its value."""
+    subject = board.subject
+    source = subject.source or str(subject.typing.recorder.path or "RECORDING")
+    parts = [shlex.join(["spa-tui", "evaluate", source])]
+    for word in map(shlex.quote, [*subject.options, *board.race.setup.arguments()]):
+        parts[-1:] = [parts[-1], word] if word.startswith("-") else [f"{parts[-1]} {word}"]
+    return parts
 
 
 def command_line(board: Board) -> str:
-    subject = board.subject
-    source = subject.source or str(subject.typing.recorder.path or "RECORDING")
-    words = ["spa-tui", "evaluate", source, *subject.options, *board.race.setup.arguments()]
-    return shlex.join(words)
+    return " ".join(_command_parts(board))
+
+
+def _command_lines(board: Board, width: int) -> list[str]:
+    """Broken so that a shell still reads it as one."""
+    first, *rest = map(visible, _command_parts(board))
+    lines = [first]
+    for part in rest:
+        fits = len(lines[-1]) + len(part) + 3 <= width
+        lines[-1:] = [f"{lines[-1]} {part}"] if fits else [f"{lines[-1]} \\", f"  {part}"]
+    return lines
+
+
+def _scope(board: Board) -> str:
+    return "" if board.race.viewed_user is None else ", for all users"
 
 
 def python_lines(board: Board) -> list[str]:
-    return board.race.setup.python(board.focus.entry).split("\n")
+    return board.race.setup.python(board.focus.entry, board.subject.pretrain).split("\n")
 
 
 class RecipePanel(BoardCanvas):
@@ -39,10 +60,16 @@ class RecipePanel(BoardCanvas):
         ink, view = self.ink, self.board.focused
         heading = Line(" to ship ", ink.muted).add(view.label, ink.series(view.lane.colour))
         lines = [Line(), heading.pad(width).on(ink.band)]
-        for code in python_lines(self.board):
-            lines += [Line(f" {part}", ink.text) for part in textwrap.wrap(code, max(width - 2, 1))]
-        again = [Line(), Line(" to run this again", ink.muted).pad(width).on(ink.band)]
-        again += paragraph(command_line(self.board), width, ink.text)
+        again = [
+            Line(),
+            Line(f" to run this again{_scope(self.board)}", ink.muted).pad(width).on(ink.band),
+        ]
+        for block, code in (
+            (lines, python_lines(self.board)),
+            (again, _command_lines(self.board, width - 2)),
+        ):
+            parts = (part for line in code for part in textwrap.wrap(line, max(width - 2, 1)))
+            block += [Line(f" {part}", ink.text) for part in parts]
         fitting = [each for each in (lines + again, lines) if len(each) <= height]
         return fitting[0] if fitting else []
 
@@ -67,8 +94,8 @@ class RecipeDialog(Dialog[None]):
         with VerticalScroll(classes="dialog") as box:
             box.border_title = "This set-up"
             box.border_subtitle = "c copy command · p copy Python · s save to a file · esc close"
-            yield Static("On the command line", classes="caption")
-            yield Static(Content(self._command + "\n"))
+            yield Static(f"On the command line{_scope(self._board)}", classes="caption")
+            yield Static(Content("\n".join([*_command_lines(self._board, 68), ""])))
             yield Static(Content(f"{visible(self._label)} in Python"), classes="caption")
             yield Static(Content(self._python))
 

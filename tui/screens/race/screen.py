@@ -39,20 +39,8 @@ LEGEND = (
 
 class RaceScreen(FindingScreen):
     BAR_ORDER: ClassVar[tuple[str, ...]] = (
-        "play",
-        "step",
-        "speed",
-        "tune",
-        "what if",
-        "type",
-        "why",
-        "curves",
-        "predictor",
-        "threshold",
-        "user",
-        "add",
-        "export",
-        "sweep",
+        *("play", "step", "tune", "why", "curves", "what if", "export", "predictor", "add"),
+        *("speed", "threshold", "user", "sweep"),
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         _line_up("up", "focus_lane(-1)", "Choose the previous predictor", bar="predictor"),
@@ -117,7 +105,7 @@ class RaceScreen(FindingScreen):
         self._arranged_for = width, height, lanes, top_k
         spacious = height >= 32
         self.set_class(spacious, "-spacious")
-        room = height - _FIXED_LINES - len(self.entry_widgets()) - 3 * spacious
+        room = height - _FIXED_LINES - 3 * spacious  # the entry takes a line from the tuner
         cards = arrange(lanes, top_k, width, room - min(max(lanes + 1, 8), 11))
         # Seeing every predictor comes before the leaderboard's last rows.
         panels = cards if cards.columns else arrange(lanes, room, width, room - 5)

@@ -23,7 +23,9 @@ class StatusLine(Timeline):
         total = f"{stop - start:,}"
         right = Line(f" {race.cursor - start:>{len(total)},}", ink.text)
         right.add(f" / {total} ", ink.muted)
-        if self._plays:
+        if self._mode == "follow" and race.cursor == stop:
+            right.add(" ● following ", ink.good)
+        elif self._plays:
             speed = "flat out" if playback.speed == FLAT_OUT else f"{playback.speed:,}/s"
             right.extend(self.pace(playback.playing, speed, self._toggle))
         for setting in self._settings(every=width >= 110):

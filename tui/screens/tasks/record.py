@@ -1,5 +1,6 @@
 """Recording trials with the terminal's own mouse, and being recognised."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -55,7 +56,7 @@ class RecordScreen(TasksScreen):
         _recording("up", "choose(-1)", "Choose the previous task", bar="task"),
         _recording("down", "choose(1)", "Choose the next task", bar="task"),
         _recording("n", "new_task", "Name a new task", bar="new task"),
-        _recording("u", "undo", "Take back the last trial", bar="undo"),
+        _recording("ctrl+z,u", "undo", "Take back the last trial", bar="undo"),
         _recording("r", "replay", "Replay and score the recorded trials", bar="replay"),
         _recording("s", "save", "Save the first recogniser as a model", bar="save model"),
         _recording("enter", "afresh", "Start the guess afresh"),
@@ -88,9 +89,13 @@ class RecordScreen(TasksScreen):
     def on_unmount(self) -> None:
         if self._training:
             self._training.cancel()
-        if self.studio.added and isinstance(self.app, SpaApp):
-            trials, path = counted(self.studio.added, "trial"), self.studio.file.path
-            self.app.parting_notes.append(f"Recorded {trials} to {path}")
+        if isinstance(self.app, SpaApp):
+            notes, path = self.app.parting_notes, self.studio.file.path
+            if self.studio.added:
+                notes.append(f"Recorded {counted(self.studio.added, 'trial')} to {path}")
+                notes.append(f"To watch them: spa-tui tasks replay {shlex.quote(str(path))}")
+            if self.is_recording:
+                notes.append("The trial that was still being recorded was not kept.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("keep", "cancel"):

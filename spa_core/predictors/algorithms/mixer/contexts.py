@@ -56,10 +56,12 @@ CONTEXTS = (
     Context("after {context}, whatever the last one", (SECOND_LAST,), MEDIUM, 2),
     Context("after {context}, whatever the last two", (THIRD_LAST,), MEDIUM, 3),
     Context("after {context}, whatever the middle one", (LAST, THIRD_LAST), MEDIUM, 3),
-    Context("after {context}, with the same lead-up", (LAST, THIRD_DIFFERENT), MEDIUM, 1),
+    Context(
+        "after {context}, with the same action shortly before", (LAST, THIRD_DIFFERENT), MEDIUM, 1
+    ),
     Context("after {context}, among the same 4 actions", (LAST, LAST_4_SET), NARROW, 1),
     Context("after {context}, among the same 6 actions", (LAST, LAST_6_SET), NARROW, 1),
-    Context("after {context}, had the last one not come", (SECOND_LAST,), WIDE, 2, borrows=1),
+    Context("after {context}, as if the last were a detour", (SECOND_LAST,), WIDE, 2, borrows=1),
     Context("after {context}, as many times in a row", (LAST, RUN), MEDIUM, 1),
     Context("in this session", (SESSION,), MEDIUM),
     Context("after {context} in this session", (LAST, SESSION), NARROW, 1),
