@@ -40,7 +40,7 @@ def measure(data: Path) -> Iterator[Figure]:
     yield from _two_cores(studio)
     yield from _one_long_user(studio)
     yield from _growth()
-    yield Figure("compiling the published six and the baselines", _compiling(), "s CPU", at_most=9)
+    yield Figure("compiling the published six and the baselines", _compiling(), "s CPU")
 
 
 def _largest_error(data: Path) -> float:

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import re
 import subprocess
 from collections.abc import Iterator
 from itertools import islice
@@ -10,11 +9,21 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from benchmarks.driving import (
+    DOWN,
+    END,
+    LEFT,
+    PAGE_UP,
+    RIGHT,
+    at_the_end,
+    cpu_seconds,
+    is_current,
+    key_milliseconds,
+    peak_megabytes,
+    position,
+)
 from benchmarks.report import Figure, best_seconds
 from benchmarks.terminal import COMMAND, Terminal
-
-RIGHT, LEFT, DOWN, HOME, END, PAGE_UP = (f"\x1b[{code}" for code in ("C", "D", "B", "H", "F", "5~"))
-_PENDING = re.compile("getting ready|catching up|learning…|orking it out|Opening")
 
 
 def measure(data: Path) -> Iterator[Figure]:
@@ -45,15 +54,18 @@ def _starting(folder: Path) -> Iterator[Figure]:
         [*COMMAND, "replay", "editor"], {"NUMBA_CACHE_DIR": str(folder / "b")}
     ) as terminal:
         yield Figure("first run ever: first frame", terminal.until("hit rate"), "s", at_most=1)
-        shown = terminal.until(lambda text: _is_current(text) and _position(text) > 0)
+        shown = terminal.until(lambda text: is_current(text) and position(text) > 0)
         yield Figure("first run ever: every predictor is predicting", shown, "s", at_most=3)
         terminal.send(" ").until("‖")
-        yield Figure("first run ever: a step while compiling", _steps(terminal), "ms", at_most=50)
+        yield Figure(
+            "first run ever: a step while compiling", key_milliseconds(terminal), "ms", at_most=50
+        )
         yield Figure("first run ever: quitting while compiling", terminal.send("q").exit()[1], "s")
 
 
 def _retuning(log: Path) -> Iterator[Figure]:
-    with _at_the_end(log) as terminal:
+    with at_the_end(log) as terminal:
+        terminal.watch(0.5)
         slowest = 0.0
         terminal.send("t")
         for _ in range(6):
@@ -65,23 +77,21 @@ def _retuning(log: Path) -> Iterator[Figure]:
 
 
 def _large(name: str, log: Path, megabytes: int) -> Iterator[Figure]:
-    with _at_the_end(log) as terminal:
-        yield Figure(f"{name}: a step", _steps(terminal, LEFT), "ms", at_most=50)
-        yield Figure(f"{name}: a seek", _steps(terminal, PAGE_UP, 19), "ms", at_most=50)
+    with at_the_end(log) as terminal:
+        terminal.watch(0.5)
+        yield Figure(f"{name}: a step", key_milliseconds(terminal, LEFT), "ms", at_most=50)
+        yield Figure(f"{name}: a seek", key_milliseconds(terminal, PAGE_UP, 19), "ms", at_most=50)
         terminal.send(END).watch(0.3)
         times = [terminal.send(">").until(f"threshold {step / 20:g} ") for step in range(1, 10)]
         yield Figure(f"{name}: a threshold change", 1000 * median(times), "ms", at_most=50)
 
         terminal.watch(1.5)
-        before = _cpu_seconds(terminal)
+        before = cpu_seconds(terminal)
         terminal.watch(3)
         yield Figure(
-            f"{name}: CPU, paused", (_cpu_seconds(terminal) - before) / 0.03, "%", at_most=2
+            f"{name}: CPU, paused", (cpu_seconds(terminal) - before) / 0.03, "%", at_most=2
         )
-        peak = re.findall(
-            r"VmHWM:\s*(\d+)", Path(f"/proc/{terminal.process.pid}/status").read_text()
-        )
-        yield Figure(f"{name}: peak memory", int(peak[0]) * 1024 / 1e6, "MB", at_most=megabytes)
+        yield Figure(f"{name}: peak memory", peak_megabytes(terminal), "MB", at_most=megabytes)
 
         views = {"c": "answered →", "2": "per user →", "3": "shown →", "4": "confidence →"}
         slowest = max(terminal.send(key).until(axis) for key, axis in views.items())
@@ -93,43 +103,12 @@ def _large(name: str, log: Path, megabytes: int) -> Iterator[Figure]:
 
 def _what_if(name: str, terminal: Terminal) -> Iterator[Figure]:
     def typed(keys: str, count: int) -> float:
-        return terminal.send(keys).until(lambda t: _position(t) == count and _is_current(t))
+        return terminal.send(keys).until(lambda t: position(t) == count and is_current(t))
 
     yield Figure(f"{name}: what if opens", terminal.send("i").until("then Enter"), "s")
     yield Figure(f"{name}: its first action, typed at once", typed("a\r", 1), "s")
     yield Figure(f"{name}: its next action", 1000 * typed("b\r", 2), "ms")
     yield Figure(f"{name}: undo", 1000 * typed("\x1a", 1), "ms", at_most=50)
-
-
-def _at_the_end(log: Path) -> Terminal:
-    terminal = Terminal([*COMMAND, "replay", log, "--paused"])
-    terminal.until("hit rate")
-    terminal.send(END).until(lambda text: _position(text) > 0 and _is_current(text))
-    terminal.watch(0.5)
-    return terminal
-
-
-def _steps(terminal: Terminal, key: str = RIGHT, count: int = 15) -> float:
-    def one() -> float:
-        terminal.watch(0.1)
-        was = _position(terminal.text)
-        return terminal.send(key).until(lambda t: _position(t) != was and _is_current(t))
-
-    return 1000 * median(one() for _ in range(count))
-
-
-def _position(text: str) -> int:
-    found = re.search(r"([\d,]+) / [\d,]+", text)
-    return int(found[1].replace(",", "")) if found else -1
-
-
-def _is_current(text: str) -> bool:
-    return not _PENDING.search(text)
-
-
-def _cpu_seconds(terminal: Terminal) -> float:
-    fields = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _one_stream(log: Path, events: int, folder: Path) -> Path:

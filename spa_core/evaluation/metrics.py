@@ -39,8 +39,9 @@ def by_user(blocks: Blocks) -> Blocks:
     firsts = np.flatnonzero(np.diff(blocks.user, prepend=-1))
     if len(firsts) == len(blocks.user):
         return blocks
-    ends = np.maximum.reduceat(blocks.end, firsts)
-    return Blocks(ends, blocks.user[firsts], np.add.reduceat(blocks.sums, firsts))
+    lasts = np.append(firsts[1:], len(blocks.user)) - 1
+    sums = np.diff(blocks.sums.cumsum(axis=0)[lasts], axis=0, prepend=0)
+    return Blocks(blocks.end[lasts], blocks.user[lasts], sums)
 
 
 def averaged(parts: Array, wholes: Array, average: Average) -> float | None:

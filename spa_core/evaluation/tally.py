@@ -73,6 +73,7 @@ class Tally:
         self._running = np.zeros((1, COLUMNS))
         # Readers in other threads see a consistent prefix: (stretches, keys, running sums).
         self._filled = 0, self._keys, self._running
+        self._latest_table: tuple[object, int, Array] = None, 0, self._running
 
     @property
     def filled(self) -> int:
@@ -129,22 +130,30 @@ class Tally:
     ) -> Blocks:
         """A block per scored stretch of events `start:stop`. `start` is on a cut."""
         stop = self.filled if stop is None else stop
-        chosen = np.arange(self.stretches.at(start), self.stretches.at(stop - 1) + 1)
-        chosen = chosen[self.stretches.scored[chosen] & (start < stop)]
         level = round(threshold * self.steps) + 1
         band = 2 * level
         if not self._on_grid(threshold):
             band = 2 * (math.floor(threshold * self.steps) + 1) + 1
-        sums = np.zeros((len(chosen), COLUMNS))
-        for keys, running in self._parts(start, stop, trace):
-            begin, answering, end = (
-                keys.searchsorted(chosen * self._bands + offset)
-                for offset in (0, band, self._bands)
-            )
-            sums[:, 1:] += running[end, 1:] - running[answering, 1:]
-            sums[:, EVENTS] += running[end, EVENTS] - running[begin, EVENTS]
+        filled, latest = self._filled, self._latest_table  # the cursor moves more than the rest
+        if latest[0] is not filled or latest[1] != band:
+            table = self._table(range(filled[0]), band, *filled[1:])
+            latest = self._latest_table = filled, band, table
+        first, whole = self._stored(start, stop, filled[0])
+        chosen = np.arange(first, self.stretches.at(stop - 1) + 1 if start < stop else first)
+        tables = [latest[2][first:whole]]
+        for rest in self._rest(whole, stop, trace):
+            tables.append(self._table(range(whole, first + len(chosen)), band, *rest))
+        kept = self.stretches.scored[chosen]
         end = np.minimum(self.stretches.cuts[chosen + 1], stop)
-        return Blocks(end, self.stretches.user[chosen], sums)
+        return Blocks(end[kept], self.stretches.user[chosen][kept], np.concatenate(tables)[kept])
+
+    def _table(self, stretches: range, band: int, keys: Array, running: Array) -> Array:
+        """A line of sums for each stretch, with answers counted from `band` up."""
+        lowest = np.arange(stretches.start, stretches.stop) * self._bands
+        begin, answering, end = (keys.searchsorted(lowest + at) for at in (0, band, self._bands))
+        sums: Array = running[end] - running[answering]
+        sums[:, EVENTS] = running[end, EVENTS] - running[begin, EVENTS]
+        return sums
 
     def cells(self, start: int = 0, stop: int | None = None, trace: Trace | None = None) -> Cells:
         """The scored events of `start:stop`, in order of user and level. `start` is on a cut."""
@@ -165,16 +174,22 @@ class Tally:
     def _parts(self, start: int, stop: int, trace: Trace | None) -> list[tuple[Array, Array]]:
         """Keys and running sums: those stored, then any that only the trace can give."""
         stretches, keys, running = self._filled
-        first = self.stretches.at(start)
-        whole = max(min(stretches, self.stretches.at(stop)), first)
+        first, whole = self._stored(start, stop, stretches)
         low, high = keys.searchsorted([first * self._bands, whole * self._bands])
-        parts = [(keys[low:high], running[low : high + 1])]
-        rest = int(self.stretches.cuts[whole])
-        if rest < stop:
-            assert trace is not None
-            keys, sums = self.summed(rest, trace[rest:stop])
-            parts.append((keys, np.concatenate([np.zeros((1, COLUMNS)), sums.cumsum(axis=0)])))
-        return parts
+        return [(keys[low:high], running[low : high + 1]), *self._rest(whole, stop, trace)]
+
+    def _stored(self, start: int, stop: int, filled: int) -> tuple[int, int]:
+        """The range of filled stretches that lie wholly within events `start:stop`."""
+        first = self.stretches.at(start)
+        return first, max(min(filled, self.stretches.at(stop)), first)
+
+    def _rest(self, stretch: int, stop: int, trace: Trace | None) -> list[tuple[Array, Array]]:
+        start = int(self.stretches.cuts[stretch])
+        if start >= stop:
+            return []
+        assert trace is not None
+        keys, sums = self.summed(start, trace[start:stop])
+        return [(keys, np.concatenate([np.zeros((1, COLUMNS)), sums.cumsum(axis=0)]))]
 
     def _on_grid(self, threshold: float) -> bool:
         return abs(threshold * self.steps - round(threshold * self.steps)) < 1e-12

@@ -33,13 +33,13 @@ def running_hit_rate(scored: Scored, points: int, window: int | None) -> tuple[A
 def _steps(scored: Scored, points: int) -> tuple[Array, Array, Array, Array]:
     """Consecutive stretches of scored events: their ends, users, lengths and hits."""
     start, stop = scored.start, scored.stop
-    if scored.trace is None or not 0 < stop - start <= _READ_DIRECTLY:
-        blocks = scored.blocks
+    blocks = scored.blocks
+    if scored.trace is None or len(blocks.end) >= points or not 0 < stop - start <= _READ_DIRECTLY:
         return blocks.end, blocks.user, blocks.sums[:, EVENTS], blocks.sums[:, HITS]
     stretches = scored.tally.stretches
     step = 1 << ((stop - start) // points).bit_length()  # steady as the cursor moves
     within = stretches.cuts[stretches.at(start) : stretches.at(stop - 1) + 1]
-    begins = np.union1d(within, np.arange(start, stop, step))
+    begins = np.array(sorted({*within.tolist(), *range(start, stop, step)}))
     end = np.append(begins[1:], stop)
     hits = np.add.reduceat(scored.trace[start:stop].hits(scored.scoring.threshold), begins - start)
     stretch = stretches.cuts.searchsorted(begins, "right") - 1

@@ -19,7 +19,8 @@ class RunningChart(BoardCanvas):
                 x, y = running_hit_rate(view.scored, 2 * width, board.window)
                 focused = view is board.focused
                 style = ink.series(view.lane.colour, 1.0 if focused else 0.7, bold=focused)
-                curves.append(Curve(x - start, y, style, view.label))
+                shown = slice((len(x) - 1) % (every := len(x) // (4 * width) + 1), None, every)
+                curves.append(Curve(x[shown] - start, y[shown], style, view.label))
         curves = [curve for curve in curves if len(curve.x) > 1]
         if not curves:
             return [title, *centred(self._why_empty(), width, height - 1, ink.muted)]
