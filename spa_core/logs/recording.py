@@ -127,7 +127,8 @@ class Recorder:
 
     def _failure(self, error: OSError) -> InputError:
         place = self.path or error.filename
-        return InputError(f"Cannot record to {place}: {error.strerror or error}.")
+        way_out = "" if self.path else " Name another file with --record."
+        return InputError(f"Cannot record to {place}: {error.strerror or error}.{way_out}")
 
 
 def recordings_folder() -> Path:

@@ -188,7 +188,7 @@ class Race:
         """Change one field of `Scoring`, which reruns nothing."""
         old, new = self.scoring, replace(self.scoring, **{name: value})
         if new != old:
-            setting = f"{name.replace('_k', '')} {getattr(old, name)}"
+            setting = f"{name.removesuffix('_k')} {getattr(old, name)}".removesuffix(".0")
             was = {lane: self.scoring_of(lane) for lane in self.lanes}
             self.scoring = new
             affected = [lane for lane in self.lanes if was[lane] != self.scoring_of(lane)]

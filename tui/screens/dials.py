@@ -164,6 +164,6 @@ def change_line(ink: Ink, old: float | None, new: float | None, *, with_gain: bo
     """Such as "52.7% → 55.0% (+2.3)"."""
     line = Line(f"{percent(old)} → ", ink.text).add(percent(new), ink.strong)
     if with_gain and old is not None and new is not None:
-        gain = round(100 * (new - old), 1) + 0.0
+        gain = round(round(100 * new, 1) - round(100 * old, 1), 1) + 0.0  # as the figures read
         line.add(f" ({gain:+.1f})", ink.good if gain > 0 else ink.bad if gain else ink.muted)
     return line

@@ -17,8 +17,9 @@ class KeyBar(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         ink = self.ink
         shown = [pair for pair in active_keys(self.screen) if pair[0].description]
+        shown.sort(key=lambda pair: pair[1] is self.app)  # its keys only stand in for a screen's
         entries: dict[str, Line] = {}
-        for name, group in groupby(shown, lambda pair: pair[0].description):
+        for (name, _), group in groupby(shown, lambda pair: (pair[0].description, pair[1])):
             entry = Line(" ")
             for binding, node in group:
                 press = partial(self.app.call_later, self.app.run_action, binding.action, node)

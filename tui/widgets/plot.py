@@ -91,7 +91,7 @@ def plot(
     }
     left = max(map(len, ticks.values()), default=0) + 1
     longest = max((cell_len(curve.label) for curve in curves), default=0)
-    right = min(longest + 2, width // 4) if longest and width >= 56 else 1
+    right = min(longest + 2, width * 3 // 10) if longest and width >= 56 else 1
     columns = width - left - 2 - right
     if rows < 2 or columns < 4:
         return []
@@ -106,7 +106,7 @@ def plot(
             dots = braille_dots(x_axis.share(x), y_axis.share(y), rows, columns)
             glyphs[dots > 0], owners[dots > 0] = dots[dots > 0] + _BRAILLE, owner
             if curve.label and right > 1:
-                ends.append((float(y[x.argmax()]), curve))
+                ends.append(curve._replace(x=x, y=y))
     for owner, mark in enumerate(marks, len(curves) + 1):
         column = int(np.clip(x_axis.share(np.array(mark.x)), 0, 1) * (2 * columns - 1) + 0.5) // 2
         cell = _row(y_axis, mark.y, rows), column
@@ -148,9 +148,13 @@ def braille_dots(x_share: Array, y_share: Array, rows: int, columns: int) -> Arr
     return dots
 
 
-def _label_rows(ends: list[tuple[float, Curve]], axis: Axis, rows: int) -> dict[int, Curve]:
+def _label_rows(curves: list[Curve], axis: Axis, rows: int) -> dict[int, Curve]:
     """Each label as near its curve as the others allow, in the curves' order."""
-    ends = sorted(ends[-rows:], key=lambda end: -end[0])
+    # They are compared at one x, or a curve that stops short would seem to end on top.
+    lasts = [curve.x[-1] for curve in curves] or [0]
+    common = max(min(lasts), 0.8 * max(lasts))
+    ends = [(float(np.interp(common, curve.x, curve.y)), curve) for curve in curves[-rows:]]
+    ends.sort(key=lambda end: -end[0])
     placed: dict[int, Curve] = {}
     row = -1
     for number, (value, curve) in enumerate(ends):

@@ -226,7 +226,7 @@ def evidence(tables: Tables, ballot: Ballot, action: int) -> list[Evidence]:
         row = tables.rows.items[premise["row"]]
         items = tables.weights.items[row["start"] : row["start"] + row["size"]]
         own = items["weight"][items["action"] == action].sum()
-        detail = f"weight {own:.3g} of {items['weight'].sum():.3g}, the past fading"
+        detail = f"recent weight {own:.2g} of {items['weight'].sum():.2g}"
         terms.append(Evidence("after {context}", detail, own, int(premise["length"])))
     return terms
 

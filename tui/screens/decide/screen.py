@@ -111,10 +111,9 @@ class DecideScreen(BoardScreen):
     def _draw_tabs(self, ink: Ink, width: int, height: int) -> list[Line]:
         items = []
         for number, view in enumerate(self.views):
-            item = Line(f" {number + 1}", ink.key)
-            item.add(
-                f" {view.name} " if width >= 100 or view is self.view else f" {view.name}",
-                ink.chip if view is self.view else ink.text,
+            item = Line(f" {'¹²³⁴⁵⁶⁷⁸⁹'[number]}", ink.key)
+            item.add(view.name, ink.chip if view is self.view else ink.text).add(
+                " " * (width >= 100)
             )
             items.append(item.clickable(partial(self.action_show, number)))
         return [choice_line(items, self.views.index(self.view), width)]

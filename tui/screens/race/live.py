@@ -27,16 +27,8 @@ class LiveScreen(RaceScreen):
         f"Type actions, and watch the predictors learn them. Each is recorded at once.\n\n{LEGEND}"
     )
     BAR_ORDER = (
-        "undo",
-        "session",
-        "other keys",
-        "state",
-        "type",
-        "tune",
-        "step",
-        "why",
-        "curves",
-        "predictor",
+        *("undo", "other keys", "session", "type", "tune", "why", "curves", "state", "export"),
+        *("step", "predictor"),
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         _typing("i", "type", "Type actions", bar="type"),

@@ -16,9 +16,13 @@ class StatusLine(Timeline):
         start, stop = race.span
         left = self.heading(self._mode, self.board.subject.name, width)
         if len(race.users) > 1:
-            name = shortened(race.users[race.user], max(width // 10, 6), "middle")
-            left.add(" all, at " if race.viewed_user is None else " only ", ink.muted)
-            left.add(name, ink.text).add(f" {race.user + 1:,}/{len(race.users):,} ", ink.muted)
+            name = shortened(race.users[race.user], max(width // 10, 8), "middle")
+            place, alone = f"{race.user + 1:,}/{len(race.users):,}", race.viewed_user is not None
+            left.add(" only " if alone else " all, at ", ink.muted)
+            if width >= 100:
+                left.add(name, ink.text).add(f" {place} ", ink.muted)
+            else:
+                left.add(f"{name if alone else place} ", ink.text)
 
         total = f"{stop - start:,}"
         right = Line(f" {race.cursor - start:>{len(total)},}", ink.text)
@@ -41,7 +45,8 @@ class StatusLine(Timeline):
         scoring = self.board.race.scoring
         return [
             *[f"top {scoring.top_k}"] * every,
-            *[f"threshold {scoring.threshold:g}"] * (every or scoring.threshold > 0),
+            *[f"{'threshold' if every else 't ='} {scoring.threshold:g}"]
+            * (every or scoring.threshold > 0),
             *[f"warm-up {scoring.warmup:.0%}"] * (scoring.warmup > 0),
         ]
 

@@ -60,7 +60,7 @@ def evidence_lines(
         terms = [*(terms[at] for at in sorted(kept)), others]
     length = 12 if width >= 100 else 0
     text = width - length - 10
-    detail = min(max(cell_len(term.detail) for term in terms) + 2, text * 3 // 5)
+    detail = min(max(cell_len(term.detail) for term in terms) + 2, text * 9 // 20)
     for term in terms:
         style = ink.text if abs(term.share) >= 0.0005 else ink.muted
         line = Line(" ").cell(term.source, text - detail, style, cut="middle")
