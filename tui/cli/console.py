@@ -1,6 +1,5 @@
 """Results go to standard output; notes, errors and progress to standard error."""
 
-import csv
 import json
 import sys
 import time
@@ -28,10 +27,6 @@ def fail(message: str) -> int:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
-
-
-def print_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows([header, *rows])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:

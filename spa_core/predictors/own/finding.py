@@ -7,6 +7,8 @@ import sys
 import warnings
 import zlib
 from functools import cache
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -50,7 +52,9 @@ def in_module(module: str, name: str) -> type[Predictor]:
 @cache
 def _executed(path: Path, source: bytes) -> ModuleType:
     """Run once per version of the file, leaving no `__pycache__` beside it."""
-    module = ModuleType(f"{path.stem.replace('.', '_')}_{zlib.crc32(os.fsencode(path)):08x}")
+    name = f"{path.stem.replace('.', '_')}_{zlib.crc32(os.fsencode(path)):08x}"
+    loader = SourceFileLoader(name, str(path))
+    module = module_from_spec(ModuleSpec(name, loader, origin=str(path)))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
