@@ -1,5 +1,6 @@
 """The real command, in a real pseudo-terminal or with none."""
 
+import random
 import re
 import shlex
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 from spa_core import load_setup, read_log
 from tests.cli import COMMAND, spa_json, spa_tui
+from tests.screens.test_stress import SEEDS
 
 if sys.platform == "win32":
     pytest.skip("needs a POSIX terminal", allow_module_level=True)
@@ -127,3 +129,19 @@ def test_a_tuned_set_up_can_be_trained():
     assert spa_tui("tune", "editor", "-p", "markov", "--save", "a.toml").returncode == 0
     trained = spa_json("train", "editor", "--config", "a.toml", "-o", "a.spa")
     assert trained["params"] == load_setup("a.toml").entries[0].predictor.params
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_input_while_loading_and_compiling_for_the_first_time(tmp_path, seed):
+    (tmp_path / "long.csv").write_text(spa_tui("generate", "--length", 40_000, "--users", 3).stdout)
+    chance = random.Random(seed)
+    keys = [*" \t\rtiwcadxkKmMvsuo<>[]+-12345678", "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[F", "\x1a"]
+    environment = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    with Terminal([*COMMAND, "replay", "long.csv"], environment) as terminal:
+        terminal.until(lambda text: "Opening" in text or "hit rate" in text)
+        for step in range(200):
+            if chance.random() < 0.03:
+                terminal.process.setwinsize(chance.randint(5, 36), chance.randint(20, 120))
+            leaving = step > 40 and chance.random() < 0.2  # Esc would cancel the loading
+            terminal.send("\x1b[27u" if leaving else chance.choice(keys)).watch(0.001)
+        assert terminal.send("\x03").exit()[0] == 0, terminal.text
