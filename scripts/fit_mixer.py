@@ -18,6 +18,8 @@ from spa_core.evaluation.metrics import by_user
 from spa_core.evaluation.stream import Stream
 from spa_core.evaluation.tally import EVENTS, HITS
 from spa_core.predictors.algorithms.mixer import ALGORITHM
+from spa_core.predictors.algorithms.mixer.clues import CONDITION, STANDING
+from spa_core.predictors.algorithms.mixer.contexts import COUNT
 from spa_core.predictors.algorithms.mixer.model import MixerModel
 from spa_core.predictors.algorithms.mixer.network import BATCH
 from spa_core.predictors.algorithms.mixer.poll import LEAST_WEIGHT, MOST_WEIGHT
@@ -26,11 +28,14 @@ from spa_core.predictors.algorithms.mixer.tables import RATE, new_tables
 from spa_core.predictors.events import OwnNames, Vocabulary
 from spa_core.predictors.structures.pool import Record, record
 
-STEPS = 60_000
-TURN = 8 * BATCH  # events that a user plays for each step
+STEPS = 40_000
+TURN = 16 * BATCH  # events that a user plays for each step
 LONGEST_PLAY = 16_000
-STEP_SIZES = {"weights": 0.003, "poll_weights": 0.01, "boosts": 0.01}
+STEP_SIZES = {"weights": 0.004, "poll_weights": 0.014, "boosts": 0.014}
 DECAY = 0.003
+SHARING = 0.04  # the pull of each context's weights towards the mean of all contexts'
+SKIPPING = 0.2  # how often a session is left out of an excerpt
+REVERSING = 0.3  # how often an excerpt's sessions are played last to first
 HIDING = 0.08  # how often a user plays without times; likewise states, and sessions
 WARMUP = 0.2
 
@@ -64,21 +69,34 @@ class User(NamedTuple):
     actions: list[str]
 
 
+def excerpt(events: Array, chance: np.random.Generator) -> Array:
+    """A copy of a stretch of events, varied so that a fit seldom meets the same counts twice."""
+    length = int(LONGEST_PLAY * chance.uniform(0.2, 1))
+    first = chance.integers(max(len(events) - length, len(events) // 2) + 1)
+    events = events[first : first + length].copy()
+    events["opens"][0] = True
+    sessions = np.split(np.arange(len(events)), np.flatnonzero(events["opens"])[1:])
+    sessions = [each for each in sessions if chance.random() > SKIPPING] or sessions
+    if chance.random() < REVERSING:
+        sessions.reverse()
+    events = events[np.concatenate(sessions)]
+    events["time"] += chance.uniform(0, 86400)
+    for field, nothing in {"time": np.nan, "state": 0, "opens": False}.items():
+        if chance.random() < HIDING:
+            events[field] = nothing
+    return events
+
+
 class Player:
-    """A stretch of one user's events, played as if it were all there is."""
+    """An excerpt of one user's events, played as if it were all there is."""
 
     def __init__(self, user: User, fitted: dict[str, Array], chance: np.random.Generator) -> None:
-        length = int(LONGEST_PLAY * chance.uniform(0.2, 1))
-        first = chance.integers(max(len(user.events) - length, 0) + 1)
-        self.events = events = user.events[first : first + length].copy()
+        self.events = events = excerpt(user.events, chance)
         actions = Vocabulary()
         events["action"] = [actions.add(user.actions[each]) for each in events["action"].tolist()]
-        for field, nothing in {"time": np.nan, "state": 0, "opens": False}.items():
-            if chance.random() < HIDING:
-                events[field] = nothing
         self.names = OwnNames(actions)
         # Slower than usual: a user's own weights are noise in the gradient.
-        tables = new_tables(rate=RATE.default / 3, start=as_start(fitted))
+        tables = new_tables(rate=RATE.default / 6, start=as_start(fitted))
         self.model = MixerModel(ALGORITHM, tables)
         self._followed = dict(fitted)
 
@@ -118,6 +136,11 @@ def as_start(fitted: dict[str, Array]) -> Record:
     return start
 
 
+def by_context(weights: Array) -> list[Array]:
+    """Views of the weights of each kind of clue that all contexts have, with a row per context."""
+    return [weights[first : first + COUNT] for first in (STANDING, CONDITION)]
+
+
 def fit(users: dict[Source, list[User]], steps: int) -> Record:
     """Starting weights, by Adam. The poll's weights are fitted as logarithms."""
     ALGORITHM.program.compile()
@@ -128,6 +151,8 @@ def fit(users: dict[Source, list[User]], steps: int) -> Record:
         "poll_weights": np.full(START["poll_weights"].shape, -1.5),
         "boosts": np.zeros(START["boosts"].shape),
     }
+    for weights in by_context(fitted["weights"]):
+        weights *= 0.3  # they are many, and their noise adds up
     means = {name: np.zeros_like(fitted[name]) for name in STEP_SIZES}
     squares = {name: np.zeros_like(fitted[name]) for name in STEP_SIZES}
     seats = [own for source, own in users.items() for _ in range(source.seats)]
@@ -142,6 +167,9 @@ def fit(users: dict[Source, list[User]], steps: int) -> Record:
             squares[name] += max(0.003, 1 / step) * (change[name] ** 2 - squares[name])
             direction = means[name] / (np.sqrt(squares[name]) + 1e-6) - DECAY * fitted[name]
             fitted[name] = fitted[name] + pace * size * direction
+        # A context that these logs seldom have is then read like the others, not at random.
+        for weights in by_context(fitted["weights"]):
+            weights -= pace * STEP_SIZES["weights"] * SHARING * (weights - weights.mean(axis=0))
         fitted["squares"] += 0.003 * (change["squares"] - fitted["squares"])
     return as_start(fitted)
 

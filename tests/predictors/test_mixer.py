@@ -226,3 +226,16 @@ def test_fitting_helps_users_that_it_has_not_seen():
     users = {fit_mixer.SOURCES[0]: fit_mixer.users_of(fitted_on)}
     before, after = (fit_mixer.hit_rates(others, fit_mixer.fit(users, n)) for n in (1, 400))
     assert after.mean() > before.mean() + 0.01
+
+
+def test_an_excerpt_varies_the_sessions_but_not_what_is_in_them():
+    log = log_from_sessions([[f"{session} {n}" for n in range(5)] for session in range(40)])
+    events, chance = fit_mixer.users_of(log)[0].events, np.random.default_rng(0)
+    original, jumps = events.tobytes(), set()
+    for _ in range(30):
+        actions = fit_mixer.excerpt(events, chance)["action"]
+        steps, inside = np.diff(actions), actions[:-1] % 5 < 4
+        assert (steps[inside] == 1).all()
+        jumps.update(np.diff(actions // 5).tolist())
+    assert {-1, 1, 2} <= jumps
+    assert events.tobytes() == original

@@ -21,7 +21,7 @@ from spa_core.predictors.algorithms.mixer.words import word_habits, word_recency
 from spa_core.predictors.structures.pool import Record
 
 # The kinds of clue. Each context has two: a finalist's standing in it, and its own condition.
-_STANDING, _CONDITION = 1, 1 + COUNT
+STANDING, CONDITION = 1, 1 + COUNT
 (
     _PROGRESS,
     _LAST_EVENT,
@@ -34,7 +34,7 @@ _STANDING, _CONDITION = 1, 1 + COUNT
     _TIME,
     _WORD_RECENCY,
     _WORD_HABITS,
-) = range(_CONDITION + COUNT, KINDS)
+) = range(CONDITION + COUNT, KINDS)
 
 
 @kernel
@@ -104,7 +104,7 @@ def describe_contexts(
         head, first = heads[poll["rows"][context]], found
         size, fresh = octaves(head["total"]), freshness(clock - head["last_seen"])
         one, fit = 1 / (head["total"] + 0.5), head["fit"] / WHOLE
-        add_clue(net, MOMENT, _CONDITION + int(context), (head["size"] * one, size / 8, fit, fresh))
+        add_clue(net, MOMENT, CONDITION + int(context), (head["size"] * one, size / 8, fit, fresh))
         for place in range(head["first"], head["first"] + head["size"]):
             places[np.uint32(found)] = place
             found += int(actions[slots[np.uint32(place)]["action"]]["finalist"] >= 0)
@@ -116,5 +116,5 @@ def describe_contexts(
             standing = 0.5 + (octaves(slot["count"]) - size) / 16
             share, recent = slot["count"] * one, slot["recent"] / WHOLE
             came_last = fresh * (places[habit] == latest)
-            add_clue(net, who, _STANDING + int(context), (standing, share, recent, came_last))
+            add_clue(net, who, STANDING + int(context), (standing, share, recent, came_last))
     habits["count"] = found

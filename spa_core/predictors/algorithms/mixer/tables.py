@@ -31,7 +31,7 @@ MEMORY = Parameter(
     "The most megabytes it keeps, besides 88 bytes per different action.",
     searched=False,
 )
-_PRIOR_BATCHES = 2000  # the starting weights are as hard to move as if learned from this many
+_PRIOR_BATCHES = 6000  # the starting weights are as hard to move as if learned from this many
 _FIXED_BYTES = 1 << 18  # at least what is not rows or actions
 
 
