@@ -41,6 +41,8 @@ async def test_the_views_cover_the_whole_log_and_give_the_cursor_back():
         for key in "234":
             await press(pilot, key)
             assert re.search("[\u2801-\u28ff].* Frequent", text(pilot))
+        await press(pilot, "3", "right")
+        assert "among its first 4" in text(pilot)
         await press(pilot, "5")
         assert compare(fxl, frequent).verdict in " ".join(text(pilot).split())
         await press(pilot, "6")

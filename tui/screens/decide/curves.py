@@ -63,7 +63,7 @@ class HistoryCurve(CurveView):
 
 class TopKCurve(CurveView):
     name = "top-k"
-    adjusts = "k"
+    adjusts = "top_k"
 
     def standing(self, scored: Scored) -> str:
         rate = percent(scored.metrics.top_k_hit_rate)

@@ -19,7 +19,7 @@ from tui.screens.race.board import Board
 from tui.screens.race.board_screen import BoardScreen
 from tui.screens.race.picker import PredictorPicker, choice_line
 from tui.screens.race.status import StatusLine
-from tui.screens.race.tuner import THRESHOLD, TOP_K
+from tui.screens.race.tuner import THRESHOLD
 from tui.screens.work import Latest
 from tui.theme import Ink
 from tui.widgets.canvas import Drawing
@@ -53,8 +53,8 @@ class DecideScreen(BoardScreen):
         _deciding("down", "focus_lane(1)", "Choose the next predictor", bar="predictor"),
         _deciding("left,<,comma", "threshold(-1)", "Lower the threshold", bar="threshold"),
         _deciding("right,>,.", "threshold(1)", "Raise the threshold", bar="threshold"),
-        _deciding("left", "k(-1)", "Show one prediction fewer", bar="k"),
-        _deciding("right", "k(1)", "Show one more prediction", bar="k"),
+        _deciding("left", "top_k(-1)", "Show one prediction fewer", bar="k"),
+        _deciding("right", "top_k(1)", "Show one more prediction", bar="k"),
         _deciding("left", "rival(-1)", "Compare with the previous rival", bar="rival"),
         _deciding("right", "rival(1)", "Compare with the next rival", bar="rival"),
         _deciding("a", "target", "Find the threshold for a target accuracy", bar="target"),
@@ -85,7 +85,7 @@ class DecideScreen(BoardScreen):
         yield KeyBar()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action in ("threshold", "k", "rival"):
+        if action in ("threshold", "top_k", "rival"):
             return action == self.view.adjusts
         return super().check_action(action, parameters)
 
@@ -134,17 +134,12 @@ class DecideScreen(BoardScreen):
         self.action_show(self.views.index(self.view) + steps)
 
     def action_threshold(self, steps: int) -> None:
-        race, lane = self.board.race, self.board.focus
+        lane = self.board.focus
         if lane.threshold is None:
-            race.set_scoring("threshold", THRESHOLD.stepped(race.scoring.threshold, steps))
+            super().action_threshold(steps)
         else:
-            race.set_own_threshold(lane, THRESHOLD.stepped(lane.threshold, steps))
-        self.changed()
-
-    def action_k(self, steps: int) -> None:
-        race = self.board.race
-        race.set_scoring("top_k", TOP_K.stepped(race.scoring.top_k, steps))
-        self.changed()
+            self.board.race.set_own_threshold(lane, THRESHOLD.stepped(lane.threshold, steps))
+            self.changed()
 
     def action_rival(self, steps: int) -> None:
         if rivals := self.board.rivals:

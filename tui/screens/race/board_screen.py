@@ -5,6 +5,7 @@ from textual.message import Message
 from spa_core.replay.snapshot import snapshot
 from tui.screens.base import BaseScreen
 from tui.screens.race.board import Board
+from tui.screens.race.tuner import THRESHOLD, TOP_K
 from tui.widgets.canvas import Canvas
 
 FRAME_SECONDS = 1 / 30
@@ -39,6 +40,16 @@ class BoardScreen(BaseScreen):
 
     def action_focus_lane(self, steps: int) -> None:
         self.board.move_focus(steps)
+
+    def action_threshold(self, steps: int) -> None:
+        race = self.board.race
+        race.set_scoring("threshold", THRESHOLD.stepped(race.scoring.threshold, steps))
+        self.changed()
+
+    def action_top_k(self, steps: int) -> None:
+        race = self.board.race
+        race.set_scoring("top_k", TOP_K.stepped(race.scoring.top_k, steps))
+        self.changed()
 
     def repaint(self) -> None:
         self.board.snapshot = snapshot(self.board.race)

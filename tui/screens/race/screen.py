@@ -21,7 +21,7 @@ from tui.screens.race.panels import Panels, arrange
 from tui.screens.race.recent import RecentActions
 from tui.screens.race.recipe import RecipeDialog, RecipePanel
 from tui.screens.race.status import StatusLine
-from tui.screens.race.tuner import THRESHOLD, TOP_K, Tuner
+from tui.screens.race.tuner import Tuner
 from tui.widgets.keybar import KeyBar
 
 _line_up = partial(key, section="Predictors")
@@ -142,16 +142,6 @@ class RaceScreen(FindingScreen):
 
     def action_tune(self) -> None:
         self.tuner.begin()
-
-    def action_threshold(self, steps: int) -> None:
-        race = self.board.race
-        race.set_scoring("threshold", THRESHOLD.stepped(race.scoring.threshold, steps))
-        self.changed()
-
-    def action_top_k(self, steps: int) -> None:
-        race = self.board.race
-        race.set_scoring("top_k", TOP_K.stepped(race.scoring.top_k, steps))
-        self.changed()
 
     def action_window(self) -> None:
         self.chart.next_window()
