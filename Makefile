@@ -12,7 +12,9 @@ run: .venv/.app
 	$(BIN)/spa-tui $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest -q -rfEs -n auto $(ARGS)
+	$(BIN)/python -m compileall -q spa_core tui
+	$(BIN)/python -m tests.programs
+	$(BIN)/pytest -q -rfEs -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -5,13 +5,14 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import platformdirs
 
 from benchmarks.terminal import COMMAND, Terminal
-from spa_core.shipping.shell import ShellFolder
+from spa_core.shipping.shell import ShellFolder, lock_holder
 
 _SHARED = ("/usr/share", "/usr/share/zsh/plugins", "/usr/local/share", "/opt/homebrew/share")
 _PLACES = (Path(each, "zsh-autosuggestions/zsh-autosuggestions.zsh") for each in _SHARED)
@@ -87,6 +88,12 @@ class Home:
         command = ["sh", "-c", "cd && exec zsh -d"]
         self._shells.append(Zsh(command, environment | variables))
         return self._shells[-1]
+
+    def server_process(self) -> int | None:
+        """The id of the server's process, if one runs."""
+        with suppress(FileNotFoundError), (self.folder.path / "lock").open("r+") as lock:
+            return lock_holder(lock.fileno())
+        return None
 
     def wait_for_server(self) -> None:
         wait_for(lambda: self.folder.socket.exists() and not self.folder.starting.exists())

@@ -15,16 +15,18 @@ import numpy as np
 from spa_core import Mixer, read_log
 from spa_core.compiler import Array, compile_all
 from spa_core.evaluation.stream import Stream
-from spa_core.predictors.algorithms.mixer import MEMORY, composing_saving
-from spa_core.predictors.algorithms.mixer.composing import Composer, as_queued
-from spa_core.predictors.algorithms.mixer.composing_choice import LIKELIEST, UNITS, WEIGHTS
-from spa_core.predictors.algorithms.mixer.composing_saving import START, START_FILE
-from spa_core.predictors.algorithms.mixer.composing_search import COUNT, FIT, PROGRAM, TRAIN, TYPE
+from spa_core.predictors.algorithms.mixer.online.parts import MEMORY
+from spa_core.predictors.composer import saving
+from spa_core.predictors.composer.choice import LIKELIEST, UNITS, WEIGHTS
+from spa_core.predictors.composer.composer import Composer
+from spa_core.predictors.composer.saving import START, START_FILE
+from spa_core.predictors.composer.search import COUNT, FIT, PROGRAM, TRAIN, TYPE
+from spa_core.predictors.composer.signs import endings_of
 from spa_core.predictors.event import Names
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from spa_core.predictors.structures.pool import Record, record
 
-FILE = Path(composing_saving.__file__).with_name(START_FILE)
+FILE = Path(saving.__file__).with_name(START_FILE)
 PASSES = 40
 STEP_SIZE = 0.02
 STRETCH = 40  # lines that a user plays before it is another's turn
@@ -61,7 +63,9 @@ def begun(user: User, start: Record) -> tuple[Composer, Array]:
     """A new composer for a user, and the turns that it has to play."""
     composer = Composer(int(MEMORY.default * 1e6), start=start)
     composer.catch_up(user.names.actions.names, len(user.names.actions))
-    return composer, composer.turns(as_queued(user.events, user.names))
+    events = user.events.copy()
+    events["context"] = endings_of(user.names.contexts, events["context"])
+    return composer, composer.turns(events)
 
 
 def fitted_weights(users: list[User], passes: int) -> Array:

@@ -1,6 +1,6 @@
 """Fit the mixer's starting weights, or measure them on users and logs that a fit leaves out.
 
-The method is in `spa_core.predictors.algorithms.mixer.fitting`.
+The method is in `spa_core.predictors.algorithms.mixer.base.fitting`.
 """
 
 import argparse
@@ -14,22 +14,23 @@ from spa_core import Log, Mixer, evaluate, read_log
 from spa_core.compiler import Array
 from spa_core.evaluation.metrics import by_user
 from spa_core.evaluation.stream import Stream
-from spa_core.evaluation.tally import EVENTS, HITS
-from spa_core.predictors.algorithms import mixer
-from spa_core.predictors.algorithms.mixer import ALGORITHM, MixerModel, empty_model
-from spa_core.predictors.algorithms.mixer.base import (
+from spa_core.predictors.algorithms.mixer import MixerModel, online
+from spa_core.predictors.algorithms.mixer.base.fitting import Plan, User, fit_start
+from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
+from spa_core.predictors.algorithms.mixer.online.network import STANDING
+from spa_core.predictors.algorithms.mixer.online.parts import empty_model
+from spa_core.predictors.algorithms.mixer.online.start import (
     START,
     START_FILE,
     MixerBase,
     nothing_shared,
     shipped_base,
 )
-from spa_core.predictors.algorithms.mixer.fitting import Plan, User, fit_start
-from spa_core.predictors.algorithms.mixer.network import STANDING
 from spa_core.predictors.compiled import Memory
+from spa_core.predictors.figures import EVENTS, HITS
 from spa_core.predictors.structures.pool import Record, record
 
-FILE = Path(mixer.__file__).with_name(START_FILE)
+FILE = Path(online.__file__).with_name(START_FILE)
 PLAN = Plan(50_000, pace=1, decay=0.003, sharing=0.04, longest=16_000, openings=0, hiding=0.08)
 WARMUP = 0.2
 
@@ -85,10 +86,8 @@ def hit_rates(log: Log, start: Record) -> Array:
             parts = empty_model(base=MixerBase(start), adapts=True)
             return MixerModel(ALGORITHM, Memory.new(ALGORITHM, parts))
 
-    sums = by_user(
-        evaluate(log, [Started()], warmup=WARMUP, order="sessions").results[0].blocks
-    ).sums
-    rates: Array = sums[:, HITS] / sums[:, EVENTS]
+    users = by_user(evaluate(log, [Started()], warmup=WARMUP, order="sessions").results[0].blocks)
+    rates: Array = users.of(HITS) / users.of(EVENTS)
     return rates
 
 

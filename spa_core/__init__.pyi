@@ -28,7 +28,7 @@ from .errors import PredictorError as PredictorError
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import Result as Result
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.setup import Scoring as Scoring
+from .evaluation.scoring import Scoring as Scoring
 from .evaluation.setup import Setup as Setup
 from .evaluation.setup import load_setup as load_setup
 from .evaluation.setup import save_setup as save_setup
@@ -38,6 +38,7 @@ from .evaluation.stream import Stream as Stream
 from .logs import Log as Log
 from .logs import log_from_sessions as log_from_sessions
 from .logs import read_log as read_log
+from .logs.event import Event as Event
 from .predictors.algorithms.access_rank import AccessRank as AccessRank
 from .predictors.algorithms.active_lezi import ActiveLeZi as ActiveLeZi
 from .predictors.algorithms.adaptive_fxl import AdaptiveFxL as AdaptiveFxL
@@ -56,15 +57,14 @@ from .predictors.algorithms.onisi import ONISI as ONISI
 from .predictors.algorithms.ppm import PPM as PPM
 from .predictors.algorithms.recent import Recent as Recent
 from .predictors.algorithms.soft_voting import SoftVoting as SoftVoting
+from .predictors.base import Base as Base
+from .predictors.base import learn_base as learn_base
+from .predictors.base import load_base as load_base
 from .predictors.event import END as END
-from .predictors.event import Event as Event
 from .predictors.model import Prediction as Prediction
 from .predictors.parameters import Parameter as Parameter
 from .predictors.plugins.adapter import adapt as adapt
 from .predictors.predictor import Predictor as Predictor
 from .predictors.registry import create as create
 from .predictors.registry import load as load
-from .shipping.base import Base as Base
-from .shipping.base import learn_base as learn_base
-from .shipping.base import load_base as load_base
 from .shipping.store import Store as Store

@@ -8,7 +8,7 @@ import random
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -16,17 +16,17 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.protocols import stream_for
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.scoring import Scoring, stream_for
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import Log, ReadOptions, log_from_columns
+from spa_core.logs.event import Event
 from spa_core.predictors.compiled import CompiledModel
-from spa_core.predictors.event import END, OBSERVE, Event
+from spa_core.predictors.event import END, OBSERVE
 from spa_core.predictors.keystrokes import way_through
 from spa_core.predictors.model import Prediction
 from spa_core.predictors.plugins.model import PluginModel
-from spa_core.predictors.predictor import CompiledPredictor, Predictor
+from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.registry import create
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
 from spa_core.predictors.structures.pool import Pool
@@ -59,22 +59,24 @@ def check(subject: Subject) -> None:
 
 
 def _check(problem_of: Callable[[Predictor], str | None]) -> Callable[[Subject], None]:
+    """Add a check to CHECKS, from a function that says what is wrong with a new predictor."""
+    name = problem_of.__name__
+
+    @wraps(problem_of, assigned=("__name__", "__doc__"))
     def run(subject: Subject) -> None:
-        new = subject.with_params() if isinstance(subject, Predictor) else create(subject)
+        new = create(subject).with_params()
         # Any use may start machine code, in which an overrun would corrupt the process.
-        name, problem = kernels_stay_in_their_pools.__name__, _overrun_by(new)
-        if problem is None and (_can_learn(new) or problem_of.__name__.startswith("fit")):
-            name, problem = problem_of.__name__, problem_of(new)
-        if problem:
+        if overrun := _overrun_by(new):
+            raise CheckFailed(f"{new.label} fails kernels_stay_in_their_pools: {overrun}.")
+        applies = name == "fitted_loop_equals_evaluate" or _can_learn(new)
+        if applies and (problem := problem_of(new)):
             raise CheckFailed(f"{new.label} fails {name}: {problem}.")
 
-    run.__name__, run.__doc__ = problem_of.__name__, problem_of.__doc__
-    CHECKS[problem_of.__name__] = run
+    CHECKS[name] = run
     return run
 
 
 def _can_learn(predictor: Predictor) -> bool:
-    """All checks but that of `fit` need `learn`."""
     model = predictor.new_model()
     return not isinstance(model, PluginModel) or model.can_learn
 
@@ -102,8 +104,17 @@ def _events(seed: int, count: int = 120, at_once: int = 1) -> list[Event]:
     return events
 
 
+def _later(events: Iterable[Event], years: int = 3) -> list[Event]:
+    return [event._replace(time=event.time + years * 3e7) for event in events]
+
+
 def _first_word(event: Event) -> str:
     return event.action.split()[0]
+
+
+def _without_text(events: Iterable[Event]) -> list[Event]:
+    """The events with nothing left to cut off. A file keeps no uncut text."""
+    return [event._replace(action=_first_word(event)) for event in events]
 
 
 def _give(method: Callable[..., None], event: Event, **session: str) -> None:
@@ -134,6 +145,14 @@ def _play_by_name(predictor: Predictor, events: Sequence[Event], end: bool = Fal
     return answers
 
 
+def _playing_order(predictor: Predictor, events: Sequence[Event]) -> list[int]:
+    """The indexes of the events: as they came, or by session if it follows one at a time."""
+    if predictor.new_model().takes_sessions:
+        return list(range(len(events)))
+    sessions = [event.session for event in events]
+    return sorted(range(len(events)), key=lambda index: sessions.index(sessions[index]))
+
+
 def _log(events: Sequence[Event], words: int | Literal["all"] = 1) -> Log:
     return log_from_columns(
         [event.action for event in events],
@@ -144,13 +163,14 @@ def _log(events: Sequence[Event], words: int | Literal["all"] = 1) -> Log:
     )
 
 
-def _stream(events: Sequence[Event]) -> Stream:
-    return Stream.of(_log(events))
+def _reloaded(predictor: Predictor) -> Predictor:
+    with tempfile.TemporaryDirectory() as folder:
+        predictor.save(Path(folder, "saved"))
+        return predictor.load(Path(folder, "saved"))
 
 
-def _in_bulk(predictor: Predictor, events: Sequence[Event], interpreted: bool = False) -> Array:
+def _in_bulk(predictor: Predictor, stream: Stream, interpreted: bool = False) -> Array:
     """Each event's outcome, the way `evaluate` gets it."""
-    stream = _stream(events)
     runner = Runner(stream, stream.start(predictor), 0)
     if interpreted and isinstance(runner.model, CompiledModel):
         runner.model.interpret()
@@ -173,17 +193,16 @@ def _disagreement(events: Sequence[Event], answers: Answers, outcomes: Array) ->
 
 def _overrun_by(predictor: Predictor) -> str | None:
     """How a kernel of its own, or of a predictor that it holds, overruns a pool."""
-    models = [(predictor, model := predictor.new_model())]
+    owners, model = [predictor], predictor.new_model()
     if isinstance(model, PluginModel):
         held = model.instance, *getattr(model.instance, "__dict__", {}).values()
-        models = [(one, one._new_own_model()) for one in held if isinstance(one, CompiledPredictor)]
-    for owner, model in models:
-        if isinstance(model, CompiledModel):
-            key = type(owner), repr(owner.params)
-            if key not in _overruns:
-                _overruns[key] = _overrun_in(model)
-            if _overruns[key]:
-                return _overruns[key]
+        owners = [each for each in held if isinstance(each, Predictor)]
+    for owner in owners:
+        key = type(owner), repr(owner.params)
+        if key not in _overruns and isinstance(model := owner.new_model(), CompiledModel):
+            _overruns[key] = _overrun_in(model)
+        if overrun := _overruns.get(key):
+            return overrun
     return None
 
 
@@ -201,7 +220,7 @@ def _overrun_in(model: CompiledModel) -> str | None:
 
     model.algorithm = replace(model.algorithm, propose=note_room_and_propose)
     model.interpret()
-    stream = _stream(_events(0, 100) + [_later(event) for event in _events(1, 100, at_once=3)])
+    stream = Stream.of(_log(_events(0, 100) + _later(_events(1, 100, at_once=3))))
     events, names = stream.events.copy(), stream.names(0)
     events["mode"][::7] = OBSERVE
     for index in range(len(events)):
@@ -219,10 +238,6 @@ def _overrun_in(model: CompiledModel) -> str | None:
                     "that it had or had asked for. Ask in has_room for all that one event can take"
                 )
     return None
-
-
-def _later(event: Event) -> Event:
-    return event._replace(time=event.time + 1e8)
 
 
 def _pools(structure: Any, name: str) -> Iterator[tuple[str, Pool]]:
@@ -296,7 +311,7 @@ def probabilities_are_sane(new: Predictor) -> str | None:
 def loop_equals_evaluate(new: Predictor) -> str | None:
     """A loop of `predict` and `learn` scores as `evaluate` does, with states, times and text."""
     events = _events(8)
-    return _disagreement(events, _play(new, events), _in_bulk(new, events))
+    return _disagreement(events, _play(new, events), _in_bulk(new, Stream.of(_log(events))))
 
 
 @_check
@@ -306,14 +321,14 @@ def completing_equals_evaluate(new: Predictor) -> str | None:
     So does one that is asked only now and then, since asking changes nothing.
     """
     events = [event._replace(session="only") for event in _events(21, 60)]
-    stream, seldom = Stream.of(_log(events, "all")), new.with_params()
-    runner = Runner(stream, stream.start(new), 0, typing=True)
-    for model in (runner.model, new._own_model(), seldom._own_model()):
+    stream = Scoring(typing=True).applied_to(Stream.of(_log(events, "all")))
+    counted, seldom = _in_bulk(new, stream, interpreted=True)["keys"], new.with_params()
+    for model in (new._own_model(), seldom._own_model()):
         if isinstance(model, CompiledModel):
             model.interpret()  # which checks every index, and is quicker than compiling
-    counted = runner.advance(len(stream))[0]["keys"]
     for index, event in enumerate(events):
-        for predictor in (new, seldom) if index % 10 == 9 else (new,):
+        asked = [new, seldom] if index % 10 == 9 else [new]
+        for predictor in asked:
             keys = way_through(event.action, partial(predictor.complete, state=event.state))
             if len(keys) != counted[index]:
                 return (
@@ -329,30 +344,26 @@ def completing_equals_evaluate(new: Predictor) -> str | None:
 def interleaved_loop_equals_evaluate(new: Predictor) -> str | None:
     """Likewise with several sessions open at once, or with each one whole if it takes none."""
     events = _events(13, at_once=3)
-    outcomes = _in_bulk(new, events)
-    if new.new_model().takes_sessions:
-        problem = _disagreement(events, _play_by_name(new, events, end=True), outcomes)
-        return problem and f"{problem}. Only forget in end_session: a run may call it late"
-    sessions = [event.session for event in events]
-    order = sorted(range(len(events)), key=lambda index: sessions.index(sessions[index]))
-    whole = [events[index] for index in order]
-    return _disagreement(whole, _play(new, whole), outcomes[order])
+    order = _playing_order(new, events)
+    played = [events[index] for index in order]
+    outcomes = _in_bulk(new, Stream.of(_log(events)))[order]
+    problem = _disagreement(played, _play_by_name(new, played, end=True), outcomes)
+    return problem and f"{problem}. Only forget in end_session: a run may call it late"
 
 
 @_check
 def observing_learns_nothing(new: Predictor) -> str | None:
     """If it can observe, a session that it has only observed changes no answer in later ones."""
-    model = new.new_model()
-    if isinstance(model, PluginModel) and not model.can_observe:
+    if not new.new_model().can_observe:
         return None
     untouched = new.with_params()
     for predictor in (new, untouched):
         _play(predictor, _events(14), ask=False)
         predictor.start_session()
-    for event in [*_events(15, 40), Event("unheard-of", "elsewhere", 1.7e9)]:
-        _give(new.observe, _later(event))
+    for event in _later([*_events(15, 40), Event("unheard-of", "elsewhere", 1.7e9)]):
+        _give(new.observe, event)
     new.start_session()
-    later = [_later(_later(event)) for event in _events(16)]
+    later = _later(_events(16), years=6)
     if _play(new, later) != _play(untouched, later):
         return "observing changes later sessions. Change nothing but the session in observe"
     return None
@@ -361,15 +372,10 @@ def observing_learns_nothing(new: Predictor) -> str | None:
 @_check
 def loading_continues_exactly(new: Predictor) -> str | None:
     """Saved amid open sessions and loaded, it goes on as the original does, given no cut text."""
-    takes_sessions = new.new_model().takes_sessions
-    play = _play_by_name if takes_sessions else _play
-    uncut = _events(9, 240, at_once=3 if takes_sessions else 1)
-    events = [event._replace(action=_first_word(event)) for event in uncut]
-    play(new, events[:120])
-    with tempfile.TemporaryDirectory() as folder:
-        new.save(Path(folder, "saved"))
-        loaded = type(new).load(Path(folder, "saved"))
-    if play(loaded, events[120:]) != play(new, events[120:]):
+    events = _without_text(_events(9, 240, at_once=3))
+    events = [events[index] for index in _playing_order(new, events)]
+    _play_by_name(new, events[:120])
+    if _play_by_name(_reloaded(new), events[120:]) != _play_by_name(new, events[120:]):
         return (
             "the loaded one goes on differently. Keep all state in the instance, random numbers "
             "included, and leave none of it out of __getstate__"
@@ -379,16 +385,11 @@ def loading_continues_exactly(new: Predictor) -> str | None:
 
 @_check
 def fitted_loop_equals_evaluate(new: Predictor) -> str | None:
-    """If it has `fit`, it then scores as under `cases`: in any order of sessions, and reloaded."""
-    model = new.new_model()
-    if not (isinstance(model, PluginModel) and model.can_fit):
-        return None
-    training, events = _log(_events(17, 400)), [_later(event) for event in _events(18)]
-    stream = stream_for(_log(events), Scoring(protocol="cases"), training)
-    outcomes = Runner(stream, stream.start(new), 0).advance(len(stream))[0]
-    with tempfile.TemporaryDirectory() as folder:
-        new.fit(training).save(Path(folder, "saved"))
-        loaded = type(new).load(Path(folder, "saved"))
+    """After `fit`, it scores as under `cases`: in any order of sessions, and reloaded."""
+    can_observe = new.new_model().can_observe
+    training, events = _log(_without_text(_events(17, 400))), _later(_events(18))
+    outcomes = _in_bulk(new, stream_for(_log(events), Scoring(protocol="cases"), training))
+    loaded = _reloaded(new.fit(training))
 
     sessions = [list(own) for _, own in groupby(events, lambda event: event.session)]
     scored = [each for own in sessions for each in [*own[1:], own[-1]._replace(action=END)]]
@@ -398,11 +399,11 @@ def fitted_loop_equals_evaluate(new: Predictor) -> str | None:
     ):
         answers: Answers = []
         for own in reversed(sessions):
-            player = predictor if model.can_observe else predictor.clone()
+            player = predictor if can_observe else predictor.clone()
             player.start_session()
             later = []
             for event, coming in zip(own, [*own[1:], own[-1]], strict=True):
-                _give(player.observe if model.can_observe else player.learn, event)
+                _give(player.observe if can_observe else player.learn, event)
                 later.append(player.predict(_EVERYTHING, state=coming.state))
             answers = later + answers
         if problem := _disagreement(scored, answers, outcomes):
@@ -414,13 +415,12 @@ def fitted_loop_equals_evaluate(new: Predictor) -> str | None:
 def explanations_add_up(new: Predictor) -> str | None:
     """The terms of an explanation add up to the probability that `predict` gives."""
     for index, event in enumerate(_events(11)):
-        for action, probability in new.predict(3, state=event.state) if index % 4 == 0 else ():
+        best = new.predict(3, state=event.state) if index % 4 == 0 else []
+        for action, probability in best:
             explanation = new.explain(action, state=event.state)
             explained = explanation.probability, sum(term.share for term in explanation.evidence)
             if not np.allclose(explained, probability, 1e-6, 0):
-                return (
-                    f"{action!r} has probability {probability}, but its terms give {explained[1]}"
-                )
+                return f"{action!r} has probability {probability}, but terms of {explained[1]}"
         _play(new, [event], ask=False)
     return None
 
@@ -430,7 +430,7 @@ def interpreted_equals_compiled(new: Predictor) -> str | None:
     """Its kernels, if it has any, give the same numbers before and after they are compiled."""
     if not isinstance(new.new_model(), CompiledModel):
         return None
-    events = _events(12)
-    if _in_bulk(new, events, interpreted=True).tolist() != _in_bulk(new.compile(), events).tolist():
+    stream = Stream.of(_log(_events(12)))
+    if _in_bulk(new, stream, interpreted=True).tolist() != _in_bulk(new.compile(), stream).tolist():
         return "the two forms give different numbers"
     return None

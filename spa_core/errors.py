@@ -13,15 +13,39 @@ _SIGNS = (
 
 
 class InputError(ValueError):
-    """A file, name or value cannot be used. The message names the cause and the way out."""
+    """A file, name or value cannot be used. The message names the cause and the way out.
+
+    >>> from spa_core import read_log
+    >>> read_log("editr")
+    Traceback (most recent call last):
+    spa_core.errors.InputError: editr: no such file. Did you mean editor?
+    """
 
 
 class Cancelled(Exception):
-    """Raised by a progress callback to stop the work that called it."""
+    """Raised by a progress callback to stop the work that called it.
+
+    >>> from spa_core import read_log
+    >>> def stop(doing, share):
+    ...     raise Cancelled
+    >>> read_log("editor", progress=stop)
+    Traceback (most recent call last):
+    spa_core.errors.Cancelled
+    """
 
 
 class PredictorError(InputError):
-    """A user's own predictor failed. The message names its class, the error, the file and line."""
+    """A user's own predictor failed. The message names its class, the error, the file and line.
+
+    >>> from spa_core import adapt
+    >>> class Broken:
+    ...     def learn(self, action): ...
+    ...     def predict(self):
+    ...         return 1 / 0
+    >>> adapt(Broken)().predict()  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    spa_core.errors.PredictorError: ...Broken...ZeroDivisionError...
+    """
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

@@ -55,7 +55,7 @@ def check_output(path: str | Path, inputs: Iterable[str | Path] | None = None) -
         raise InputError(f"Cannot write {path}: its folder does not exist.")
     for source in filter(Path.exists, map(Path, inputs or ())):
         if target.exists() and target.samefile(source):
-            raise _is_input(path)
+            raise _never_replaced(path, "an input")
         if source.is_dir() and any(map(source.samefile, target.parents)):
             raise InputError(f"{path} is inside the input folder. Choose another place.")
     if inputs is not None:
@@ -63,9 +63,9 @@ def check_output(path: str | Path, inputs: Iterable[str | Path] | None = None) -
     elif _holds(_TRIALS, target):
         return
     if _was_read(database_of(target) or target) or _is_running_code(target):
-        raise _is_input(path)
+        raise _never_replaced(path, "an input")
     if _holds(_ACTIONS, target) or _holds(_TRIALS, target):
-        raise _is_recording(path)
+        raise _never_replaced(path, "a recording")
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def atomic_write(path: str | Path, *, private: bool = False) -> Iterator[BinaryI
                 os.fsync(file.fileno())
             check_output(path)
             if _holds(_TRIALS, target) and not _holds(_TRIALS, draft):
-                raise _is_recording(path)
+                raise _never_replaced(path, "a recording")
             draft.replace(target)
     except OSError as error:
         # With no number it comes from a library at work on the content, and not from the file.
@@ -121,7 +121,8 @@ def _draft_beside(target: Path) -> Iterator[Path]:
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     # A signal that the program handles or ignores stays its own affair.
     fatal = [each for each in _ENDING_SIGNALS if signal.getsignal(each) is signal.SIG_DFL]
-    fatal *= threading.current_thread() is threading.main_thread()
+    if threading.current_thread() is not threading.main_thread():
+        fatal = []  # no other thread may set a handler
     try:
         _drafts[draft] = os.getpid()
         for each in fatal:
@@ -147,12 +148,8 @@ def _check_archive(path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: spa-tui makes no {suffix} files. CSV may be .gz.")
 
 
-def _is_input(path: str | Path) -> InputError:
-    return InputError(f"{path} is an input, and is never replaced. Choose another name.")
-
-
-def _is_recording(path: str | Path) -> InputError:
-    return InputError(f"{path} is a recording, and is never replaced. Choose another name.")
+def _never_replaced(path: str | Path, what: str) -> InputError:
+    return InputError(f"{path} is {what}, and is never replaced. Choose another name.")
 
 
 def _was_read(path: Path) -> bool:

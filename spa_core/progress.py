@@ -17,3 +17,8 @@ def silent(doing: str, share: float | None) -> None:
 def labelled(progress: Progress, doing: str) -> Progress:
     """A `Progress` that passes the share on, but always says `doing`."""
     return lambda _, share: progress(doing, share)
+
+
+def share_of(progress: Progress, done: float, size: float, total: float) -> Progress:
+    """The `Progress` of a step of some `size`, which begins when `done` of `total` is done."""
+    return lambda doing, share: progress(doing, (done + size * (share or 0)) / total)

@@ -53,8 +53,10 @@ def shell_parts(words: Iterable[str]) -> list[str]:
     """A command quoted for a shell, in parts: its start, then each option with its value."""
     parts: list[str] = []
     for word in map(shell_word, words):
-        is_new = not parts or (word.startswith("-") and word != "-")
-        parts[-1:] = [*parts[-1:], word] if is_new else [f"{parts[-1]} {word}"]
+        if not parts or (word.startswith("-") and word != "-"):
+            parts.append(word)
+        else:
+            parts[-1] += f" {word}"
     return parts
 
 
@@ -76,6 +78,11 @@ def counted(count: int, noun: str) -> str:
 def either(names: Sequence[str]) -> str:
     """Such as "a, b or c"."""
     return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def capitalised(text: str) -> str:
+    """With a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def percent(fraction: float | None, places: int = 1) -> str:

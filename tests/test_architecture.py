@@ -1,36 +1,41 @@
 """Imports flow one way."""
 
 import ast
+import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = [
-    "compiler",
-    "predictors",
-    "cursor",
-    "logs",
-    "evaluation",
-    "analysis",
-    "replay",
-    "tasks",
-    "shipping",
-]
-"""Each package of spa_core may import only those before it."""
+PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+LAYERS = re.findall(r"^\| `spa_core/(\w+)/` \|", PAGE, re.MULTILINE)
+"""As the architecture's page lists them. Each may import only those before it."""
 
 
 def imports(path):
-    """Those that run, so not those that only give types."""
-    tree = ast.parse(path.read_text("utf-8"))
-    tree.body = [n for n in tree.body if ast.unparse(getattr(n, "test", n)) != "TYPE_CHECKING"]
-    for node in ast.walk(tree):
+    """Wherever they stand, so those in functions and those that only give types too."""
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+
+
+def test_no_imports_go_in_a_circle():
+    paths = [*ROOT.glob("spa_core/**/*.py"), *ROOT.glob("tui/**/*.py")]
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)}
+        for module, path in modules.items()
+    }
+    assert "spa_core.evaluation.stream" in graph["spa_core.evaluation.runner"]
+    TopologicalSorter(graph).prepare()  # which raises CycleError, naming the circle
 
 
 def test_the_core_never_imports_the_interface():

@@ -1,10 +1,7 @@
 """Programs give the same results whatever happens to the cache, the workers or the process."""
 
 import gc
-import importlib
 import os
-import pkgutil
-import re
 import subprocess
 import sys
 import threading
@@ -16,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-import spa_core
 from spa_core.compiler import Program, cache, compile_all, kernel, long_loops, worker
 from spa_core.compiler.kernels import fingerprint
-from spa_core.predictors.compiled import Algorithm
 from tests.cli import spa_json
+from tests.lengths import IS_LONG
+from tests.programs import built_in_programs
 
 SCRIPT = """
 import os
@@ -350,30 +347,20 @@ if "spa_core.compiler.backend" in sys.modules:  # only in the worker
     assert not (tmp_path / "compiled/errors.log").exists()
 
 
-def test_with_changed_internals_of_numba_mixer_has_machine_code_and_the_same_figures(tmp_path):
-    script = """
+def test_with_changed_internals_of_numba_there_is_machine_code_and_the_same_figures(tmp_path):
+    name = "mixer" if IS_LONG else "recent"  # Mixer takes numba 40 s
+    script = f"""
 import numba.core.ssa
-from spa_core import Mixer, evaluate, read_log
+from spa_core import create, evaluate, read_log
 from spa_core.compiler import backend
 del numba.core.ssa.reconstruct_ssa  # numba itself keeps what it has imported
-Mixer().program.store()
-(result,) = evaluate(read_log("team"), [Mixer()]).results
-print(Mixer().program.is_native, result.metrics.hit_rate)
+create("{name}").program.store()
+(result,) = evaluate(read_log("team"), ["{name}"]).results
+print(result.predictor.program.is_native, result.metrics.hit_rate)
 """
-    (usual,) = spa_json("evaluate", "team", "-p", "mixer")["results"]
+    (usual,) = spa_json("evaluate", "team", "-p", name)["results"]
     assert run_with_a_small_program(tmp_path, script) == ["True", str(usual["hit_rate"])]
     assert "without numba's internals" in (tmp_path / "compiled/errors.log").read_text()
-
-
-def built_in_programs():
-    names = [each.name for each in pkgutil.walk_packages(spa_core.__path__, "spa_core.")]
-    modules = [importlib.import_module(name) for name in names if not re.search("-|__main__", name)]
-    for module in modules:
-        for value in vars(module).values():
-            if isinstance(value, Program):
-                yield value
-            elif isinstance(value, Algorithm):
-                yield from (value.program, value.typing.run, value.typing.complete)
 
 
 def test_every_built_in_program_takes_the_quick_translation():

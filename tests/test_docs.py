@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 import typer
 
+import spa_core
 from spa_core import evaluate
 from spa_core.logs import log_from_sessions, samples
 from tests.cli import spa_tui
 from tui.cli.commands import app
 from tui.screens.race.decide import DecideScreen
-from tui.screens.race.live import ActionInput, LiveScreen
+from tui.screens.race.live import ActionInput, WhatIfScreen
 from tui.screens.race.replay import ReplayScreen
 from tui.screens.race.why import WhyScreen
 from tui.screens.reading.screen import ReadingScreen
@@ -70,6 +71,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+@pytest.mark.parametrize("name", [name for name in spa_core.__all__ if not name.isupper()])
+def test_every_public_name_has_an_example_or_says_whose_shows_it(name):
+    text = " ".join(getattr(spa_core, name).__doc__.split())
+    if ">>>" not in text:
+        other = re.search(r"`(\w+)`[^`]* example", text)[1]
+        assert ">>>" in getattr(spa_core, other).__doc__
+
+
 def test_the_index_of_options_is_whole():
     page = (ROOT / "docs/commands.md").read_text("utf-8")
     flags = {each.opts[0] for each in COMMANDS["evaluate"].params if each.opts[0][0] == "-"}
@@ -96,7 +105,7 @@ def test_every_command_and_page_is_listed():
 
 
 @pytest.mark.parametrize(
-    "kind", [ReplayScreen, ReadingScreen, LiveScreen, WhyScreen, DecideScreen, Tuner, ActionInput]
+    "kind", [ReplayScreen, ReadingScreen, WhatIfScreen, WhyScreen, DecideScreen, Tuner, ActionInput]
 )
 def test_every_key_is_listed(kind):
     page = (ROOT / "docs/keys.md").read_text("utf-8")

@@ -15,7 +15,7 @@ from spa_core import FxL, InputError, files, load, load_setup, read_log
 from spa_core.evaluation.setup import save_setup
 from spa_core.files import atomic_write, check_output, note_input, write_text
 from spa_core.logs import Recorder, locate
-from tests.cli import COMMAND, spa_tui
+from tests.cli import spa_tui
 from tests.logs.views import rows
 
 LOG = "open\nedit\nsave\n" * 20
@@ -44,9 +44,9 @@ def contents():
 
 def assert_refused(command, cause, **options):
     before = contents()
-    result = subprocess.run([*COMMAND, *command.split()], capture_output=True, **options)
-    assert (result.returncode, result.stdout) == (2, b"")
-    assert cause in result.stderr.decode()
+    result = spa_tui(*command.split(), **options)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
     assert contents() == before
 
 

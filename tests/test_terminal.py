@@ -16,7 +16,7 @@ import pytest
 from spa_core import InputError, extras, load_setup, read_log
 from spa_core.analysis.reports import plots
 from tests.cli import COMMAND, spa_json, spa_tui
-from tests.screens.test_stress import SEEDS
+from tests.lengths import SEEDS, length
 
 if sys.platform == "win32":
     pytest.skip("needs a POSIX terminal", allow_module_level=True)
@@ -171,7 +171,9 @@ def test_a_full_disk_stops_the_action_and_not_the_app():
     shell = f"ulimit -f 1; trap '' XFSZ; exec {SPA} live --record typed.jsonl -p fxl"
     with Terminal(["sh", "-c", shell]) as terminal:
         terminal.until("then Enter")
-        terminal.send("open\r" + "x" * 1100 + "\r").until("Cannot record")
+        pasted = f"\x1b[200~{'x' * 1100}\x1b[201~"
+        terminal.send("open\r").until("1 / 1")
+        terminal.send(f"{pasted}\r").until("Cannot record")
         assert "1 / 1" in terminal.text
     assert list(read_log("typed.jsonl").actions) == ["open"]
 
@@ -219,7 +221,7 @@ def test_random_input_while_loading_and_compiling_for_the_first_time(tmp_path, s
     environment = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     with Terminal([*COMMAND, "replay", "long.csv"], environment) as terminal:
         terminal.until(lambda text: "Opening" in text or "hit rate" in text)
-        for step in range(200):
+        for step in range(length(200)):
             if chance.random() < 0.03:
                 terminal.process.setwinsize(chance.randint(5, 36), chance.randint(20, 120))
             leaving = step > 40 and chance.random() < 0.2  # Esc would cancel the loading

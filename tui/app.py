@@ -45,7 +45,7 @@ class SpaApp(App[InputError | None]):
         """Printed once the terminal is restored."""
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = LIGHT.name if settings.load().theme == "light" else DARK.name
+        self.theme = LIGHT.name if settings.load_theme() == "light" else DARK.name
 
     def on_mount(self) -> None:
         if isinstance(self._first, Screen):
@@ -116,7 +116,7 @@ class SpaApp(App[InputError | None]):
         to_light = self.current_theme.dark
         self.theme = LIGHT.name if to_light else DARK.name
         try:
-            settings.save(settings.Preferences(theme="light" if to_light else "dark"))
+            settings.save_theme("light" if to_light else "dark")
         except InputError as error:
             self.notify(f"The theme will not be remembered. {error}", markup=False)
 

@@ -9,6 +9,8 @@ from typing import Any
 from textual.app import App
 
 _SECONDS = 2
+# tmux ignores a program's request by default. From 3.2, -w passes the text on outwards.
+_TMUX_COMMANDS = [["tmux", "load-buffer", "-w", "-"], ["tmux", "load-buffer", "-"]]
 
 
 def copy(app: App[Any], text: str) -> None:
@@ -23,7 +25,8 @@ def copy(app: App[Any], text: str) -> None:
 
 def hand_over(text: str, *, programs: bool = True) -> str:
     """Give the text to tmux and to the desktop's clipboard. Returns what to tell the user."""
-    in_tmux = programs and any(_takes(command, text) for command in _tmux_commands())
+    has_tmux = programs and os.environ.get("TMUX")
+    in_tmux = has_tmux and any(_takes(command, text) for command in _TMUX_COMMANDS)
     if programs and any(_takes(command, text) for command in _desktop_commands()):
         return "Copied to the clipboard."
     if in_tmux:
@@ -31,17 +34,13 @@ def hand_over(text: str, *, programs: bool = True) -> str:
     return "Asked the terminal to copy it. If nothing pastes, hold Shift and select the text."
 
 
-def _tmux_commands() -> list[list[str]]:
-    """tmux ignores a program's request by default. From 3.2, -w passes the text on outwards."""
-    commands = [["tmux", "load-buffer", "-w", "-"], ["tmux", "load-buffer", "-"]]
-    return commands if os.environ.get("TMUX") else []
-
-
 def _desktop_commands() -> list[list[str]]:
     commands = []
     if not os.environ.get("SSH_CONNECTION"):  # that desktop is not the one in front of the user
-        commands += [["pbcopy"]] * (sys.platform == "darwin")
-        commands += [["wl-copy"]] * bool(os.environ.get("WAYLAND_DISPLAY"))
+        if sys.platform == "darwin":
+            commands.append(["pbcopy"])
+        if os.environ.get("WAYLAND_DISPLAY"):
+            commands.append(["wl-copy"])
         if os.environ.get("DISPLAY"):
             commands += [["xclip", "-selection", "clipboard"], ["xsel", "--clipboard", "--input"]]
     return commands

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from spa_core.analysis.advice import advice_for
 from spa_core.analysis.reports.python import Preprocessing
+from spa_core.analysis.synthetic import GenerateOptions, generate
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import evaluate
-from spa_core.evaluation.setup import Scoring, Setup
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import Setup
 from spa_core.logs import (
     STDIN,
     AmbiguousTableError,
@@ -24,22 +26,20 @@ from spa_core.logs import (
     samples,
 )
 from spa_core.logs.describe import reading_doubt, reading_line
-from spa_core.predictors.event import NO_STATE
+from spa_core.logs.event import NO_STATE
 from spa_core.progress import Progress
-from spa_core.replay.live import FollowingRace, LiveRace, Typing, check_typable, stream_after
+from spa_core.replay.live import FollowingRace, LiveRace, TypedInput, check_typable, stream_after
 from spa_core.replay.log_race import LogRace
-from tui.cli.log_options import LogOptions
-from tui.cli.setup_options import with_folds
+from tui.log_options import LogOptions, with_folds
 from tui.screens import savings
 from tui.screens.base import BaseScreen
 from tui.screens.race.live import LiveScreen
-from tui.screens.race.replay import ReplayScreen
+from tui.screens.race.replay import FollowScreen, ReplayScreen
 from tui.screens.race.viewer import LogInfo
 from tui.screens.reading.screen import ReadingScreen
 from tui.screens.work import Opener
 
 if TYPE_CHECKING:
-    from spa_core.analysis.synthetic import GenerateOptions
     from spa_core.tasks import TaskModel
 
 _Method: TypeAlias = Callable[["Launch", str, Progress], Callable[[], BaseScreen]]
@@ -74,26 +74,21 @@ class Launch:
             return self._asking(Launch.replay, source, error)
         return self._replay(log, source, progress)
 
-    def generated(
-        self, options: "GenerateOptions", progress: Progress
-    ) -> Callable[[], ReplayScreen]:
+    def generated(self, options: GenerateOptions, progress: Progress) -> Callable[[], ReplayScreen]:
         """Generate a synthetic log, to replay it."""
-        from spa_core.analysis.synthetic import generate
-
         return self._replay(generate(options, progress=progress), "LOG", progress)
 
     def _replay(
         self, log: Log, source: str, progress: Progress, last: int | None = None
     ) -> Callable[[], ReplayScreen]:
-        """It opens at the start, or before so many `last` events."""
+        """The replay opens at the start, or with only the `last` so many events still to come."""
         pretrain = self._pretraining(progress)
         progress("Preparing", None)
         race = LogRace(log, self.setup, pretrain)
         if last is not None:
             race.cursor = len(race.stream) - min(last, len(race.stream) // 2)
-        log_info = self._log_info(log.name, source, log, self.pretrain_source)
-        if log.format != "synthetic":
-            log_info = replace(log_info, reading_screen=self._rereading(Launch.replay, source, log))
+        again = None if log.format == "synthetic" else Launch.replay
+        log_info = self._log_info(log.name, source, log, self.pretrain_source, again)
         return partial(ReplayScreen, race, log_info, plays=self.plays)
 
     def savings(self, source: str, name: str, progress: Progress) -> Callable[[], BaseScreen]:
@@ -104,10 +99,7 @@ class Launch:
         evaluation = evaluate(log, list(savings.COMPARED), scoring, progress=progress)
         setup = Setup.of(list(savings.COMPARED), scoring)
         launch = replace(self, setup=setup, options=options, plays=False)
-
-        def lines(progress: Progress) -> Callable[[], BaseScreen]:
-            return launch._replay(log, source, progress, last=_LAST_LINES)
-
+        lines = partial(launch._replay, log, source, last=_LAST_LINES)
         return partial(savings.SavingsScreen, evaluation, name, lines)
 
     def follow(self, source: str, progress: Progress) -> Callable[[], BaseScreen]:
@@ -126,11 +118,9 @@ class Launch:
         if log is not None:
             self.readings[source] = reading_line(log)
         race = FollowingRace.after(pretrain, log, self.setup)
-        log_info = self._log_info(follower.name, source, follower, self.pretrain_source)
-        if is_file:
-            screen = self._rereading(Launch.follow, source, follower)
-            log_info = replace(log_info, reading_screen=screen)
-        return partial(ReplayScreen.following, race, log_info, follower)
+        again = Launch.follow if is_file else None
+        log_info = self._log_info(follower.name, source, follower, self.pretrain_source, again)
+        return partial(FollowScreen, race, log_info, follower)
 
     def live(self, source: str | None, progress: Progress) -> Callable[[], BaseScreen]:
         """`source` is learned but not scored. What the recording already holds is scored."""
@@ -144,10 +134,10 @@ class Launch:
             follower = Follower(path, ReadOptions(format="recording"))  # it may hold nothing yet
             earlier = follower.log
             follower.close()
-        name = f"after {taught.name}" if taught else path.name if path else "typed actions"
-        log_info = self._log_info(name, None, taught, source)
+        name = path.name if path else "typed actions"
+        log_info = self._log_info(f"after {taught.name}" if taught else name, None, taught, source)
         stream = stream_after(taught, earlier, self.setup.scoring.order)
-        race = LiveRace.after(stream, self.setup, log_info.typing)
+        race = LiveRace.after(stream, self.setup, log_info.typed_input)
         return partial(LiveScreen, race, log_info, by_keystroke=self.by_keystroke)
 
     def _pretraining(self, progress: Progress) -> Log | None:
@@ -166,16 +156,9 @@ class Launch:
             raise error
         return partial(ReadingScreen, source, self.options, partial(self._opener, method, source))
 
-    def _rereading(
-        self, method: _Method, source: str, read: Log | Follower
-    ) -> Callable[[Setup], ReadingScreen]:
-        is_history = read.commands
-
-        def screen(setup: Setup) -> ReadingScreen:
-            opener = partial(replace(self, setup=setup)._opener, method, source)
-            return ReadingScreen(source, self.options, opener, is_history=is_history, replaces=True)
-
-        return screen
+    def _rereading(self, method: _Method, source: str, commands: bool, setup: Setup) -> BaseScreen:
+        opener = partial(replace(self, setup=setup)._opener, method, source)
+        return ReadingScreen(source, self.options, opener, is_history=commands, replaces=True)
 
     def _opener(self, method: _Method, source: str, options: LogOptions) -> Opener:
         return partial(method, replace(self, options=options, asks=False), source)
@@ -186,30 +169,29 @@ class Launch:
         source: str | None,
         read: Log | Follower | None,
         pretrain_source: str | None,
+        again: _Method | None = None,
     ) -> LogInfo:
-        words, commands = self.options.read_options().words, False
-        if read is not None:
-            words, commands = read.words, read.commands
-        kept = None if words == "all" else words
+        """`again` is the method that opens the log once the user has changed how it is read."""
+        options, model = replace(self.options, history=False), self.options.model
+        words = options.words if read is None else read.words
+        kept, commands = None if words == "all" else words, read is not None and read.commands
         clean = partial(
-            clean_action, words=kept, commands=commands, keep_secrets=self.options.keep_secrets
+            clean_action, words=kept, commands=commands, keep_secrets=options.keep_secrets
         )
-        model = self.options.model
-        typing = Typing(self.recorder, clean, partial(_task_after, model) if model else None)
-        notes = read.notes if read is not None else ()
-        log, reading, doubt = read.log if isinstance(read, Follower) else read, "", ""
+        typed = TypedInput(self.recorder, clean, partial(_task_after, model) if model else None)
+        scored = "LOG" if source is None or source == STDIN else source
+        steps = Preprocessing(kept, commands, options, options.task_model, pretrain_source, scored)
+        info = LogInfo(name, source, options, steps, typed, () if read is None else read.notes)
+        log = read.log if isinstance(read, Follower) else read
         if log is not None and log.format != "synthetic" and log.path not in samples().values():
             named = log if log.commands else replace(log, path=None)  # only a history may surprise
-            reading, doubt = reading_line(named), reading_doubt(log)
-        reading_options, task_model = self.options.read_options(), self.options.task_model
-        scored = "LOG" if source in (None, STDIN) else str(source)
-        steps = Preprocessing(kept, commands, reading_options, task_model, pretrain_source, scored)
-        steps = replace(steps, arguments=replace(self.options, history=False).arguments())
-        advice = []
+            info.reading, info.doubt = reading_line(named), reading_doubt(log)
         if log is not None and source is not None:  # live entry does not score its log
             is_trained = bool(pretrain_source or self.setup.base)
-            advice = advice_for(log, self.setup.scoring, is_trained, self.setup.entries)
-        return LogInfo(name, source, self.options, steps, typing, notes, reading, doubt, advice)
+            info.advice = advice_for(log, self.setup.scoring, is_trained, self.setup.entries)
+        if again and source:
+            info.reading_screen = partial(self._rereading, again, source, commands)
+        return info
 
 
 def _task_after(model: "TaskModel", actions: Sequence[str]) -> str:

@@ -1,9 +1,9 @@
-"""The few choices that are remembered between runs."""
+"""What is remembered between runs: the choice of theme."""
 
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import platformdirs
 
@@ -11,12 +11,6 @@ from spa_core.errors import InputError
 from spa_core.files import atomic_write
 
 VERSION = 1
-
-
-class Preferences(NamedTuple):
-    """What is remembered between runs."""
-
-    theme: str = "dark"
 
 
 def _path() -> Path:
@@ -30,18 +24,18 @@ def _stored() -> dict[str, Any]:
         return {}
 
 
-def load() -> Preferences:
-    """The defaults, if the file is missing, damaged or of a later version."""
+def load_theme() -> str:
+    """Light or dark. It is dark if the file is missing, damaged or of a later version."""
     stored = _stored()
-    known = stored.get("version") == VERSION and stored.get("theme") in ("dark", "light")
-    return Preferences(theme=stored["theme"]) if known else Preferences()
+    is_light = stored.get("version") == VERSION and stored.get("theme") == "light"
+    return "light" if is_light else "dark"
 
 
-def save(settings: Preferences) -> None:
+def save_theme(theme: str) -> None:
     """Raises `InputError` if it cannot, or if a later version's settings would be lost."""
     if isinstance(version := _stored().get("version"), int) and version > VERSION:
         raise InputError(f"{_path()} belongs to a newer spa-tui, and is left as it is.")
     with suppress(OSError):  # writing reports it
         _path().parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(_path()) as file:
-        file.write(json.dumps({"version": VERSION, **settings._asdict()}).encode())
+        file.write(json.dumps({"version": VERSION, "theme": theme}).encode())

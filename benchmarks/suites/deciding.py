@@ -39,8 +39,8 @@ from spa_core.evaluation.evaluate import all_results, run_line_up
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import Stretches, Tally
 from spa_core.evaluation.target import THRESHOLD_STEPS
-from spa_core.evaluation.trace import Trace
 from spa_core.predictors.registry import PUBLISHED
+from spa_core.predictors.trace import Trace
 from spa_core.replay.tallies import STRETCH
 
 _SIX = [word for name in PUBLISHED for word in ("-p", name)]
@@ -136,7 +136,7 @@ def _run_with_spells(users: int, length: int, chance: np.random.Generator) -> Sc
     by_user = np.repeat(chance.normal(0, 0.05, users), length) * (users > 1)
     trace = Trace.zeros(events)
     trace.confidence[:], trace.tied[:] = 1, chance.random(events) < 0.5 + spells + by_user
-    tally = Tally(Stretches.of(np.arange(users + 1) * length, 0, STRETCH), 3, 0, 1)
+    tally = Tally(Stretches.of(np.arange(users + 1) * length, 0, STRETCH), Scoring(), 1)
     tally.add(*tally.summed(0, trace))
     return Scored(FxL(), Scoring(), tally, trace, None, 0, events)
 
@@ -147,7 +147,7 @@ def _screen() -> Iterator[Figure]:
     for result in evaluate(
         log, [*PUBLISHED, "markov", "frequent", "recent"], keep_traces=True
     ).results:
-        tally = Tally(Stretches.of(log.user_bounds, 0, STRETCH), 3, 0, THRESHOLD_STEPS)
+        tally = Tally(Stretches.of(log.user_bounds, 0, STRETCH), Scoring(), THRESHOLD_STEPS)
         tally.add(*tally.summed(0, result.traced))
         runs.append(
             partial(Scored, result.predictor, result.scoring, tally, result.trace, result.best, 0)

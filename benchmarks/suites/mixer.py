@@ -29,12 +29,12 @@ from spa_core import (
     read_log,
 )
 from spa_core.compiler import Array
-from spa_core.evaluation.trace import Trace
 from spa_core.predictors.numbering import Order
 from spa_core.predictors.registry import PUBLISHED
+from spa_core.predictors.trace import Trace
 
 # Each log, the words kept of its actions, and the hit rate to reach.
-_TARGETS: tuple[tuple[str, int | Literal["all"], float], ...] = (
+_AIMS: tuple[tuple[str, int | Literal["all"], float], ...] = (
     ("greenberg", 1, 45.5),
     ("greenberg", "all", 33.5),
     ("visual-studio-5k", "all", 50.9),
@@ -65,11 +65,11 @@ print(time.process_time() - began, int("numba" in sys.modules))
 
 def measure(data: Path) -> Iterator[Figure]:
     """Every figure of this suite."""
-    for name, words, target in _TARGETS:
+    for name, words, aim in _AIMS:
         log = read_log(data / f"logs/{name}.csv.gz", words=words)
-        yield from _on_log(f"{name}, commands" if words == 1 else name, log, target)
+        yield from _on_log(f"{name}, commands" if words == 1 else name, log, aim)
         if name in _OVERLAPPING:
-            yield from _in_time_order(name, log, target)
+            yield from _in_time_order(name, log, aim)
     studio = read_log(data / "logs/visual-studio.csv.gz")
     yield from _on_log("visual-studio", studio, 52.4)
     yield from base_files(studio)
@@ -89,17 +89,17 @@ def measure(data: Path) -> Iterator[Figure]:
 
 
 def _run(log: Log, mixer: Mixer, order: Order = "sessions") -> Result:
-    return evaluate(log, [mixer], warmup=0.2, order=order).results[0]
+    return evaluate(log, [mixer], warmup=0.2, order=order, ask="late").results[0]
 
 
 def _percent(result: Result) -> float:
     return 100 * (result.metrics.hit_rate or 0)
 
 
-def _on_log(title: str, log: Log, target: float) -> Iterator[Figure]:
+def _on_log(title: str, log: Log, aim: float) -> Iterator[Figure]:
     result = _run(log, Mixer())
     rival = evaluate(log, PUBLISHED, warmup=0.2, order="sessions").ranked[0]
-    yield Figure(f"{title}: hit rate", _percent(result), "%", at_least=target)
+    yield Figure(f"{title}: hit rate", _percent(result), "%", at_least=aim)
     lead = _percent(result) - _percent(rival)
     yield Figure(f"{title}: lead over {rival.predictor.name}", lead, "points", at_least=0)
     if len(log) > _LARGE:
@@ -108,20 +108,20 @@ def _on_log(title: str, log: Log, target: float) -> Iterator[Figure]:
         yield Figure(f"{title}: calibration error", error, "", at_most=0.015)
         rounds = [(_run(log, Mixer()).seconds, peer_rate(log)) for _ in range(3)]
         ratio = len(log) / min(own for own, _ in rounds) / max(peer for _, peer in rounds)
-        yield Figure(f"{title}: speed / peer", ratio, "×", at_least=3)
+        yield Figure(f"{title}: speed / peer", ratio, "×", at_least=5)
 
 
 def new_users(data: Path) -> Iterator[Figure]:
     """Hit rates and calibration on a base, and calibration with one model for everyone."""
-    for name, words, first_target, target in _NEW_USERS:
+    for name, words, first_aim, aim in _NEW_USERS:
         log = read_log(data / f"logs/{name}.csv.gz", words=words)
         run = evaluate(log, ["mixer"], protocol="new-users", keep_traces=True)
         result, bounds, title = run.results[0], run.stream.user_bounds, f"{name}, new users"
         assert result.trace is not None
         hit_rate, error = _on_first_actions(result.trace, bounds)
-        yield Figure(f"{title}: first {_FIRST}", hit_rate, "%", at_least=first_target)
+        yield Figure(f"{title}: first {_FIRST}", hit_rate, "%", at_least=first_aim)
         yield Figure(f"{title}: first {_FIRST}, calibration error", error, "", at_most=0.05)
-        yield Figure(f"{title}: hit rate", _percent(result), "%", at_least=target)
+        yield Figure(f"{title}: hit rate", _percent(result), "%", at_least=aim)
         pooled = evaluate(log, ["mixer"], protocol="pooled").results[0]
         for how, each in (title, result), (f"{name}, pooled", pooled):
             assert each.calibration.error is not None
@@ -190,9 +190,11 @@ def _one_long_user(studio: Log) -> Iterator[Figure]:
     yield Figure("a million events as one user: hits lost to the cap", loss, "points", at_most=0.3)
 
 
-def _in_time_order(name: str, log: Log, target: float) -> Iterator[Figure]:
+def _in_time_order(name: str, log: Log, aim: float) -> Iterator[Figure]:
     percent = _percent(_run(log, Mixer(), "time"))
-    yield Figure(f"{name}, in time order: hit rate", percent, "%", at_least=target - 0.5)
+    yield Figure(f"{name}, in time order: hit rate", percent, "%", at_least=aim - 0.5)
+    percent = _percent(evaluate(log, [Mixer()], warmup=0.2).results[0])
+    yield Figure(f"{name}, asked early: hit rate", percent, "%", at_least=aim - 0.5)
     if len(log) > _LARGE:
         rounds = [(_run(log, Mixer(), "time"), _run(log, Mixer())) for _ in range(3)]
         mixed, whole = (min(run.seconds for run in runs) for runs in zip(*rounds, strict=True))

@@ -20,7 +20,7 @@ from benchmarks.report import Figure, best_seconds
 from spa_core import FxL, create, evaluate, read_log
 from spa_core.compiler import Array
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.stream import Origin, Stream
 from spa_core.logs import Log
 from spa_core.predictors.registry import DEFAULT_LINE_UP, PUBLISHED
 
@@ -35,13 +35,13 @@ def measure(data: Path) -> Iterator[Figure]:
     yield from _time_order(data)
     commands = read_log(data / "logs/greenberg.csv.gz", words=1)
     studio = read_log(data / "logs/visual-studio.csv.gz")
-    floors = dict.fromkeys(_FIELD, 10) | {"cpt-plus": 1}
+    aims = dict.fromkeys(_FIELD, 10) | {"cpt-plus": 1}
     published = {name: 50 if name in _SIMPLE else 15 for name in PUBLISHED}
-    on_commands = published | dict.fromkeys(_SIMPLE, 100) | floors
+    on_commands = published | dict.fromkeys(_SIMPLE, 100) | aims
     yield from _against_peer("greenberg commands", commands, on_commands)
-    yield from _against_peer("visual-studio", studio, published | floors)
+    yield from _against_peer("visual-studio", studio, published | aims)
     clicks = read_log(data / "logs/fifa.csv.gz")
-    yield from _against_peer("fifa", clicks, dict.fromkeys(PUBLISHED, 10) | floors)
+    yield from _against_peer("fifa", clicks, dict.fromkeys(PUBLISHED, 10) | aims)
     yield Figure("FxL, predict + learn per event / peer", _per_event(studio), "×", at_least=2)
     yield from _two_cores(studio)
     yield from _one_long_user(studio)
@@ -60,56 +60,81 @@ def _largest_error(data: Path) -> float:
 
 
 def _time_order(data: Path) -> Iterator[Figure]:
-    """Overlapping cases: `evaluate` and a library loop against the oracle, and what order costs."""
+    """Overlapping cases: `evaluate` and a library loop against the oracle, and their cost."""
     for name in "sepsis", "bpi2012":
         log = read_log(data / f"logs/{name}.csv.gz")
         order = log.time_order()
         assert order is not None
         sessions = (log.session_bounds.searchsorted(order, "right") - 1).tolist()
         events = list(zip((log.actions[code] for code in log.action[order]), sessions, strict=True))
-        errors = []
-        for result in evaluate(log, _IN_TIME_ORDER, warmup=0.2).results:
-            expected = _oracle_hit_rate(result.predictor.name, events)
-            found = result.metrics.hit_rate or 0, _looped_hit_rate(result.predictor.name, events)
-            errors += [abs(each - expected) for each in found]
-        title = f"{name} in time order: largest difference from the oracle"
-        yield Figure(title, max(errors), "", at_most=0.0005)
-    seconds = [
-        best_seconds(partial(evaluate, log, order=each), clock=time.process_time)
-        for each in ("time", "sessions")
-    ]
-    yield Figure("bpi2012: time order / whole sessions", seconds[0] / seconds[1], "×", at_most=1.3)
+        for ask in "early", "late":
+            errors = []
+            for result in evaluate(log, _IN_TIME_ORDER, warmup=0.2, ask=ask).results:
+                kind = result.predictor.name
+                expected = _hit_rate(events, ask, *_oracle(kind))
+                found = result.metrics.hit_rate, _hit_rate(events, ask, *_library(kind))
+                errors += [abs(each - expected) for each in found]
+            title = f"{name}, asked {ask}: largest difference from the oracle"
+            yield Figure(title, max(errors), "", at_most=0.0005)
+
+    def seconds(specs: list[str] | None, **options: Any) -> float:
+        return best_seconds(partial(evaluate, log, specs, **options), 5, clock=time.process_time)
+
+    late, whole = seconds(None, ask="late"), seconds(None, order="sessions")
+    yield Figure("bpi2012: time order / whole sessions", late / whole, "×", at_most=1.3)
+    yield Figure("bpi2012: asked early / late", seconds(None) / late, "×", at_most=1.8)
+    worst = max(seconds([each]) / seconds([each], ask="late") for each in DEFAULT_LINE_UP)
+    yield Figure("bpi2012: asked early / late, the worst predictor", worst, "×", at_most=1.8)
 
 
-def _oracle_hit_rate(name: str, events: list[tuple[str, int]]) -> float:
+_Predict = Callable[[int], dict[str, float]]
+_Learn = Callable[[str, int], None]
+
+
+def _hit_rate(events: list[tuple[str, int]], ask: str, predict: _Predict, learn: _Learn) -> float:
     oracle: Any = importlib.import_module("tests.oracle")
-    literal, histories, credits = oracle.PREDICTORS[name](), dict[int, list[Any]](), []
+    answers, credits = dict[int, dict[str, float]](), []
     for action, session in events:
+        answer = answers[session] if session in answers else predict(session)
+        credits.append(oracle.credit(answer, action))
+        learn(action, session)
+        if ask == "early":
+            answers[session] = predict(session)
+    return fmean(credits[int(len(credits) * 0.2) :])
+
+
+def _oracle(name: str) -> tuple[_Predict, _Learn]:
+    oracle: Any = importlib.import_module("tests.oracle")
+    literal, histories = oracle.PREDICTORS[name](), dict[int, list[Any]]()
+
+    def in_session(session: int) -> Any:
         literal.history = histories.setdefault(session, [oracle.START])
-        credits.append(oracle.credit(literal.scores(None), action))
-        literal.learn(action, None)
-    return fmean(credits[int(len(credits) * 0.2) :])
+        return literal
+
+    return (
+        lambda session: dict(in_session(session).scores(None)),
+        lambda action, session: in_session(session).learn(action, None),
+    )
 
 
-def _looped_hit_rate(name: str, events: list[tuple[str, int]]) -> float:
-    oracle: Any = importlib.import_module("tests.oracle")
-    predictor, credits = create(name).compile(), []
-    for action, session in events:
-        credits.append(oracle.credit(dict(predictor.predict(30, session=session)), action))
-        predictor.learn(action, session=session)
-    return fmean(credits[int(len(credits) * 0.2) :])
+def _library(name: str) -> tuple[_Predict, _Learn]:
+    predictor = create(name).compile()
+    return (
+        lambda session: dict(predictor.predict(30, session=session)),
+        lambda action, session: predictor.learn(action, session=session),
+    )
 
 
 def _seconds(log: Log, spec: str, repeats: int = 3) -> float:
     return min(evaluate(log, [spec]).results[0].seconds for _ in range(repeats))
 
 
-def _against_peer(title: str, log: Log, floors: dict[str, int]) -> Iterator[Figure]:
+def _against_peer(title: str, log: Log, aims: dict[str, int]) -> Iterator[Figure]:
     peer = max(peer_rate(log) for _ in range(3))
     yield Figure(f"{title}: nltk.lm", peer, "events/s")
-    for name, floor in floors.items():
+    for name, aim in aims.items():
         ratio = len(log) / _seconds(log, name) / peer
-        yield Figure(f"{title}: {name} / peer", ratio, "×", at_least=floor)
+        yield Figure(f"{title}: {name} / peer", ratio, "×", at_least=aim)
 
 
 def _per_event(log: Log) -> float:
@@ -144,7 +169,9 @@ def _one_long_user(studio: Log) -> Iterator[Figure]:
     stream = Stream.of(_log_of(studio.action[:100_000]))
 
     def listing(name: str) -> None:
-        Runner(stream, create(name).compile().new_model(), 0).advance(len(stream), depth=10)
+        Runner(stream, Origin([create(name).compile().new_model()]), 0).advance(
+            len(stream), depth=10
+        )
 
     slowest = max(best_seconds(partial(listing, n), clock=time.thread_time) for n in PUBLISHED)
     yield Figure("top-10 lists for 100,000 events: the slowest", slowest, "s CPU", at_most=0.2)
@@ -168,7 +195,7 @@ def _growth() -> Iterator[Figure]:
     for title, make in shapes.items():
         small, large = make(_MILLION // 10), make(_MILLION)
         growth = {
-            name: _seconds(large, name, 2) / _seconds(small, name, 2) / 10
+            name: _seconds(large, name, 4) / _seconds(small, name, 4) / 10
             for name in (*PUBLISHED, *_FIELD)
         }
         worst = max(growth, key=growth.__getitem__)

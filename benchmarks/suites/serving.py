@@ -22,7 +22,7 @@ from benchmarks.report import Figure
 from benchmarks.terminal import COMMAND
 from spa_core import evaluate, learn_base, load_base, read_log
 from spa_core.logs import Log
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 
 _COMPARED_USERS, _COMPARED_EVENTS, _STARTS = 4, 3000, 3
 _BUSY_USERS, _BUSY_PAIRS, _STORED_USERS = 1000, 100_000, 100_000

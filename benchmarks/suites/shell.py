@@ -58,11 +58,11 @@ def measure(data: Path) -> Iterator[Figure]:
         instant = '_zsh_autosuggest_strategy_history() { suggestion="$1 at once" }'
         home.configure(_WHOLE_HISTORY, instant)
         with home.open() as zsh:
-            floor = median(_suggestion_times(zsh, chosen))
-        yield Figure("  median of a strategy that does no work", floor, "ms")
+            least = median(_suggestion_times(zsh, chosen))
+        yield Figure("  median of a strategy that does no work", least, "ms")
 
         yield Figure("Added to each prompt", _added_to_prompt(ours, plain), "ms")
-        server = home.folder.server_process()
+        server = home.server_process()
         assert server
         os.kill(server, signal.SIGSTOP)
         yield Figure("  with the server stuck", _added_to_prompt(ours, plain), "ms", at_most=10)

@@ -21,8 +21,9 @@ import numpy as np
 from benchmarks.report import Figure
 from spa_core import Base, InputError, Log, Store, evaluate, learn_base, read_log
 from spa_core.logs import log_from_columns
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.shipping import store as store_module
+from spa_core.shipping import store_users
 
 _EVERYTHING = 10**6  # as a top_k
 _USERS = 4  # whom a writer takes in turn
@@ -164,7 +165,7 @@ class Writer:
 
     def _write(self, path: Path, events: int, reporting: int) -> None:
         # So that kills and full disks often meet a snapshot, an opening or a closing.
-        store_module.SNAPSHOT_EVENTS, store_module.UPKEEP_SECONDS = 10, 0.01
+        store_users.SNAPSHOT_EVENTS, store_module.UPKEEP_SECONDS = 10, 0.01
         logging.disable(logging.WARNING)
         for first in range(0, events, 250):
             with Store(path, "frequent") as store:

@@ -14,20 +14,20 @@ from benchmarks.trial_sets import sensor_trials, session_openings
 from spa_core import evaluate, tasks
 from spa_core.compiler import compile_all
 from spa_core.logs import Log, log_from_columns
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.tasks import RECOGNIZERS, RecognizerSpec, Sampling, TaskData, Templates, Trial
 from spa_core.tasks.grapher import SAMPLE
 from spa_core.tasks.recognizers.base import verdicts_after
 from spa_core.tasks.validation import SHARES, Folds, TaskReport
 
 _OPTIMUM = {"map-clicks": 25.85215, "grapher-simulated": 61.8034}
-_BLEND_TARGETS = {"map-clicks": 98.7, "grapher-simulated": 86, "mouse-activity": 58, "kh2017": 67.4}
+_BLEND_AIMS = {"map-clicks": 98.7, "grapher-simulated": 86, "mouse-activity": 58, "kh2017": 67.4}
 _HOMES = (10, 11, 12)
 _STATE_PREDICTORS = ("onisi", "mixer")
 
 
 def measure(data: Path) -> Iterator[Figure]:
-    sets = {name: tasks.read_trials(data / "tasks" / f"{name}.csv.gz") for name in _BLEND_TARGETS}
+    sets = {name: tasks.read_trials(data / "tasks" / f"{name}.csv.gz") for name in _BLEND_AIMS}
     compile_all(program for kind in RECOGNIZERS.values() for program in kind.programs)
     for name in _OPTIMUM:
         yield from _beside_crfsuite(name, sets[name])
@@ -123,7 +123,7 @@ def _accuracy(name: str, report: TaskReport) -> Iterator[Figure]:
         accuracy, confidence = 100 * report.accuracy(outcome), 100 * report.confidence(outcome)
         for stage, share in enumerate(SHARES[:-1]):
             yield Figure(f"{label} after {share:.0%}", 100 * report.accuracy(outcome, stage), "%")
-        yield Figure(f"{label} accuracy", accuracy, "%", _BLEND_TARGETS.get(name) if ours else None)
+        yield Figure(f"{label} accuracy", accuracy, "%", _BLEND_AIMS.get(name) if ours else None)
         if (unseen := report.accuracy_on_unseen_users(outcome)) is not None:
             yield Figure(f"{label} accuracy on unseen users", 100 * unseen, "%")
         bounds = (-10, 10) if ours else (None, None)

@@ -17,9 +17,10 @@ import numpy as np
 
 from benchmarks.report import Figure, best_seconds
 from spa_core import create, evaluate, read_log
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import default_line_up
 from spa_core.logs import Log, ReadOptions, log_from_columns
 from spa_core.predictors.keystrokes import way_through
-from spa_core.predictors.registry import TYPING_LINE_UP
 
 _LOG = "logs/greenberg-typed.csv.gz"
 _RULES = {"recent": "Recent", "after-last": "AfterLast", "frequent": "Frequent"}
@@ -57,7 +58,7 @@ def figures(data: Path, users: list[list[str]]) -> Iterator[Figure]:
     differing = 0
     for lines in users[:_LOOPED_USERS]:
         for result in evaluate(_log(lines), typing=True, keep_traces=True).results:
-            predictor, counted = result.predictor.with_params(), result.traced.keys
+            predictor, counted = result.predictor.with_params(), result.traced.own["keys"]
             assert counted is not None
             predictor.compile(typing=True)
             for line, keys in zip(lines, counted.tolist(), strict=True):
@@ -75,7 +76,7 @@ def latency(lines: list[str]) -> Iterator[Figure]:
     learned = [f"{line} {number}" for number, line in enumerate(lines[:_LEARNED])]
     for kind, history in ("real", lines[:_LEARNED]), ("different", learned):
         log = _log(history)
-        for name in TYPING_LINE_UP:
+        for name in default_line_up(Scoring(typing=True)):
             predictor, seconds = create(name).compile(typing=True).learn_log(log), []
             predictor.complete("")
             for line in lines[_LEARNED:][:_ASKED]:

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.setup import Entry, Scoring
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import Entry
 from spa_core.logs.log import Log, owners
 from spa_core.text import counted, percent, shell_command, shell_word
 
@@ -40,21 +41,26 @@ class Advice(NamedTuple):
 def advice_for(
     log: Log, scoring: Scoring, pretrained: bool = False, line_up: Iterable[Entry] | None = None
 ) -> list[Advice]:
-    """What applies to this log, scoring and line-up, or any line-up. Mostly nothing does."""
-    found = [_state_gives_action_away(log)]
-    if scoring.protocol == "personal" and not pretrained:
-        found.append(_users_are_short(log))
+    """What applies to this log, scoring and line-up, or any line-up. Mostly nothing does.
+
+    >>> from spa_core import generate
+    >>> [each.remedy for each in advice_for(generate(users=50, length=10), Scoring())]
+    ['Try --protocol pooled.']
+    """
+    found, kind = [_state_gives_action_away(log)], scoring.protocol_kind
     if not pretrained:
+        if not kind.learns_from_others:
+            found.append(_users_are_short(log))
         found.append(_folds_are_unused(log, scoring))
-    has_mixer = line_up is None or any(each.predictor.name == "mixer" for each in line_up)
-    if scoring.protocol == "new-users" and has_mixer and not pretrained and len(log.users) > 1:
-        smallest_fold = len(log.users) // scoring.folds if isinstance(scoring.folds, int) else 0
-        found.append(base_is_small(len(log.users) - max(smallest_fold, 1), scoring.min_users))
+        has_mixer = line_up is None or any(each.predictor.name == "mixer" for each in line_up)
+        if kind.makes_base and has_mixer and len(log.users) > 1:
+            fold = len(log.users) // scoring.folds if isinstance(scoring.folds, int) else 0
+            found.append(base_is_small(len(log.users) - max(fold, 1), scoring.min_users))
     return [each for each in found if each]
 
 
 def base_is_small(users: int, min_users: int) -> Advice | None:
-    """That a base of at most so many users keeps little, if `min_users` is a large part of them."""
+    """The advice for a base of so few `users` that `min_users` of them share little, or None."""
     if min_users == 1 or users >= _USERS_PER_SHARER * min_users:
         return None
     kept = "nothing" if users < min_users else "little"
@@ -71,8 +77,10 @@ def _folds_are_unused(log: Log, scoring: Scoring) -> Advice | None:
     column = dict(log.columns).get("fold")
     if column is None or isinstance(scoring.folds, str):
         return None
-    words = ["--protocol", "cases"] * (scoring.protocol in ("personal", "pooled"))
-    words += ["--folds", column, *["--context-column", "all"] * (not log.context)]
+    words = [] if scoring.protocol_kind.has_folds else ["--protocol", "cases"]
+    words += ["--folds", column]
+    if not log.context:
+        words += ["--context-column", "all"]
     return Advice(
         "folds",
         f"The log's own folds, in the column {column!r}, are not used, so these figures cannot be "
@@ -102,7 +110,7 @@ def _users_are_short(log: Log) -> Advice | None:
 
 
 def _state_gives_action_away(log: Log) -> Advice | None:
-    """A true state, such as a screen, follows from the past. An attribute follows its own event."""
+    """The advice for a state that follows from its own event's action, and not from the past."""
     column = dict(log.columns).get("state")
     if column is None or log.state is None:
         return None

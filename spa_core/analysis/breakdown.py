@@ -9,12 +9,13 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.evaluation.scored import Scored, is_scored, weights
 from spa_core.evaluation.stream import Stream
-from spa_core.evaluation.tally import ANSWERS, EVENTS, HITS, TOP_K_HITS
 from spa_core.predictors.event import NOTHING
+from spa_core.predictors.figures import ANSWERS, EVENTS, HITS
+from spa_core.predictors.questions.next_action import TOP_K_HIT_RATE
 from spa_core.vocabulary import Vocabulary
 
 
-class UserRow(NamedTuple):
+class UserFigures(NamedTuple):
     """One user's figures."""
 
     user: int
@@ -57,7 +58,7 @@ class Confusion(NamedTuple):
 class Breakdown:
     """One predictor's results by user, by action and by mistake."""
 
-    users: list[UserRow]
+    users: list[UserFigures]
     actions: list[ActionRow]
     """The commonest first, as with `confusions`."""
     confusions: list[Confusion]
@@ -74,7 +75,14 @@ class Breakdown:
 
 
 def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdown:
-    """The figures of every user, and of the `most` commonest actions and confusions."""
+    """The figures of every user, and of the `most` commonest actions and confusions.
+
+    >>> from spa_core import evaluate, log_from_sessions
+    >>> log = log_from_sessions([["open", "edit", "edit"] * 5])
+    >>> evaluation = evaluate(log, ["frequent"], keep_traces=True)
+    >>> breakdown(evaluation.results[0], evaluation.stream).confusions[0][:2]
+    ('open', 'edit')
+    """
     part, chosen = slice(scored.start, scored.stop), is_scored(scored)
     trace, threshold = scored.traced[part], scored.scoring.threshold
     names, actual, answer = _named(scored, stream)
@@ -105,20 +113,20 @@ def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdow
         actual[wrong].astype(np.int64) * len(names) + answer[wrong], return_counts=True
     )
     mistakes = int(counts.sum())
-    confusions = [
-        Confusion(names[came], names[said], int(counts[at]), int(counts[at]) / mistakes)
-        for at in _commonest(counts, most)
-        for came, said in [divmod(int(pairs[at]), len(names))]
-    ]
+    confusions = []
+    for at in _commonest(counts, most):
+        (came, said), count = divmod(int(pairs[at]), len(names)), int(counts[at])
+        confusions.append(Confusion(names[came], names[said], count, count / mistakes))
     return Breakdown(user_rows(scored), actions, confusions, ceiling(scored, stream))
 
 
-def user_rows(scored: Scored) -> list[UserRow]:
+def user_rows(scored: Scored) -> list[UserFigures]:
     """Each user's figures. This works on a run that did not keep its trace."""
     users = scored.user_blocks
-    columns = users.sums[:, [EVENTS, ANSWERS, HITS, TOP_K_HITS]].tolist()
+    terms = EVENTS, ANSWERS, HITS, TOP_K_HIT_RATE.part
+    columns = np.column_stack([users.of(term) for term in terms]).tolist()
     return [
-        UserRow(
+        UserFigures(
             user,
             round(events),
             min(hits / events, 1),
@@ -140,14 +148,10 @@ def ceiling(scored: Scored, stream: Stream) -> float | None:
     return max(1 - float(weights(scored)[is_new].sum()), 0.0)
 
 
-def _own_events(scored: Scored, stream: Stream) -> tuple[Array, Array]:
-    return stream.events["action"][scored.start : scored.stop], scored.user_bounds - scored.start
-
-
 def _named(scored: Scored, stream: Stream) -> tuple[list[str], Array, Array]:
     """Names, and each event's action and top prediction in one numbering for all users."""
     assert scored.best is not None
-    numbers, bounds = _own_events(scored, stream)
+    part, bounds = slice(scored.start, scored.stop), scored.user_bounds
     shared, first = Vocabulary[str](), stream.user_at(scored.start)
     own, offsets, size, latest = list[Array](), [], 0, None
     for user in range(first, first + len(bounds) - 1):
@@ -159,8 +163,8 @@ def _named(scored: Scored, stream: Stream) -> tuple[list[str], Array, Array]:
     novel = [shared.add(name) for name in reversed(stream.pretraining_names.novel.names)]
     table = np.concatenate([*own, np.array([*novel, NOTHING], np.int32)])
     offset = np.repeat(np.array(offsets, np.int64), np.diff(bounds))
-    best = scored.best[scored.start : scored.stop]
-    return shared.names, table[numbers + offset], table[best + offset * (best >= 0)]
+    numbers, best = stream.events["action"][part], scored.best[part]
+    return shared.names, table[numbers + offset], table[np.where(best >= 0, best + offset, best)]
 
 
 def _commonest(counts: Array, most: int | None) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.predictors.figures import Figure
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Axis:
     format: Literal["percent", "count", "number"]
     """A percent is held as a fraction, and a count is a whole number."""
     log: bool = False
+
+    @classmethod
+    def of(cls, figure: Figure) -> "Axis":
+        """The axis that shows a figure."""
+        return cls(figure.key, figure.label, "percent" if figure.form == "percent" else "number")
 
     def text(self, value: float, *, exact: bool = False) -> str:
         """A value as text: short for a tick, or with `exact` precise enough for a table."""
@@ -52,7 +58,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Lines over two axes."""
+    """Lines over two axes. `curve` makes one, and has an example."""
 
     name: str
     title: str
@@ -97,11 +103,6 @@ class Chart:
                 for series in self.series
             ],
         }
-
-
-ACCURACY = Axis("accuracy", "accuracy", "percent")
-HIT_RATE = Axis("hit_rate", "hit rate", "percent")
-KEYSTROKES_SAVED = Axis("keystrokes_saved", "keystrokes saved", "percent")
 
 
 DARK = (

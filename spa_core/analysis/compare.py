@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Result
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Headline, distinct_labels
+from spa_core.evaluation.setup import distinct_labels
 from spa_core.evaluation.statistics import (
     SIGNIFICANCE,
     Estimate,
@@ -22,16 +22,22 @@ from spa_core.evaluation.statistics import (
     p_value,
     units_of,
 )
+from spa_core.predictors.figures import Figure
+from spa_core.predictors.questions.next_action import HIT_RATE
 from spa_core.text import counted, either, percent, share_text
 
 _FEW_USERS = 10
-_EQUAL_STARTS = "Under the protocol new-users, all start from the same users."
+_BASE, _WHOLE_SESSIONS = "has a base", "gets whole sessions"
+_REMEDIES = {
+    _BASE: "Under the protocol new-users, all start from the same users.",
+    _WHOLE_SESSIONS: "With --order sessions, all get whole sessions.",
+}
 _SAME_ACCURACY = 0.01  # accuracies that differ by no more count as equal
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A paired test of predictor a against predictor b.
+    """A paired test of predictor a against predictor b. `compare` makes one, and has an example.
 
     Differences are a's headline figure minus b's. A figure is None if there are too few events.
     """
@@ -40,7 +46,7 @@ class Comparison:
     b: str
     a_headline: float | None
     b_headline: float | None
-    """The figures that `headline` names."""
+    """The values of `headline`."""
     difference: float | None
     low: float | None
     high: float | None
@@ -54,14 +60,16 @@ class Comparison:
     """In how many of the units each did better."""
     p_value_for_these_users: float | None
     """With under ten users: a test by blocks of their events, which holds only for them."""
-    headline: Headline
+    headline: Figure
     doubt: str = ""
     """Why the log was probably misread, if it was. No difference is then called real."""
     incomparable: str = ""
     """Why the headline figures cannot rank these two, if they cannot."""
     target_accuracy: float | None = None
-    unequal_starts: bool = False
-    """Whether they are incomparable because only one starts from a base."""
+    inequality: str = ""
+    """If they are incomparable because of something that only one has or gets: what that is."""
+    gap: Estimate | None = None
+    """What `low`, `high` and `p_value` were worked out from."""
 
     @property
     def different(self) -> bool:
@@ -72,8 +80,8 @@ class Comparison:
     @property
     def obstacle(self) -> str:
         """Why there is no lead to show, in a few words; empty if there is one."""
-        if self.unequal_starts:
-            return "not comparable: only one has a base"
+        if self.inequality:
+            return f"not comparable: only one {self.inequality}"
         if self.incomparable and self.target_accuracy:
             who = self.a if self.a_headline is None else self.b
             is_both = self.a_headline is None and self.b_headline is None
@@ -89,8 +97,9 @@ class Comparison:
             return self.doubt or self.incomparable
         if self.difference is None or self.low is None or self.high is None:
             return f"There are too few events to tell {self.a} from {self.b}."
-        ahead, behind, low, high = self.a, self.b, self.low, self.high
-        if self.difference < 0:
+        figure, ahead, behind = self.headline, self.a, self.b
+        low, high = sorted(map(figure.merit, (self.low, self.high)))
+        if figure.merit(self.difference) < 0:
             ahead, behind, low, high = behind, ahead, -high, -low
         units = counted(self.units, self.unit)
         if self.target_accuracy:
@@ -98,9 +107,11 @@ class Comparison:
         if not self.a_wins and not self.b_wins:
             return f"{ahead} and {behind} are indistinguishable: they tie in all {units}."
         # A decimal more where one would round an end of the interval to nothing.
-        places = 2 if min(abs(low), abs(self.difference)) < 0.001 else 1
-        gap = f"{100 * abs(self.difference):.{places}f} points"
-        interval = f"(95% interval {100 * low:+.{places}f} to {100 * high:+.{places}f}, {units})"
+        lead, low, high = (figure.scale * each for each in (abs(self.difference), low, high))
+        is_tiny = min(abs(low), lead) < 10**-figure.places
+        places = figure.places + 1 if is_tiny else figure.places
+        gap = f"{lead:.{places}f}{figure.unit}"
+        interval = f"(95% interval {low:+.{places}f} to {high:+.{places}f}, {units})"
         if self.different:
             return f"{ahead} beats {behind} by {gap} {interval}: the lead is real."
         if (own := self.p_value_for_these_users) is not None and own < SIGNIFICANCE:
@@ -115,87 +126,92 @@ class Comparison:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, for JSON and CSV."""
+        left_out = "headline", "doubt", "incomparable", "target_accuracy", "inequality", "gap"
         figures = {
             name.replace("headline", self.headline.key): value
-            for name, value in asdict(self).items()
-            if name
-            not in ("headline", "doubt", "incomparable", "target_accuracy", "unequal_starts")
+            for name, value in vars(self).items()
+            if name not in left_out
         }
         return figures | {"different": self.different, "verdict": self.verdict}
 
 
-class _Test(NamedTuple):
-    alone: Comparison
-    """As if no other pair were compared."""
-    gap: Estimate | None
+def _adjusted(test: Comparison, p: float | None, own: float | None, level: float) -> Comparison:
+    """With these p-values, and the interval that excludes 0 if its first p was under `level`."""
+    if test.gap is None:
+        return test
+    low, high = _interval(test.gap, test.headline, level)
+    return replace(test, low=low, high=high, p_value=p, p_value_for_these_users=own)
 
-    def adjusted(self, p: float | None, for_these_users: float | None, level: float) -> Comparison:
-        """With these p-values, and the interval that excludes 0 if its own p is under `level`."""
-        if self.gap is None:
-            return self.alone
-        margin = critical_t(self.gap.degrees, level) * self.gap.error
-        low, high = max(self.gap.value - margin, -1), min(self.gap.value + margin, 1)
-        return replace(
-            self.alone, low=low, high=high, p_value=p, p_value_for_these_users=for_these_users
-        )
+
+def _interval(gap: Estimate, figure: Figure, level: float = SIGNIFICANCE) -> tuple[float, float]:
+    margin = critical_t(gap.degrees, level) * gap.error
+    return max(gap.value - margin, -figure.highest), min(gap.value + margin, figure.highest)
 
 
 def compare(a: Scored, b: Scored, labels: Sequence[str] | None = None) -> Comparison:
     """Test two runs over the same events, which were chosen before their results were known.
 
     The units of the test are users, or blocks of events if there is only one user.
+
+    >>> from spa_core import evaluate, read_log
+    >>> fxl, frequent = evaluate(read_log("editor"), ["fxl", "frequent"]).results
+    >>> compare(fxl, frequent).different
+    True
     """
-    return _test(a, b, labels).alone
-
-
-def _test(a: Scored, b: Scored, labels: Sequence[str] | None) -> _Test:
     same = a.scoring.average == b.scoring.average and (a.start, a.stop) == (b.start, b.stop)
     if not same or not np.array_equal(a.scored_spans, b.scored_spans):
         raise InputError("Only runs over the same events, averaged alike, can be compared.")
-    if a.scoring.typing != b.scoring.typing:
-        raise InputError("Only one of these runs scored typing. Evaluate them together.")
+    if a.scoring.question != b.scoring.question:
+        raise InputError("These runs were asked different questions. Evaluate them together.")
     if a.scoring.target_accuracy != b.scoring.target_accuracy:
         raise InputError("These runs have different target accuracies. Evaluate them together.")
     if labels is None and isinstance(a, Result) and isinstance(b, Result) and a.label != b.label:
         labels = a.label, b.label
     first, second = labels or distinct_labels([(x.predictor, x.scoring.threshold) for x in (a, b)])
-    figure, rates = a.scoring.headline.key, (a.headline, b.headline)
+    figure, rates = a.scoring.headline, (a.headline, b.headline)
     gaps = _paired(units_of(a, figure), units_of(b, figure))
-    found = None if None in rates else estimate(gaps)
-    leads = gaps.parts * (None not in rates)
-    few = None not in rates and gaps.kind == "user" and 1 < len(gaps.wholes) < _FEW_USERS
-    missed, unequal = _missed_target(a, b, first, second), _unequal_starts(a, b, first, second)
-    alone = Comparison(
+    has_both = None not in rates
+    found = estimate(gaps) if has_both else None
+    low, high = _interval(found, figure) if found else (None, None)
+    leads = gaps.parts * figure.merit(1) if has_both else np.zeros(0)
+    few = has_both and gaps.kind == "user" and 1 < len(gaps.wholes) < _FEW_USERS
+    missed = _missed_target(a, b, first, second)
+    inequality, unequal = _inequality(a, b, first, second)
+    return Comparison(
         first,
         second,
         *rates,
         difference=None if rates[0] is None or rates[1] is None else rates[0] - rates[1],
-        low=max(found.value - found.margin, -1) if found else None,
-        high=min(found.value + found.margin, 1) if found else None,
+        low=low,
+        high=high,
         p_value=_p_value(found),
         unit=gaps.kind,
         units=len(gaps.wholes),
         a_wins=int((leads > 1e-6).sum()),
         b_wins=int((leads < -1e-6).sum()),
         p_value_for_these_users=_p_value(_within_users(a, b, gaps)) if few else None,
-        headline=a.scoring.headline,
+        headline=figure,
         doubt=a.doubt,
         incomparable=missed or unequal or _trade_off(a, b, first, second),
         target_accuracy=a.scoring.target_accuracy,
-        unequal_starts=bool(unequal and not missed),
+        inequality="" if missed else inequality,
+        gap=found,
     )
-    return _Test(alone, found)
 
 
-def _unequal_starts(a: Scored, b: Scored, first: str, second: str) -> str:
-    """A sentence on which of the two alone starts from a base; empty if both do, or neither."""
-    if (a.predictor.base is None) == (b.predictor.base is None):
-        return ""
-    helped, alone = (first, second) if a.predictor.base else (second, first)
-    return (
-        f"{helped} starts from a base and {alone} does not, so these figures cannot rank them. "
-        f"{_EQUAL_STARTS}"
-    )
+def _inequality(a: Scored, b: Scored, first: str, second: str) -> tuple[str, str]:
+    """What only one of the two has or gets, and a sentence on it; empty if there is nothing."""
+    by_predictor = {
+        _BASE: (a.predictor.base is not None, b.predictor.base is not None),
+        # A whole session holds events that come after those of the next one.
+        _WHOLE_SESSIONS: (a.whole_sessions, b.whole_sessions),
+    }
+    for what, (has_a, has_b) in by_predictor.items():
+        if has_a != has_b:
+            one, other = (first, second) if has_a else (second, first)
+            sentence = f"{one} {what} and {other} does not, so these figures cannot rank them."
+            return what, f"{sentence} {_REMEDIES[what]}"
+    return "", ""
 
 
 def _missed_target(a: Scored, b: Scored, first: str, second: str) -> str:
@@ -209,20 +225,16 @@ def _missed_target(a: Scored, b: Scored, first: str, second: str) -> str:
     return f"{able} reaches {target}, and {unable} cannot."
 
 
-def _trades_off(a: Scored, b: Scored) -> bool:
-    """Whether one of the two has fewer hits, but a higher threshold and a higher accuracy.
+def _trade_off(a: Scored, b: Scored, first: str, second: str) -> str:
+    """A sentence on both, if one has fewer hits but a higher threshold and accuracy; else empty.
 
     An abstention counts as a miss, so the hit rate then says nothing on which is better.
     """
-    bold, wary = sorted((a, b), key=lambda each: each.scoring.threshold)
-    if a.scoring.headline.key != "hit_rate" or a.scoring.threshold == b.scoring.threshold:
-        return False
-    gained = (wary.metrics.accuracy or 0) - (bold.metrics.accuracy or 0)
-    return gained > _SAME_ACCURACY and (wary.headline or 0) < (bold.headline or 0)
-
-
-def _trade_off(a: Scored, b: Scored, first: str, second: str) -> str:
-    if not _trades_off(a, b):
+    low, high = sorted((a, b), key=lambda each: each.scoring.threshold)
+    if a.scoring.headline is not HIT_RATE or a.scoring.threshold == b.scoring.threshold:
+        return ""
+    gained = (high.metrics.accuracy or 0) - (low.metrics.accuracy or 0)
+    if gained <= _SAME_ACCURACY or (high.headline or 0) >= (low.headline or 0):
         return ""
     one, other = (
         f"{name} answers {percent(each.metrics.applicability)} of the events, and is then right "
@@ -239,6 +251,11 @@ def against_leader(line_up: Sequence[Scored]) -> list[Comparison]:
     """The best one against each of the others, the runner-up first.
 
     The chance that any lead in the table is wrongly called real is held to 5%.
+
+    >>> from spa_core import evaluate, read_log
+    >>> results = evaluate(read_log("editor"), ["frequent", "fxl"]).results
+    >>> lead_verdict(against_leader(results))  # doctest: +ELLIPSIS
+    'FxL beats Frequent by ... points (95% interval ...): the lead is real.'
     """
     labels = distinct_labels([(each.predictor, each.scoring.threshold) for each in line_up])
     order = sorted(range(len(line_up)), key=lambda at: line_up[at].standing, reverse=True)
@@ -252,23 +269,23 @@ def against_first(line_up: Sequence[Scored], labels: Sequence[str]) -> list[Comp
     places, pairs = range(len(line_up)), math.comb(len(line_up), 2)
     leader = max(places, key=lambda at: line_up[at].standing)
 
-    def tests_of(a: int) -> dict[int, _Test]:
+    def tests_of(a: int) -> dict[int, Comparison]:
         others = (b for b in places if b != a)
-        return {b: _test(line_up[a], line_up[b], (labels[a], labels[b])) for b in others}
+        return {b: compare(line_up[a], line_up[b], (labels[a], labels[b])) for b in others}
 
     leading = tests_of(leader)
-    general, level = step_down({b: test.alone.p_value for b, test in leading.items()})
-    own, _ = step_down({b: test.alone.p_value_for_these_users for b, test in leading.items()})
+    general, level = step_down({b: test.p_value for b, test in leading.items()})
+    own, _ = step_down({b: test.p_value_for_these_users for b, test in leading.items()})
     if leader == 0:
-        return [test.adjusted(general[b], own[b], level) for b, test in leading.items()]
+        return [_adjusted(test, general[b], own[b], level) for b, test in leading.items()]
 
-    def as_any_pair(test: _Test) -> Comparison:
-        alone = test.alone.p_value, test.alone.p_value_for_these_users
+    def as_any_pair(test: Comparison) -> Comparison:
+        alone = test.p_value, test.p_value_for_these_users
         p, for_these_users = (None if p is None else min(p * pairs, 1) for p in alone)
-        return test.adjusted(p, for_these_users, SIGNIFICANCE / pairs)
+        return _adjusted(test, p, for_these_users, SIGNIFICANCE / pairs)
 
     return [
-        test.adjusted(general[0], own[0], level) if b == leader else as_any_pair(test)
+        _adjusted(test, general[0], own[0], level) if b == leader else as_any_pair(test)
         for b, test in tests_of(0).items()
     ]
 
@@ -292,7 +309,7 @@ def step_down(alone: dict[int, float | None]) -> tuple[dict[int, float | None], 
 
 
 def lead_verdict(comparisons: Sequence[Comparison]) -> str:
-    """A sentence on whether the lead is real, from `against_leader`; empty without rivals."""
+    """Whether the lead is real, in words; empty without rivals. `against_leader` has an example."""
     if not comparisons:
         return ""
     closest, *others = comparisons
@@ -303,12 +320,11 @@ def lead_verdict(comparisons: Sequence[Comparison]) -> str:
     if level := [each.b for each in tested if not (each.different or each.incomparable)]:
         opening = "But it cannot" if closest.different else f"Nor can {closest.a}"
         sentences.append(f"{opening} be told from {either(level)}.")
-    if apart := [each.b for each in tested if each.unequal_starts]:
-        sentences.append(
-            f"It cannot be ranked against {either(apart)}, as only one of each pair starts from a "
-            f"base. {_EQUAL_STARTS}"
-        )
-    if wary := [each.b for each in tested if each.incomparable and not each.unequal_starts]:
+    for what, remedy in _REMEDIES.items():
+        if apart := [each.b for each in tested if each.inequality == what]:
+            reason = f"as only one of each pair {what}"
+            sentences.append(f"It cannot be ranked against {either(apart)}, {reason}. {remedy}")
+    if wary := [each.b for each in tested if each.incomparable and not each.inequality]:
         sentences.append(
             f"Hit rates cannot rank it against {either(wary)}, whose higher threshold gives up "
             "answers for accuracy. A target accuracy can."
@@ -325,7 +341,7 @@ def _paired(a: Units, b: Units) -> Units:
 
 
 def _within_users(a: Scored, b: Scored, by_user: Units) -> Estimate | None:
-    users, figure = sorted(set(a.blocks.user.tolist())), a.scoring.headline.key
+    users, figure = sorted(set(a.blocks.user.tolist())), a.scoring.headline
     each = [estimate(_paired(blocks_of(a, u, figure), blocks_of(b, u, figure))) for u in users]
     if not all(each):
         return None

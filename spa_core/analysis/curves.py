@@ -1,21 +1,23 @@
 """A line-up's curves: applicability, history, top-k, calibration and the running hit rate."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from spa_core.analysis.chart import ACCURACY, HIT_RATE, KEYSTROKES_SAVED, Axis, Chart, Series
+from spa_core.analysis.chart import Axis, Chart, Series
 from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Result
 from spa_core.evaluation.metrics import averaged, running_average
 from spa_core.evaluation.scored import Scored, weights
-from spa_core.evaluation.setup import Scoring, distinct_labels
-from spa_core.evaluation.tally import EVENTS, FIGURE_COLUMNS
-from spa_core.evaluation.trace import MAX_TOP_K, Figure, Trace
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import distinct_labels
+from spa_core.predictors.figures import EVENTS
+from spa_core.predictors.questions.next_action import ACCURACY, HIT_RATE
+from spa_core.predictors.trace import MAX_TOP_K, Trace
+from spa_core.text import capitalised
 
 HISTORY = Axis("events", "events per user", "count", log=True)
 NO_HISTORY = "Under the protocol cases the model is frozen, so its history does not grow."
@@ -45,7 +47,7 @@ def round_sizes(smallest: int, largest: int, steps: Sequence[int] = (10, 20, 50)
 
 
 def _history(scored: Scored) -> Series:
-    """Over each user's first n events; `extra` has the same over only the second half of those."""
+    """The figure over each user's first n events. `extra` has it over their second half."""
     starts, lengths = scored.user_bounds[:-1], np.diff(scored.user_bounds)
     if not lengths.any() or scored.misses_target:
         return Series.through("", 0, {})
@@ -67,13 +69,13 @@ def _running_terms(scored: Scored, positions: Array) -> tuple[Array, Array]:
     is_cut = np.zeros(scored.stop + 1, bool)
     is_cut[positions] = is_cut[scored.start :: _IN_CACHE] = True
     cuts = np.flatnonzero(is_cut)
-    figure: Figure = "keystrokes_saved" if scored.scoring.typing else "hit_rate"
+    figure = scored.scoring.question_kind.figures[0]
     # A target's threshold was chosen on the very events that this curve begins with.
     threshold = 0 if scored.scoring.target_accuracy else scored.scoring.threshold
     sums = np.zeros((len(cuts), 2))
     for start, stop in _short_spans(scored):
         low, high = cuts.searchsorted([start, stop])
-        both = scored.traced[start:stop].terms(figure, threshold)
+        both = figure.terms(scored.traced[start:stop], scored.scoring.top_k, threshold)
         for column, terms in enumerate(both):
             sums[low + 1 : high + 1, column] = np.add.reduceat(terms, cuts[low:high] - start)
     return cuts, sums.cumsum(axis=0)
@@ -110,112 +112,93 @@ def _calibration(scored: Scored) -> Series:
     return Series("", 0, confidence[shown].clip(0, 1), accuracy[shown].clip(0, 1), None, extra)
 
 
-class CurveKind(NamedTuple):
-    """One of `CURVES`: its chart with no lines yet, and how to make one predictor's line."""
-
-    empty: Chart
-    series: Callable[[Scored], Series]
-    """Without its label and position."""
-
-    def applies(self, scoring: Scoring) -> bool:
-        """Whether it means anything under the protocol. If not, `NO_HISTORY` says why."""
-        return self.empty.x != HISTORY or scoring.protocol != "cases"
-
-    def titled(self, chart: Chart, scoring: Scoring) -> Chart:
-        """Its chart, named for what it shows: the history curve follows the headline figure."""
-        if self.empty.x == HISTORY and scoring.target_accuracy:
-            return replace(chart, note=f"{self.empty.note} The target sets no threshold here.")
-        if self.empty.x != HISTORY or not scoring.typing:
-            return chart
-        title = "Keystrokes saved against amount of history"
-        return replace(chart, title=title, y=KEYSTROKES_SAVED)
-
-
-_CURVES = (
-    CurveKind(
-        Chart(
-            "applicability",
-            "Accuracy against applicability",
-            Axis("applicability", "share of events answered", "percent"),
-            ACCURACY,
-            note="A higher threshold moves a predictor to the left. Dots mark the present one.",
-        ),
-        _applicability,
+CURVES = {
+    "applicability": Chart(
+        "applicability",
+        "Accuracy against applicability",
+        Axis("applicability", "share of events answered", "percent"),
+        Axis.of(ACCURACY),
+        note="A higher threshold moves a predictor to the left. Dots mark the present one.",
     ),
-    CurveKind(
-        Chart(
-            "history",
-            "Hit rate against amount of history",
-            HISTORY,
-            HIT_RATE,
-            note="Each point scores that many first events of each user, with no warm-up.",
-        ),
-        _history,
+    "history": Chart(
+        "history",
+        "Hit rate against amount of history",
+        HISTORY,
+        Axis.of(HIT_RATE),
+        note="Each point scores that many first events of each user, with no warm-up.",
     ),
-    CurveKind(
-        Chart(
-            "top-k",
-            "Hit rate against k",
-            Axis("k", "k, the predictions shown", "count"),
-            HIT_RATE,
-            note="How often the true action is among the first k. Dots mark the present k.",
-        ),
-        _top_k,
+    "top-k": Chart(
+        "top-k",
+        "Hit rate against k",
+        Axis("k", "k, the predictions shown", "count"),
+        Axis.of(HIT_RATE),
+        note="How often the true action is among the first k. Dots mark the present k.",
     ),
-    CurveKind(
-        Chart(
-            "calibration",
-            "Calibration",
-            Axis("confidence", "confidence", "percent"),
-            ACCURACY,
-            note="Below the diagonal a predictor is too sure of itself, and above it too modest.",
-            diagonal=True,
-        ),
-        _calibration,
+    "calibration": Chart(
+        "calibration",
+        "Calibration",
+        Axis("confidence", "confidence", "percent"),
+        Axis.of(ACCURACY),
+        note="Below the diagonal a predictor is too sure of itself, and above it too modest.",
+        diagonal=True,
     ),
-)
-CURVES = {each.empty.name: each for each in _CURVES}
+}
+"""Each curve's chart, with no lines yet."""
+_SERIES = dict(zip(CURVES, (_applicability, _history, _top_k, _calibration), strict=True))
+
+
+def applies(chart: Chart, scoring: Scoring) -> bool:
+    """Whether a curve means anything under the protocol. If not, `NO_HISTORY` says why."""
+    return chart.x != HISTORY or not scoring.protocol_kind.is_frozen
 
 
 def curve(name: str, line_up: Sequence[Scored | None]) -> Chart:
-    """The chart of one of `CURVES`. A None gets no line, and the others keep their colours."""
-    chosen = _named(name)
-    present = [(position, each) for position, each in enumerate(line_up) if each is not None]
-    if any(not chosen.applies(each.scoring) for _, each in present):
-        return replace(chosen.empty, note=NO_HISTORY)
-    labels = distinct_labels([(each.predictor, each.scoring.threshold) for _, each in present])
-    series = (
-        _own(chosen.series(each), each)
-        if isinstance(each, Result)
-        else replace(chosen.series(each), label=label, position=position)
-        for (position, each), label in zip(present, labels, strict=True)
-    )
-    chart = replace(chosen.empty, series=tuple(series))
-    return chosen.titled(chart, present[0][1].scoring) if present else chart
+    """The chart of one of `CURVES`. A None gets no line, and the others keep their colours.
+
+    >>> from spa_core import evaluate, read_log
+    >>> results = evaluate(read_log("editor"), ["fxl"], keep_traces=True).results
+    >>> curve("top-k", results).series[0].x[:3].tolist()
+    [1.0, 2.0, 3.0]
+    """
+    chart, series = _named(name), []
+    present = {position: each for position, each in enumerate(line_up) if each is not None}
+    if not all(applies(chart, each.scoring) for each in present.values()):
+        return replace(chart, note=NO_HISTORY)
+    labels = distinct_labels([(x.predictor, x.scoring.threshold) for x in present.values()])
+    for (position, each), label in zip(present.items(), labels, strict=True):
+        if isinstance(each, Result):
+            position, label = each.position, each.label
+        series.append(replace(_SERIES[name](each), label=label, position=position))
+    if present and chart.x == HISTORY:  # it follows the headline figure
+        scoring = present[min(present)].scoring
+        if scoring.target_accuracy:
+            chart = replace(chart, note=f"{chart.note} The target sets no threshold here.")
+        else:
+            y = Axis.of(scoring.headline)
+            chart = replace(chart, title=f"{capitalised(y.label)} against amount of history", y=y)
+    return replace(chart, series=tuple(series))
 
 
 class Curves:
-    """Gathers those curves that apply, one result at a time: give it to `evaluate` as `watch`."""
+    """Gathers those curves that apply, one result at a time: give it to `evaluate` as `watch`.
+
+    >>> from spa_core import evaluate, read_log
+    >>> curves = Curves(["calibration"])
+    >>> evaluation = evaluate(read_log("editor"), ["fxl"], watch=curves)
+    >>> [line.label for line in curves.charts[0].series]
+    ['FxL']
+    """
 
     def __init__(self, names: Iterable[str] = CURVES) -> None:
-        self.charts = [_named(name).empty for name in names]
+        self.charts = [_named(name) for name in names]
 
     def __call__(self, result: Result) -> None:
-        self.charts = [
-            replace(
-                kind.titled(chart, result.scoring),
-                series=(*chart.series, _own(kind.series(result), result)),
-            )
-            for chart in self.charts
-            if (kind := CURVES[chart.name]).applies(result.scoring)
-        ]
+        kept = (chart for chart in self.charts if applies(chart, result.scoring))
+        pairs = ((chart, curve(chart.name, [result])) for chart in kept)
+        self.charts = [replace(new, series=old.series + new.series) for old, new in pairs]
 
 
-def _own(series: Series, result: Result) -> Series:
-    return replace(series, label=result.label, position=result.position)
-
-
-def _named(name: str) -> CurveKind:
+def _named(name: str) -> Chart:
     if name not in CURVES:
         raise InputError(f"Unknown curve {name!r}. Choose from: {', '.join(CURVES)}.")
     return CURVES[name]
@@ -245,17 +228,17 @@ def running_headline(scored: Scored, points: int, window: int | None) -> tuple[A
 
 def _steps(scored: Scored, points: int) -> tuple[Array, ...]:
     """Stretches of scored events: their ends, users, lengths, and headline parts and wholes."""
-    start, stop, figure = scored.start, scored.stop, scored.scoring.headline.key
+    start, stop, figure = scored.start, scored.stop, scored.scoring.headline
     blocks = scored.blocks
     if scored.trace is None or len(blocks.end) >= points or not 0 < stop - start <= _READ_DIRECTLY:
-        return blocks.end, blocks.user, *blocks.sums[:, [EVENTS, *FIGURE_COLUMNS[figure]]].T
+        return blocks.end, blocks.user, *map(blocks.of, (EVENTS, figure.part, figure.whole))
     stretches = scored.tally.stretches
     step = 1 << ((stop - start) // points).bit_length()  # steady as the cursor moves
     within = stretches.cuts[stretches.at(start) : stretches.at(stop - 1) + 1]
     firsts = scored.scored_spans[0].tolist()
     begins = np.array(sorted({*within.tolist(), *firsts, *range(start, stop, step)}))
     end = np.append(begins[1:], stop)
-    terms = scored.trace[start:stop].terms(figure, scored.scoring.threshold)
+    terms = figure.terms(scored.trace[start:stop], scored.scoring.top_k, scored.scoring.threshold)
     sums = (np.add.reduceat(each, begins - start, dtype=float) for each in terms)
     stretch = stretches.cuts.searchsorted(begins, "right") - 1
     kept = stretches.scored[stretch] & (scored.only is None or scored.only.hold(begins))

@@ -1,7 +1,7 @@
 """The five experiments of Hartmann and Schreiber, on any line-up."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,21 +18,17 @@ from spa_core.evaluation.evaluate import (
     Result,
     Watcher,
     run_line_up,
-    share_of,
     successes,
 )
-from spa_core.evaluation.protocols import stream_for
 from spa_core.evaluation.scored import Scored, retallied
-from spa_core.evaluation.setup import Scoring, Setup
+from spa_core.evaluation.scoring import Scoring, stream_for
+from spa_core.evaluation.setup import Setup
 from spa_core.evaluation.stream import Stream
 from spa_core.evaluation.tally import Spans
 from spa_core.logs.log import Log
 from spa_core.predictors.predictor import compile_for
-from spa_core.progress import Progress, silent
-
-_Measure: TypeAlias = Callable[[Any], float | None]
-"""Reads one figure from a run."""
-
+from spa_core.progress import Progress, share_of, silent
+from spa_core.text import capitalised, share_text
 
 PAPER_WARMUP = 0.2
 REPEAT_LENGTHS = (2, 3, 4, 6, 8, 12, 16, 20)
@@ -70,38 +66,22 @@ class Experiment:
         }
 
 
-def _accuracy_figures(scoring: Scoring) -> dict[Axis, _Measure]:
-    """The paper's figure, accuracy at a fixed applicability, and the headline figure."""
-    label = f"accuracy at {100 * scoring.applicability:g}% applicability"
-    return {
-        Axis("accuracy_at", label, "percent"): lambda scored: scored.accuracy_at,
-        Axis(scoring.headline.key, scoring.headline.label, "percent"): lambda scored: (
-            scored.headline
-        ),
-    }
-
-
-@dataclass
 class _Runs:
-    """Runs a line-up again and again, and keeps some figures of each run."""
+    """Runs a line-up again and again, and keeps the `figures` of each run."""
 
-    setup: Setup
-    progress: Progress
-    failures: dict[int, Failure] = field(default_factory=dict)
-    _figures: dict[Axis, _Measure] = field(default_factory=dict)
-    _points: dict[tuple[Axis, int], dict[float, float | None]] = field(default_factory=dict)
+    def __init__(self, setup: Setup, pretrain: Log | None, seed: int, progress: Progress) -> None:
+        self.setup, self.pretrain, self.seed, self.progress = setup, pretrain, seed, progress
+        self.failures: dict[int, Failure] = {}
+        label = f"accuracy at {share_text(setup.scoring.applicability)} applicability"
+        self.figures: dict[Axis, Callable[[Any], float | None]] = {
+            Axis("accuracy_at", label, "percent"): lambda run: run.accuracy_at,  # the paper's
+            Axis.of(setup.scoring.headline): lambda run: run.headline,
+        }
+        self._points: dict[tuple[Axis, int], dict[float, float | None]] = {}
 
-    def measure(self, figures: Mapping[Axis, _Measure]) -> None:
-        """Choose the figures to keep from each later run."""
-        self._figures = dict(figures)
-
-    def stream(self, log: Log, pretrain: Log | None) -> Stream:
+    def stream(self, log: Log) -> Stream:
         """The log's events, in the set-up's order."""
-        return stream_for(log, self.setup.scoring, pretrain)
-
-    def without_warmup(self) -> None:
-        """Score every event in later runs."""
-        self.setup = replace(self.setup, scoring=replace(self.setup.scoring, warmup=0.0))
+        return stream_for(log, self.setup.scoring, self.pretrain)
 
     def run(
         self, stream: Stream, watch: Watcher | None = None, progress: Progress | None = None
@@ -124,34 +104,28 @@ class _Runs:
 
     def record(self, position: int, x: float, scored: Scored) -> None:
         """Keep the figures of the line-up's predictor at `position`, as points at `x`."""
-        for axis, figure in self._figures.items():
+        for axis, figure in self.figures.items():
             self._points.setdefault((axis, position), {})[x] = figure(scored)
 
     def charts(self, name: str, x: Axis, against: str, note: str = "") -> list[Chart]:
         """A chart for each figure, with a line for each predictor that never failed."""
-        return [
-            Chart(name, f"{y.label[0].upper()}{y.label[1:]} against {against}", x, y, lines, note)
-            for y in self._figures
-            for lines in [self._series(y)]
-        ]
-
-    def _series(self, y: Axis) -> tuple[Series, ...]:
-        return tuple(
-            Series.through(label, position, self._points[y, position])
-            for position, label in enumerate(self.setup.labels)
-            if position not in self.failures
-        )
+        kept = {at: label for at, label in enumerate(self.setup.labels) if at not in self.failures}
+        charts = []
+        for y in self.figures:
+            title = f"{capitalised(y.label)} against {against}"
+            lines = (Series.through(label, at, self._points[y, at]) for at, label in kept.items())
+            charts.append(Chart(name, title, x, y, tuple(lines), note))
+        return charts
 
 
-def _applicability(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Charted:
-    log = log or generate(_SYNTHETIC, seed=seed)
-    return _described(log), [curve("applicability", runs.run(runs.stream(log, pretrain)))]
+def _applicability(runs: _Runs, log: Log | None) -> _Charted:
+    log = log or generate(_SYNTHETIC, seed=runs.seed)
+    return _described(log), [curve("applicability", runs.run(runs.stream(log)))]
 
 
-def _size(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Charted:
-    log = log or generate(_SYNTHETIC, seed=seed)
-    runs.without_warmup()
-    stream = runs.stream(log, pretrain)
+def _size(runs: _Runs, log: Log | None) -> _Charted:
+    log = log or generate(_SYNTHETIC, seed=runs.seed)
+    stream = runs.stream(log)
     starts, ends = stream.user_bounds[:-1], stream.user_bounds[1:]
     stops = {
         size: np.minimum(starts + size, ends)
@@ -177,29 +151,27 @@ def repeats_options(length: int, seed: int) -> GenerateOptions:
     return replace(_SHORT_LOGS, repeat_length=length, routines=routines, filler=_FILLER, seed=seed)
 
 
-def _repeats(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Charted:
+def _repeats(runs: _Runs, log: Log | None) -> _Charted:
     runs.vary(
         dict.fromkeys(REPEAT_LENGTHS, _LOGS * _LENGTH),
-        lambda length: runs.stream(generate(repeats_options(length, seed)), pretrain),
+        lambda length: runs.stream(generate(repeats_options(length, runs.seed))),
     )
     length = Axis("length", "length of the repeated sequences", "count")
     charts = runs.charts("repeats", length, "repeat length")
     if log is not None:
         counts = repetitive_sequences(log, progress=runs.progress).by_length
-        own_colour = len(runs.setup.entries)
-        line = Series.through(
-            log.name, own_colour, {float(n): count for n, count in counts.items()}
-        )
+        points = {float(length): count for length, count in counts.items()}
+        line = Series.through(log.name, len(runs.setup.entries), points)  # in a colour of its own
         x, y = replace(length, log=True), Axis("sequences", "sequences", "count")
         charts.append(Chart("repeats", f"Repetitive sequences in {log.name}", x, y, (line,)))
     return f"{_LOGS} synthetic logs of {_LENGTH} actions for each length", charts
 
 
-def _noise(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Charted:
+def _noise(runs: _Runs, log: Log | None) -> _Charted:
     def stream_at(noise: float) -> Stream:
         if log is None:
-            return runs.stream(generate(_SHORT_LOGS, noise=noise, seed=seed), pretrain)
-        return runs.stream(with_noise(log, noise, seed), pretrain)
+            return runs.stream(generate(_SHORT_LOGS, noise=noise, seed=runs.seed))
+        return runs.stream(with_noise(log, noise, runs.seed))
 
     runs.vary(dict.fromkeys(NOISE_LEVELS, 1), stream_at)
     note = "Noise is the chance that an action is dropped, done up to 5 times, or swapped."
@@ -208,23 +180,15 @@ def _noise(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Ch
     return subject if log is None else f"{_described(log)} with noise added", charts
 
 
-def _cost(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Charted:
-    log = log or generate(_SYNTHETIC, length=200_000, users=1, seed=seed)
+def _cost(runs: _Runs, log: Log | None) -> _Charted:
+    log = log or generate(_SYNTHETIC, length=200_000, users=1, seed=runs.seed)
     as_one_user = replace(log, users=[""], user_bounds=log.user_bounds[[0, -1]])
-    stream = Stream.of(as_one_user, pretrain, "sessions")
-    runs.without_warmup()
+    stream = Stream.of(as_one_user, runs.pretrain, "sessions")
     compile_for([entry.predictor for entry in runs.setup.entries], np.inf, runs.progress)
     runs.run(stream.openings(np.array([1000])), progress=silent)  # a first run finds caches cold
-    runs.measure(
-        {
-            Axis("microseconds", "time per event (µs)", "number", log=True): lambda result: (
-                result.seconds / result.stop * 1e6
-            ),
-            Axis("megabytes", "memory (MB)", "number", log=True): lambda result: (
-                result.memory / 1e6
-            ),
-        }
-    )
+    time = Axis("microseconds", "time per event (µs)", "number", log=True)
+    memory = Axis("megabytes", "memory (MB)", "number", log=True)
+    runs.figures = {time: lambda r: r.seconds / r.stop * 1e6, memory: lambda r: r.memory / 1e6}
     sizes = round_sizes(1000, min(len(stream), _LONGEST_TIMED))
     runs.vary({size: size for size in sizes}, lambda size: stream.openings(np.array([size])))
     note = "All events as one user's. Time is CPU time to predict, score and learn."
@@ -232,7 +196,7 @@ def _cost(runs: _Runs, log: Log | None, pretrain: Log | None, seed: int) -> _Cha
     return _described(log), runs.charts("cost", events, "length of the log", note)
 
 
-EXPERIMENTS: dict[str, Callable[[_Runs, Log | None, Log | None, int], _Charted]] = {
+EXPERIMENTS = {
     "applicability": _applicability,
     "size": _size,
     "repeats": _repeats,
@@ -241,16 +205,15 @@ EXPERIMENTS: dict[str, Callable[[_Runs, Log | None, Log | None, int], _Charted]]
 }
 
 
-def check_experiment(name: str, scoring: Scoring | None = None, has_log: bool = True) -> None:
+def check_experiment(name: str, scoring: Scoring, has_log: bool) -> None:
     """Raise `InputError` unless there is an experiment of this name that can be scored so."""
     if name not in EXPERIMENTS:
         raise InputError(f"Unknown experiment {name!r}. Choose from: {', '.join(EXPERIMENTS)}.")
-    scoring = scoring or Scoring()
-    if name == "size" and scoring.protocol == "cases":
+    if name == "size" and scoring.protocol_kind.is_frozen:
         raise InputError(f"{NO_HISTORY} Choose another --protocol.")
     if name == "size" and scoring.target_accuracy:
         raise InputError("size scores the events that choose a threshold. Leave out the target.")
-    if name == "cost" and (scoring.protocol != "personal" or scoring.first):
+    if name == "cost" and (scoring.protocol_kind.learns_from_others or scoring.first):
         raise InputError("cost times one model on all events. Leave out --protocol and --first.")
     if isinstance(scoring.folds, str) and (name == "repeats" or not has_log):
         raise InputError("This runs on synthetic logs, which have no columns: give --folds N.")
@@ -266,14 +229,21 @@ def experiment(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Experiment:
-    """One of `EXPERIMENTS`: on synthetic data without a `log`, and by default with 20% warm-up."""
-    check_experiment(name, scoring, log is not None)
-    runs = _Runs(Setup.of(predictors, scoring or Scoring(warmup=PAPER_WARMUP)), progress)
+    """One of `EXPERIMENTS`: on synthetic data without a `log`, and by default with 20% warm-up.
+
+    >>> from spa_core import read_log
+    >>> experiment("applicability", read_log("editor"), ["fxl"]).charts[0].title
+    'Accuracy against applicability'
+    """
+    setup = Setup.of(predictors, scoring or Scoring(warmup=PAPER_WARMUP))
+    check_experiment(name, setup.scoring, log is not None)
     if log is not None:
-        runs.setup.check_new(log)
-    runs.measure(_accuracy_figures(runs.setup.scoring))
-    subject, charts = EXPERIMENTS[name](runs, log, pretrain, GenerateOptions(seed=seed).seed)
-    return Experiment(name, subject, charts, list(runs.failures.values()), runs.setup.scoring)
+        setup.check_new(log)
+    if name in ("size", "cost"):  # these score every event
+        setup = replace(setup, scoring=replace(setup.scoring, warmup=0.0))
+    runs = _Runs(setup, pretrain, GenerateOptions(seed=seed).seed, progress)
+    subject, charts = EXPERIMENTS[name](runs, log)
+    return Experiment(name, subject, charts, list(runs.failures.values()), setup.scoring)
 
 
 def _described(log: Log) -> str:

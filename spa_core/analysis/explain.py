@@ -8,14 +8,15 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.errors import InputError
-from spa_core.evaluation.runner import CHUNK, Runner
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.runner import Runner
+from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.stream import Stream
-from spa_core.evaluation.trace import Trace
-from spa_core.predictors.event import NOTHING, Names, question_for
-from spa_core.predictors.model import Explanation, Player
+from spa_core.predictors.event import NOTHING, Names, coming_for
+from spa_core.predictors.model import Explanation, Model
 from spa_core.predictors.predictor import Predictor, compile_for
+from spa_core.predictors.registry import create
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
+from spa_core.predictors.trace import Trace
 from spa_core.progress import Progress, labelled, silent
 
 
@@ -58,54 +59,49 @@ def explain_event(
     also: Iterable[str] = (),
     progress: Progress = silent,
 ) -> Reasons:
-    """The evidence for its top k, the true action and `also` those, just before an event.
+    """The evidence for its top k, the true action and `also` those, as an event is asked about.
 
     `position` counts the whole stream's events from 0, in playing order.
+
+    >>> from spa_core import FxL, log_from_sessions
+    >>> stream = Stream.of(log_from_sessions([["open", "save"] * 3]))
+    >>> explain_event(stream, FxL(), 5).explanations[0].action
+    'save'
     """
     if not 0 <= position < len(stream):
         raise InputError(f"position must be from 0 to {len(stream) - 1}, not {position}.")
+    stream = scoring.applied_to(stream) if scoring else stream
     user, event = stream.user_at(position), stream.events[position]
     first, names = int(stream.user_bounds[user]), stream.names(user)
     compile_for([predictor], position - first + stream.training_size, progress)
-    runner = Runner(stream, stream.start(predictor, progress), first)
-    catch_up(runner, position, f"Running {predictor.label}", progress)
+    runner = Runner(stream, stream.start(create(predictor), progress), first)
+    asked_at = position if runner.reorders else stream.asked_at(position)
+    runner.learn_until(asked_at, labelled(progress, f"Running {predictor.label}"))
     actual = names.action_name(int(event["action"]))
-    return reasons_of(runner.model, question_for(event), names, actual, scoring or Scoring(), also)
+    model, coming, names = runner.model_for(coming_for(event), names)
+    return reasons_of(model, coming, names, actual, scoring or Scoring(), also)
 
 
 def reasons_of(
-    model: Player,
-    question: Array,
+    model: Model,
+    coming: Array,
     names: Names,
     actual: str | None,
     scoring: Scoring,
     also: Iterable[str] = (),
 ) -> Reasons:
     """Ask a model what comes next, and why. It learns nothing."""
-    asked, outcome = question.copy(), np.zeros(1, OUTCOME)
+    asked, outcome = coming.copy(), np.zeros(1, OUTCOME)
     best = np.zeros((1, scoring.top_k), LISTED)
     asked["action"] = NOTHING if actual is None else names.actions.get(actual)
     model.run(asked, names, outcome, best)
     listed = [names.action_name(each) for each in best["action"][0].tolist() if each != NOTHING]
     actions = dict.fromkeys([*listed, *([] if actual is None else [actual]), *also])
-    trace = Trace.of(outcome)
+    trace = Trace.viewing(outcome)
     return Reasons(
         actual,
         bool(trace.answered(scoring.threshold)[0]),
         float(trace.hits(scoring.threshold)[0]),
         len(listed),
-        [model.explain(question, names, action) for action in actions],
+        [model.explain(coming, names, action) for action in actions],
     )
-
-
-def catch_up(runner: Runner, position: int, doing: str, progress: Progress) -> None:
-    """`Runner.learn_until`, in steps between which `progress` is told and can stop it."""
-    start = runner.position
-    if runner.reorders:  # a stop on the way might take the model too far
-        runner.learn_until(position, labelled(progress, doing))
-        return
-    for stop in range(start, position, CHUNK // 4):
-        progress(doing, (stop - start) / (position - start))
-        runner.learn_until(stop)
-    if start < position:
-        runner.learn_until(position)

@@ -17,13 +17,22 @@ from spa_core.predictors.event import NOTHING
 
 
 def next_miss(scored: Scored, position: int, stop: int) -> int | None:
-    """An event on which it earned nothing, by a wrong answer or by giving none."""
+    """The position of an event that it answered wrongly, or not at all.
+
+    >>> from spa_core import evaluate, log_from_sessions
+    >>> log = log_from_sessions([list("aaabab")])
+    >>> run = evaluate(log, ["frequent", "recent"], keep_traces=True)
+    >>> next_miss(run.results[0], 1, 6), next_disagreement(*run.results, 1, 6)
+    (3, 4)
+    >>> next_occurrence(run.stream, "b", 4, 6)
+    5
+    """
     trace, threshold = scored.traced, scored.scoring.threshold
     return _search(lambda part: trace[part].hits(threshold) == 0, position, stop)
 
 
 def next_disagreement(a: Scored, b: Scored, position: int, stop: int) -> int | None:
-    """An event on which their answers differ, or only one of them has an answer."""
+    """Where their answers differ, or only one of them answers. `next_miss` has an example."""
 
     def answers(scored: Scored, part: slice) -> Array:
         answered = scored.traced[part].answered(scored.scoring.threshold)
@@ -34,22 +43,20 @@ def next_disagreement(a: Scored, b: Scored, position: int, stop: int) -> int | N
 
 
 def next_occurrence(stream: Stream, action: str, position: int, stop: int) -> int | None:
-    """An event in which this action came."""
+    """Where this action came. `next_miss` has an example."""
 
     def is_action(number: int, part: slice) -> Array:
-        same: Array = stream.events["action"][part] == number
-        return same
+        return np.asarray(stream.events["action"][part] == number)
 
-    step = 1 if position <= stop else -1
+    forwards = position <= stop
     while position != stop and 0 <= position < len(stream):
         user = stream.user_at(position)
         first, end = stream.user_bounds[user : user + 2].tolist()
-        limit = min(end, stop) if step > 0 else max(first - 1, stop)
+        limit = min(end, stop) if forwards else max(first - 1, stop)
         number = stream.names(user).actions.get(action)
-        if number >= 0:
-            found = _search(partial(is_action, number), position, limit)
-            if found is not None:
-                return found
+        found = _search(partial(is_action, number), position, limit) if number >= 0 else None
+        if found is not None:
+            return found
         position = limit
     return None
 

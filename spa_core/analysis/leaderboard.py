@@ -7,9 +7,11 @@ from typing import NamedTuple
 from spa_core.evaluation.evaluate import Evaluation, Result
 from spa_core.evaluation.holdout import parts_text
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.statistics import headline_interval
 from spa_core.logs.log import Log
+from spa_core.predictors.figures import Figure
+from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 from spa_core.text import counted, percent, share_text
 
 
@@ -19,106 +21,63 @@ class Heading(NamedTuple):
     text: str
     meaning: str
     drop_order: int
-    """Where room is short, the columns with the highest number go first."""
-
-    @property
-    def is_abbreviated(self) -> bool:
-        """Whether readers need its `meaning` beside the table."""
-        return len(self.text) < 6 or "@" in self.text
+    """Where room is short, the columns with the highest number go first, from the right."""
 
 
 class ScoreColumn(NamedTuple):
     """One figure on the leaderboard."""
 
     heading: Heading
-    cell: Callable[[Scored], str]
+    text: Callable[[Scored], str]
 
-
-_ACCURACY = Heading("accuracy", "right per answer", 1)
-_ANSWERS = Heading("answers", "share of events answered", 2)
-_KEYSTROKES_SAVED = ScoreColumn(
-    Heading("keys saved", "keystrokes saved per character", 0),
-    lambda s: percent(s.metrics.keystrokes_saved),
-)
-_SUGGESTIONS_RIGHT = ScoreColumn(
-    Heading("right", "suggestions taken, of those shown", 0),
-    lambda s: percent(s.metrics.suggestions_right),
-)
+    def cell(self, scored: Scored) -> str:
+        """The figure as text. A predictor that misses its target accuracy has none."""
+        return "–" if scored.misses_target else self.text(scored)
 
 
 def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, ScoreColumn]:
     """The figures from left to right, by name. `abstaining` is whether any has a threshold."""
-    at, k = f"{100 * scoring.applicability:g}", scoring.top_k
-    hit_rate = ScoreColumn(
-        Heading("hit rate", "right per event", int(scoring.typing)),
-        lambda s: percent(s.metrics.hit_rate),
-    )
-    margin = ScoreColumn(Heading("±", "95% interval, in points", 0), _margin)
-    if scoring.target_accuracy:
-        return _target_columns(margin, hit_rate, users)
-    first = {"hit_rate": hit_rate, "margin": margin}
-    if scoring.typing:
-        first = {
-            "keystrokes_saved": _KEYSTROKES_SAVED,
-            "margin": margin,
-            "suggestions_right": _SUGGESTIONS_RIGHT,
-            "hit_rate": hit_rate,
-        }
-    return {
-        **first,
-        "top_k_hit_rate": ScoreColumn(
-            Heading(f"top-{k}", f"among the first {k}", 1),
-            lambda s: percent(s.metrics.top_k_hit_rate),
-        ),
-        # With no threshold, accuracy says nearly the same as the hit rate.
-        "accuracy": ScoreColumn(
-            _ACCURACY._replace(drop_order=1 if abstaining else 5),
-            lambda s: percent(s.metrics.accuracy),
-        ),
-        "applicability": ScoreColumn(
-            _ANSWERS,
-            lambda s: percent(s.metrics.applicability),
-        ),
-        "accuracy_at": ScoreColumn(
-            Heading(f"acc@{at}", f"accuracy when answering {at}%", 4),
-            lambda s: percent(s.accuracy_at),
-        ),
-        "probability": ScoreColumn(
-            Heading("prob", "mean probability of the true action", 8),
-            lambda s: percent(s.metrics.probability),
-        ),
-        "mrr": ScoreColumn(
-            Heading("MRR", "mean reciprocal rank", 6), lambda s: _fraction(s.metrics.mrr)
-        ),
-        "calibration_error": ScoreColumn(
-            Heading("ECE", "calibration error", 7), lambda s: _fraction(s.calibration.error)
-        ),
-    }
-
-
-def _target_columns(
-    margin: ScoreColumn, hit_rate: ScoreColumn, users: int
-) -> dict[str, ScoreColumn]:
-    """The figures under a target accuracy. A predictor that misses it has none."""
-
-    def column(heading: Heading, cell: Callable[[Scored], str]) -> ScoreColumn:
-        return ScoreColumn(heading, lambda s: "–" if s.misses_target else cell(s))
-
+    margin = "95% interval, in points" if scoring.headline.unit else "95% interval"
     columns = {
-        "applicability": column(_ANSWERS._replace(drop_order=0), lambda s: percent(s.headline)),
-        "margin": margin,
-        "threshold": column(
-            Heading("threshold", "the lowest that gives the target", 1),
-            lambda s: f"{s.scoring.threshold:.2f}",
-        ),
-        "accuracy": column(_ACCURACY, lambda s: percent(s.metrics.accuracy)),
-        "users_short": column(
-            Heading("users short", "whose own accuracy is under the target", 2),
-            lambda s: f"{s.users_short:,}",
-        ),
-        "hit_rate": column(hit_rate.heading._replace(drop_order=4), hit_rate.cell),
+        scoring.headline.key: _column(scoring.headline, scoring, 0),
+        "margin": ScoreColumn(Heading("±", margin, 0), _margin),
     }
-    return {name: each for name, each in columns.items() if name != "users_short" or users > 1}
+    if scoring.target_accuracy:
+        return columns | _for_target(scoring, users)
+    for figure in scoring.figures[1:]:
+        # With no threshold, accuracy and answers add little to the hit rate.
+        drop_order = figure.drop_order + 1 if abstaining else figure.drop_order
+        if abstaining and figure in (ACCURACY, APPLICABILITY):
+            drop_order = 1
+        if figure not in scoring.question_kind.figures:
+            drop_order += 2
+        columns[figure.key] = _column(figure, scoring, drop_order)
+    return columns
+
+
+def _column(figure: Figure, scoring: Scoring, drop_order: int) -> ScoreColumn:
+    text, k = figure.heading or figure.label, scoring.top_k
+    heading = Heading(text.format(k=k), figure.meaning.format(k=k), drop_order)
+    return ScoreColumn(heading, lambda scored: figure.text(scored.metrics.of(figure)))
+
+
+def _for_target(scoring: Scoring, users: int) -> dict[str, ScoreColumn]:
+    """The further figures under a target accuracy."""
+    columns = {
+        "threshold": ScoreColumn(
+            Heading("threshold", "the lowest that gives the target", 1),
+            lambda scored: f"{scored.scoring.threshold:.2f}",
+        ),
+        ACCURACY.key: _column(ACCURACY, scoring, 2),
+        "users_short": ScoreColumn(
+            Heading("users short", "whose own accuracy is under the target", 2),
+            lambda scored: f"{scored.users_short:,}",
+        ),
+        HIT_RATE.key: _column(HIT_RATE, scoring, 4),
+    }
+    if users == 1:
+        del columns["users_short"]
+    return columns
 
 
 def best_accuracy_text(scored: Scored) -> str:
@@ -135,7 +94,8 @@ def nothing_to_ship(label: str, target: float) -> str:
 def users_short_text(scored: Scored) -> str:
     """Such as "28 of 59 users fall short"; empty with only one user."""
     short, users = scored.users_short, len(scored.scored_spans[0])
-    return f"{short:,} of {users:,} users fall{'s' * (short == 1)} short" if users > 1 else ""
+    falls = "falls" if short == 1 else "fall"
+    return f"{short:,} of {users:,} users {falls} short" if users > 1 else ""
 
 
 def target_remarks(evaluation: Evaluation) -> str:
@@ -148,9 +108,8 @@ def target_remarks(evaluation: Evaluation) -> str:
     sentences = [unable] if missing else []
     if not leader.misses_target:
         short = users_short_text(leader)
-        sentences.append(
-            f"The {wanted} is an average{f': with {leader.label}, {short}' if short else ''}."
-        )
+        detail = f": with {leader.label}, {short}" if short else ""
+        sentences.append(f"The {wanted} is an average{detail}.")
     earlier, later = parts_text(evaluation.stream.user_bounds, evaluation.setup.scoring)
     sentences.append(f"Thresholds are chosen on {earlier}, and the figures are from {later}.")
     return " ".join(sentences)
@@ -158,18 +117,23 @@ def target_remarks(evaluation: Evaluation) -> str:
 
 def leaderboard(evaluation: Evaluation) -> dict[Heading, list[str]]:
     """Each column's cells, best predictor first: its label, its figures and its costs."""
-    ranked, stream = evaluation.ranked, evaluation.stream
+    ranked, stream, scoring = evaluation.ranked, evaluation.stream, evaluation.setup.scoring
     events = len(evaluation.log if stream.shares_one_model else stream)
-    is_personal = evaluation.setup.scoring.protocol in ("personal", "new-users")
-    model = "the largest user's model" if is_personal else "the model's size"
+    is_shared = stream.shares_one_model or stream.is_frozen
+    model = "the model's size" if is_shared else "the largest user's model"
     abstaining = any(each.scoring.threshold for each in ranked)
-    users = len(evaluation.log.users)
+    columns = score_columns(scoring, abstaining, len(evaluation.log.users))
     cells: dict[Heading, Callable[[Result], str]] = {
         Heading("predictor", "", 0): lambda r: r.label,
-        **dict(score_columns(evaluation.setup.scoring, abstaining, users).values()),
-        Heading("µs", "CPU time per event", 3): lambda r: _amount(r.seconds / events * 1e6),
-        Heading("MB", model, 3): lambda r: _amount(r.memory / 1e6),
+        **{each.heading: each.cell for each in columns.values()},
     }
+    if not scoring.target_accuracy:  # these two are read from the curves, and not summed
+        at = f"{100 * scoring.applicability:g}"
+        accuracy_at = Heading(f"acc@{at}", f"accuracy when answering {at}%", 4)
+        cells[accuracy_at] = lambda r: percent(r.accuracy_at)
+        cells[Heading("ECE", "calibration error", 7)] = lambda r: _fraction(r.calibration.error)
+    cells[Heading("µs", "CPU time per event", 3)] = lambda r: _amount(r.seconds / events * 1e6)
+    cells[Heading("MB", model, 3)] = lambda r: _amount(r.memory / 1e6)
     return {heading: [cell(result) for result in ranked] for heading, cell in cells.items()}
 
 
@@ -177,13 +141,13 @@ def fitting(widths: dict[Heading, int], room: int, fewest: int) -> list[Heading]
     """The columns that stay once enough have been dropped to fit in `room`."""
     kept = list(widths)
     while len(kept) > fewest and sum(widths[each] for each in kept) > room:
-        kept.remove(max(kept, key=lambda heading: heading.drop_order))
+        kept.remove(max(reversed(kept), key=lambda heading: heading.drop_order))
     return kept
 
 
 def _margin(scored: Scored) -> str:
     interval = headline_interval(scored)
-    return "–" if interval is None else f"{100 * interval.margin:.1f}"
+    return scored.scoring.headline.text(interval.margin if interval else None).rstrip("%")
 
 
 def _fraction(value: float | None) -> str:
@@ -191,28 +155,32 @@ def _fraction(value: float | None) -> str:
 
 
 def _amount(value: float) -> str:
-    return f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
+    if value < 9.995:
+        return f"{value:.2f}"
+    return f"{value:.1f}" if value < 99.95 else f"{value:,.0f}"
 
 
-def log_sizes(log: Log) -> str:
-    """For example "2 users, 9 sessions, 1,204 events, 31 actions"."""
-    sizes = len(log.users), len(log.sessions), len(log), len(log.actions)
-    return ", ".join(map(counted, sizes, ["user", "session", "event", "action"]))
+def subtitle(subject: Log | str, scoring: Scoring) -> str:
+    """Such as "2 users, 9 sessions, 1,204 events, 31 actions · warm-up 20%".
 
-
-def protocol(scoring: Scoring) -> str:
-    """How it was scored, where that is not the default."""
-    unit = "session" if scoring.protocol == "cases" else "user"
+    It starts with the text or with the log's sizes, and names only what is not the default.
+    """
+    if isinstance(subject, Log):
+        sizes = len(subject.users), len(subject.sessions), len(subject), len(subject.actions)
+        subject = ", ".join(map(counted, sizes, ["user", "session", "event", "action"]))
+    kind, usual = scoring.protocol_kind, Scoring(protocol=scoring.protocol)
     parts = {
-        "typed key by key": scoring.typing,
-        f"protocol {scoring.protocol}": scoring.protocol != "personal",
+        scoring.question_kind.summary: scoring.question != usual.question,
+        f"asked {scoring.ask}": scoring.ask,
+        f"protocol {scoring.protocol}": scoring.protocol != Scoring.protocol,
         f"{scoring.folds} folds": isinstance(scoring.folds, int) and scoring.folds != Scoring.folds,
         f"folds from {scoring.folds!r}": isinstance(scoring.folds, str),
-        f"each {unit}'s first {counted(scoring.first or 0, 'event')}": scoring.first is not None,
+        f"each {kind.unit}'s first {counted(scoring.first or 0, 'event')}": scoring.first,
         f"warm-up {100 * scoring.warmup:g}%": scoring.warmup,
         f"threshold {scoring.threshold:g}": scoring.threshold,
         f"target accuracy {share_text(scoring.target_accuracy or 0)}": scoring.target_accuracy,
-        "micro average": scoring.average == "micro" and scoring.protocol != "cases",
-        "whole sessions": scoring.order == "sessions" and scoring.protocol != "cases",
+        "micro average": scoring.average != usual.average,
+        "whole sessions": scoring.order == "sessions" and not kind.is_frozen,
     }
-    return ", ".join(text for text, applies in parts.items() if applies)
+    unusual = ", ".join(text for text, applies in parts.items() if applies)
+    return f"{subject} · {unusual}" if unusual else subject

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from spa_core.analysis.compare import against_leader, lead_verdict
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Evaluation, Failure, Predictors, evaluate
-from spa_core.evaluation.setup import Headline, Scoring
+from spa_core.evaluation.scoring import Scoring
 from spa_core.logs.log import Log
-from spa_core.text import percent, visible
+from spa_core.predictors.figures import Figure
+from spa_core.text import visible
 
 _TIED = 1e-9
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_{}\[\]<>|&~$!#@:^]|(?<=www)\.")
@@ -41,12 +42,15 @@ class LogRow(NamedTuple):
     """By label; None for a predictor that failed."""
     failures: list[Failure]
     summary: dict[str, Any]
+    figure: Figure
 
     def rank(self, label: str) -> float:
         """From 1. Equal figures share their ranks, and a predictor that failed comes last."""
-        rates = {name: -1 if rate is None else rate for name, rate in self.headlines.items()}
-        gaps = [rate - rates[label] for rate in rates.values()]
-        return sum(gap > _TIED for gap in gaps) + (sum(abs(gap) <= _TIED for gap in gaps) + 1) / 2
+        merits = list(map(self.figure.merit, self.headlines.values()))
+        own = self.figure.merit(self.headlines[label])
+        first = 1 + sum(merit > own + _TIED for merit in merits)
+        last = sum(merit >= own - _TIED for merit in merits)
+        return (first + last) / 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class LogsTable:
     """The headline figures of one line-up on several logs."""
 
     logs: list[LogRow]
-    headline: Headline
+    headline: Figure
 
     @classmethod
     def of(cls, evaluations: Iterable[Evaluation]) -> "LogsTable":
@@ -63,28 +67,33 @@ class LogsTable:
         for each in evaluations:
             rates: dict[str, float | None] = dict.fromkeys(each.setup.labels)
             rates |= {result.label: result.headline for result in each.results}
-            rows.append(LogRow(each.log.name, rates, each.failures, summary(each)))
-            paths.append(str(each.log.path or each.log.name))
             headline = each.setup.scoring.headline
+            rows.append(LogRow(each.log.name, rates, each.failures, summary(each), headline))
+            paths.append(str(each.log.path or each.log.name))
             del each  # before the next log is read
         if not rows or any(row.headlines.keys() != rows[0].headlines.keys() for row in rows):
             raise InputError("A table needs one log or more, all with the same predictors.")
         uses = Counter(row.name for row in rows)
-        names = (row.name if uses[row.name] == 1 else paths[at] for at, row in enumerate(rows))
-        return cls(
-            [
-                row._replace(name=name, summary=row.summary | {"log": name})
-                for row, name in zip(rows, names, strict=True)
-            ],
-            headline,
-        )
+        for at, row in enumerate(rows):
+            if uses[row.name] > 1:
+                rows[at] = row._replace(name=paths[at])
+        return cls(rows, headline)
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Those on all logs, each with its log's name in its label."""
+        return [
+            failure._replace(label=f"On {row.name}, {failure.label}")
+            for row in self.logs
+            for failure in row.failures
+        ]
 
     @property
     def mean_ranks(self) -> dict[str, float]:
         """By label, the best first. Equal ranks are in the order of their means."""
-        means = self.means
+        means, merit = self.means, self.headline.merit
         ranks = {label: fmean(row.rank(label) for row in self.logs) for label in means}
-        return dict(sorted(ranks.items(), key=lambda pair: (pair[1], -(means[pair[0]] or 0))))
+        return dict(sorted(ranks.items(), key=lambda pair: (pair[1], -merit(means[pair[0]]))))
 
     @property
     def means(self) -> dict[str, float | None]:
@@ -97,12 +106,9 @@ class LogsTable:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, for JSON."""
-        logs = [row.summary for row in self.logs]
-        return {
-            "logs": logs,
-            f"mean_{self.headline.plural_key}": self.means,
-            "mean_ranks": self.mean_ranks,
-        }
+        key = self.headline.plural_key or self.headline.key
+        means = {f"mean_{key}": self.means, "mean_ranks": self.mean_ranks}
+        return {"logs": [row.summary | {"log": row.name} for row in self.logs], **means}
 
     def rows(self) -> list[dict[str, Any]]:
         """Plain values, for CSV: a row for each log, then "mean" and "mean rank"."""
@@ -117,7 +123,7 @@ class LogsTable:
         self, text: Callable[[str], str] = str, best: Callable[[str], str] = str
     ) -> list[list[str]]:
         """The header and the rows, each cell through `text` and each row's best through `best`."""
-        ranks = self.mean_ranks
+        ranks, figure = self.mean_ranks, self.headline
 
         def row(name: str, shown: Sequence[str], merits: Sequence[float]) -> list[str]:
             pairs = zip(map(text, shown), merits, strict=True)
@@ -127,7 +133,7 @@ class LogsTable:
         rows = [[text(each) for each in ("log", *ranks)]]
         for name, by_label in self._headlines():
             rates = [by_label[label] for label in ranks]
-            rows.append(row(name, [percent(r) for r in rates], [r or 0 for r in rates]))
+            rows.append(row(name, [*map(figure.text, rates)], [*map(figure.merit, rates)]))
         if len(self.logs) == 1:
             return rows[:2]  # its mean would only repeat it
         places = list(ranks.values())
@@ -161,6 +167,11 @@ def evaluate_logs(
     scoring: Scoring | None = None,
     **options: Any,
 ) -> LogsTable:
-    """`evaluate` on each log in turn, with the same arguments. `logs` may be read as they come."""
+    """`evaluate` on each log in turn, with the same arguments. `logs` may be read as they come.
+
+    >>> from spa_core import read_log
+    >>> evaluate_logs([read_log("editor")], ["frequent", "fxl"]).mean_ranks
+    {'FxL': 1.0, 'Frequent': 2.0}
+    """
     line_up = predictors if predictors is None or isinstance(predictors, str) else list(predictors)
     return LogsTable.of(evaluate(log, line_up, scoring, **options) for log in logs)

@@ -53,23 +53,24 @@ class Repeats:
 
 
 def repetitive_sequences(log: Log, most: int = 5, progress: Progress = silent) -> Repeats:
-    """Count the log's repetitive sequences by length, and list the `most` commonest."""
+    """Count the log's repetitive sequences by length, and list the `most` commonest.
+
+    >>> from spa_core import log_from_sessions
+    >>> repetitive_sequences(log_from_sessions([["open", "save"]] * 5)).commonest[0].actions
+    ['open', 'save']
+    """
     batches = spans(log.user_bounds, _BATCH)
     jobs = [partial(_maximal, log, *batch) for batch in batches]
     found = in_threads(jobs, progress, _DOING, [stop - start for start, stop in batches])
     starts, lengths, counts = np.concatenate(found, axis=1)
     distinct, sequences = np.unique(lengths, return_counts=True)
     order = np.lexsort((starts, -lengths, -counts))
-    commonest = [
-        Repeat(
-            log.users[int(log.user_bounds.searchsorted(start, "right")) - 1],
-            length,
-            count,
-            [log.actions[code] for code in log.action[start : start + min(length, _SHOWN)]],
-        )
-        for at in order[lengths[order] > 1][:most]
-        for start, length, count in [(int(starts[at]), int(lengths[at]), int(counts[at]))]
-    ]
+    commonest = []
+    for at in order[lengths[order] > 1][:most]:
+        start, length = int(starts[at]), int(lengths[at])
+        user = log.users[int(log.user_bounds.searchsorted(start, "right")) - 1]
+        actions = [log.actions[code] for code in log.action[start : start + min(length, _SHOWN)]]
+        commonest.append(Repeat(user, length, int(counts[at]), actions))
     return Repeats(dict(zip(distinct.tolist(), sequences.tolist(), strict=True)), commonest)
 
 

@@ -7,22 +7,17 @@ import numpy as np
 
 from spa_core.analysis.chart import Axis, Chart, Series
 from spa_core.analysis.compare import Comparison, compare
-from spa_core.analysis.tuning import (
-    NEGLIGIBLE,
-    SEARCH_EVENTS,
-    earlier_stream,
-    split,
-    spread,
-)
+from spa_core.analysis.tuning import NEGLIGIBLE, SEARCH_EVENTS, earlier_stream, split, spread
 from spa_core.errors import InputError
-from spa_core.evaluation.evaluate import Result, all_results, run_line_up, share_of
+from spa_core.evaluation.evaluate import Result, all_results, run_line_up
 from spa_core.evaluation.holdout import HOLDOUT, at_target
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Entry, Scoring, Setup
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import Entry, Setup
 from spa_core.evaluation.stream import Stream
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.predictors.predictor import Predictor
-from spa_core.progress import Progress, silent
+from spa_core.progress import Progress, share_of, silent
 from spa_core.text import share_text
 
 _MOST_VALUES = 21
@@ -54,9 +49,8 @@ class ParameterSweep:
             return f"No value reaches {share_text(target)} accuracy on the earlier events."
         if self.best == self.present:
             return f"{self.later.b} is already the best value on the earlier events."
-        return (
-            f"{self.later.a} is best on the earlier events. On the later ones: {self.later.verdict}"
-        )
+        later = self.later
+        return f"{later.a} is best on the earlier events. On the later ones: {later.verdict}"
 
     def chart(self, position: int = 0) -> Chart:
         """The figure against value, in the colour of this place in the line-up."""
@@ -67,7 +61,7 @@ class ParameterSweep:
             "sweep",
             f"{self.predictor.title}: {figure.label} against {name}",
             Axis(name, name, "count" if self.parameter.is_whole else "number"),
-            Axis(figure.key, figure.label, "percent"),
+            Axis.of(figure),
             (Series(label, position, *line, marker),),
             note="On the earlier events. The dot marks the best value.",
         )
@@ -78,7 +72,7 @@ class ParameterSweep:
             "predictor": self.predictor.name,
             "parameter": self.parameter.name,
             "values": self.values,
-            f"earlier_{self.later.headline.plural_key}": self.headlines,
+            f"earlier_{self.later.headline.plural_key or self.later.headline.key}": self.headlines,
             "present": self.present,
             "best": self.best,
             "later": self.later.as_dict(),
@@ -99,6 +93,11 @@ def sweep_parameter(
     """Try a parameter's values on the earlier events, and check the best on the later ones.
 
     With `user`, only that one's events count.
+
+    >>> from spa_core import Scoring, Stream, read_log
+    >>> sweep = sweep_parameter(Stream.of(read_log("editor")), "fxl", Scoring(), "k")
+    >>> sweep.best in sweep.values
+    True
     """
     entry = Entry.of(entry)
     predictor = entry.predictor
@@ -107,12 +106,11 @@ def sweep_parameter(
         offer = ", ".join(declared) or "none"
         raise InputError(f"{predictor.name} has no parameter {name!r}. It has: {offer}.")
     if user is not None:
-        stream = stream.openings(len(stream) * (np.arange(len(stream.user_bounds) - 1) == user))
+        is_user = np.arange(len(stream.user_bounds) - 1) == user
+        stream = stream.openings(np.where(is_user, len(stream), 0))
     present = predictor.params[name]
     values = sorted({*spread(declared[name], _MOST_VALUES), present})
-    entries = {
-        each: replace(entry, predictor=predictor.with_params(**{name: each})) for each in values
-    }
+    entries = {v: replace(entry, predictor=predictor.with_params(**{name: v})) for v in values}
 
     earlier, earlier_scoring = earlier_stream(stream, scoring, holdout, search_events)
     trying, checking = len(values) * len(earlier), 2 * len(stream)
@@ -120,7 +118,8 @@ def sweep_parameter(
     trials = Setup(tuple(entries.values()), earlier_scoring)
     tried = all_results(run_line_up(earlier, trials, progress=report))
     rates = [each.headline or 0.0 for each in tried]
-    leading = [v for v, rate in zip(values, rates, strict=True) if rate > max(rates) - NEGLIGIBLE]
+    merits = {value: each.merit for value, each in zip(values, tried, strict=True)}
+    leading = [value for value in values if merits[value] >= max(merits.values()) - NEGLIGIBLE]
     best = min(leading, key=lambda value: abs(value - present))
 
     to_check = tuple(entries[value] for value in dict.fromkeys([best, present]))

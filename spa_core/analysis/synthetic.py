@@ -1,6 +1,6 @@
 """Synthetic logs: seeded, repeated routines, with Hartmann and Schreiber's kinds of noise."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,20 +12,7 @@ from spa_core.logs.log import Log
 from spa_core.progress import Progress, silent
 
 _MOST_COPIES = 5
-
-
 MOST_EVENTS = 100_000_000
-_RANGES = {
-    "length": (1, MOST_EVENTS),
-    "alphabet": (1, 1_000_000),
-    "repeat_length": (1, 1000),
-    "routines": (1, 1000),
-    "filler": (0, 1),
-    "noise": (0, 1),
-    "changes": (0, 1000),
-    "users": (1, 1_000_000),
-    "seed": (0, 2**63 - 1),
-}
 
 
 def noisy_positions(
@@ -70,33 +57,37 @@ def with_noise(log: Log, noise: float, seed: int = 0) -> Log:
     )
 
 
+def _within(low: int, high: int, default: float) -> Any:
+    return field(default=default, metadata={"range": (low, high)})
+
+
 @dataclass(frozen=True)
 class GenerateOptions:
-    """Each field is the option of `spa-tui generate` with the same name."""
+    """Each field is the option of `spa-tui generate` of that name. `generate` has an example."""
 
-    length: int = 5000
+    length: int = _within(1, MOST_EVENTS, default=5000)
     """Events per user."""
-    alphabet: int = 20
-    repeat_length: int = 5
+    alphabet: int = _within(1, 1_000_000, default=20)
+    repeat_length: int = _within(1, 1000, default=5)
     """Actions per routine."""
-    routines: int = 8
+    routines: int = _within(1, 1000, default=8)
     """How many each user has at a time, all equally likely."""
-    filler: float = 0.1
+    filler: float = _within(0, 1, default=0.1)
     """The share of events that are random actions between routines."""
-    noise: float = 0.0
+    noise: float = _within(0, 1, default=0.0)
     """The chance that an action is dropped, done up to 5 times, or swapped with the next."""
-    changes: int = 0
+    changes: int = _within(0, 1000, default=0)
     """How often, at even intervals, a user takes up wholly new routines."""
-    users: int = 1
-    seed: int = 0
+    users: int = _within(1, 1_000_000, default=1)
+    seed: int = _within(0, 2**63 - 1, default=0)
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value, (low, high) = getattr(self, field.name), _RANGES[field.name]
-            whole = field.type is int
+        for each in fields(self):
+            value, (low, high) = getattr(self, each.name), each.metadata["range"]
+            whole = each.type is int
             if not (isinstance(value, int if whole else int | float) and low <= value <= high):
-                wanted = f"a {'whole ' * whole}number from {low:,} to {high:,}"
-                raise InputError(f"{field.name.replace('_', '-')} must be {wanted}, not {value!r}.")
+                wanted = f"a {'whole number' if whole else 'number'} from {low:,} to {high:,}"
+                raise InputError(f"{each.name.replace('_', '-')} must be {wanted}, not {value!r}.")
         if self.length * self.users > MOST_EVENTS:
             raise InputError(f"length × users must be at most {MOST_EVENTS:,} events.")
         if self.changes >= self.length:
@@ -139,10 +130,10 @@ def _performed(
     users, count, size = routines.shape
     # Noise lengthens a log on average. This margin covers the rare user whose log it shortens.
     margin = length + (64 if options.noise else 0)
-    is_filler = options.filler * size / (options.filler * size + 1 - options.filler)
-    units = int(margin / (size - is_filler * (size - 1)) * 1.1) + 8
+    filler_chance = options.filler * size / (options.filler * size + 1 - options.filler)
+    units = int(margin / (size - filler_chance * (size - 1)) * 1.1) + 8
     while True:
-        lengths = np.where(chance.random((users, units)) < is_filler, 0, size)
+        lengths = np.where(chance.random((users, units)) < filler_chance, 0, size)
         if np.maximum(lengths, 1).sum(axis=1).min() >= margin:
             break
         units *= 2

@@ -13,14 +13,7 @@ import numpy as np
 
 from spa_core.analysis.compare import Comparison, compare
 from spa_core.errors import InputError
-from spa_core.evaluation.evaluate import (
-    Failure,
-    Predictors,
-    Result,
-    run_line_up,
-    share_of,
-    successes,
-)
+from spa_core.evaluation.evaluate import Failure, Predictors, Result, run_line_up, successes
 from spa_core.evaluation.holdout import (
     HOLDOUT,
     at_target,
@@ -31,17 +24,17 @@ from spa_core.evaluation.holdout import (
     parts,
     parts_text,
 )
-from spa_core.evaluation.protocols import stream_for
 from spa_core.evaluation.scored import Scored, retallied
-from spa_core.evaluation.setup import Entry, Scoring, Setup
+from spa_core.evaluation.scoring import Scoring, stream_for
+from spa_core.evaluation.setup import Entry, Setup
 from spa_core.evaluation.statistics import SIGNIFICANCE
 from spa_core.evaluation.stream import Stream
 from spa_core.evaluation.target import THRESHOLD_STEPS
 from spa_core.logs.log import Log
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.predictors.predictor import Predictor
-from spa_core.progress import Progress, silent
-from spa_core.text import percent
+from spa_core.progress import Progress, share_of, silent
+from spa_core.text import percent, share_text
 
 SEARCH_EVENTS = 300_000
 """Roughly the most events that one trial of a search runs over."""
@@ -102,7 +95,7 @@ class ParameterSearch:
         self.best = start
         self.parameters = parameters
         self.rates: dict[str, float] = {}
-        """The headline figure of each predictor tried so far, by its spec."""
+        """The `merit` of each predictor tried so far, by its spec."""
 
     @property
     def expected_trials(self) -> int:
@@ -169,9 +162,8 @@ class ThresholdChoice:
         """The outcome as a sentence."""
         if self.threshold is None:
             limit = f" The most it can promise is {percent(self.best_accuracy)}."
-            return f"No threshold gives {100 * self.target:g}% accuracy." + (
-                limit if self.best_accuracy else ""
-            )
+            refusal = f"No threshold gives {share_text(self.target)} accuracy."
+            return refusal + limit if self.best_accuracy else refusal
         return (
             f"With threshold {self.threshold:.2f} it answers {percent(self.applicability)} of the "
             f"later events, and {percent(self.accuracy)} of its answers are right."
@@ -186,6 +178,11 @@ def threshold_for(scored: Scored, target: float, holdout: float = HOLDOUT) -> Th
     """The threshold that `at_target` chooses for a `target` accuracy, and how it did later.
 
     `scored` needs its trace.
+
+    >>> from spa_core import evaluate, read_log
+    >>> (result,) = evaluate(read_log("editor"), ["fxl"], keep_traces=True).results
+    >>> 0 < threshold_for(result, 0.7).threshold < 1
+    True
     """
     aiming = replace(scored, scoring=replace(scored.scoring, target_accuracy=target))
     earlier, later = split(aiming, holdout)
@@ -298,11 +295,15 @@ def tune(
 
     Each search starts from the predictor as given, and varies all its `parameters` or the named
     ones. A `target_accuracy` then sets each one's threshold, in place of any that was given.
+
+    >>> from spa_core import read_log
+    >>> tune(read_log("editor"), ["frequent", "markov"]).ranked[0].start.name
+    'markov'
     """
     setup = Setup.of(predictors, scoring)
     if target_accuracy is not None:
         setup = replace(setup, scoring=replace(setup.scoring, target_accuracy=target_accuracy))
-    # The search goes by hit rate, and the thresholds are chosen on the earlier part afterwards.
+    # The search goes by the headline figure. Thresholds are chosen afterwards, on the same part.
     target_accuracy = setup.scoring.target_accuracy
     setup = replace(setup, scoring=replace(setup.scoring, target_accuracy=None))
     searches = _searches(setup, parameters)
@@ -324,9 +325,9 @@ def tune(
     runs: dict[str, _SplitRun] = {}
 
     def check(result: Result) -> None:
-        halves = (replace(each, trace=None, best=None) for each in split(result, holdout))
+        first, second = (replace(each, trace=None, best=None) for each in split(result, holdout))
         choice = threshold_for(result, target_accuracy, holdout) if target_accuracy else None
-        runs[list(to_check)[result.position]] = _SplitRun(next(halves), next(halves), choice)
+        runs[list(to_check)[result.position]] = _SplitRun(first, second, choice)
 
     report = share_of(lambda _, share: progress("Checking", share), searching, checking, total)
     final = Setup(tuple(to_check.values()), setup.scoring)
@@ -365,20 +366,20 @@ def _tuned(found: _SplitRun, given: _SplitRun, start: Entry, trials: int) -> Tun
 
 def _is_ahead(test: Comparison, level: float) -> bool:
     chances = [p for p in (test.p_value, test.p_value_for_these_users) if p is not None]
-    return (test.difference or 0) > 0 and min(chances, default=1) < level
+    return test.headline.merit(test.difference) > 0 and min(chances, default=1) < level
 
 
 def _ranking_key(tuned: Tuned) -> tuple[float, float]:
     answers = tuned.choice.earlier_applicability if tuned.choice else None
-    return answers or 0, tuned.earlier_headline or 0
+    return answers or 0, tuned.gain.headline.merit(tuned.earlier_headline)
 
 
 def _searches(setup: Setup, names: Collection[str] | None) -> list[ParameterSearch]:
     predictors = [entry.predictor for entry in setup.entries]
     known = {name for each in predictors for name in each.params}
-    for unknown in sorted(set(names or ()) - known):
+    if unknown := set(names or ()) - known:
         offer = ", ".join(sorted(known)) or "none"
-        raise InputError(f"No predictor has a parameter {unknown!r}. They have: {offer}.")
+        raise InputError(f"No predictor has a parameter {min(unknown)!r}. They have: {offer}.")
     return [
         ParameterSearch(
             each, [p for p in each.parameters if (p.searched if names is None else p.name in names)]
@@ -412,7 +413,7 @@ def _search(
             if failed := [each for each in own if isinstance(each, Failure)]:
                 failures[place] = failed[0]
                 continue
-            rates = [each.headline or 0.0 for each in successes(own)]
+            rates = [each.merit for each in successes(own)]
             with suppress(StopIteration):
                 wanted[place] = steps[place].send(rates)
     return failures

@@ -1,4 +1,4 @@
-"""Turning a program into object code. Only this module and `translation` import numba.
+"""Turning a program into object code.
 
 Numba's documented API is enough to compile, but for two helpers that every numba extension uses to
 make an array. `translation` rests on numba's internals, and takes a third of the time. It is tried
@@ -21,6 +21,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, register_jitable
 
+from spa_core.compiler.cache import log_error
 from spa_core.compiler.kernels import has_long_loops, reachable
 from spa_core.compiler.machine_code import (
     ARRAY_DATA,
@@ -32,7 +33,6 @@ from spa_core.compiler.machine_code import (
     ObjectCode,
     target_machine,
 )
-from spa_core.compiler.worker import log_error
 
 if TYPE_CHECKING:
     from spa_core.compiler.translation import Translator
@@ -68,11 +68,6 @@ def start_without_blas() -> None:
             _working_translator()
         finally:
             del sys.modules[name]
-
-
-def define_numba_symbols() -> None:
-    """Make numba's C helpers known to LLVM, which numba does on first compiling anything."""
-    numba.cfunc(types.intc())(lambda: 0)
 
 
 @cache

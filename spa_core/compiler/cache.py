@@ -1,6 +1,7 @@
-"""Where object code is kept between runs: a file for each version of a program."""
+"""The folder that keeps a file of object code for each version of a program, and an error log."""
 
 import hashlib
+import logging
 import marshal
 import os
 import sys
@@ -18,6 +19,7 @@ from spa_core.compiler.kernels import describe_code
 from spa_core.compiler.machine_code import ObjectCode, processor
 
 _KEEP_SECONDS = 30 * 24 * 3600
+_MOST_LOG_BYTES = 1 << 20
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -55,6 +57,22 @@ def write(file: Path, code: ObjectCode) -> None:
     content, draft = marshal.dumps(tuple(code)), file.with_suffix(f".{os.getpid()}")
     draft.write_bytes(hashlib.sha256(content).digest() + content)
     draft.replace(file)
+
+
+def log_error(level: int, summary: str, details: str) -> None:
+    """Report to the logger `spa_core.compiler`, and to `errors.log` in the cache's folder."""
+    logger = logging.getLogger(__package__)
+    try:
+        file = folder() / "errors.log"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        is_full = file.exists() and file.stat().st_size > _MOST_LOG_BYTES
+        with file.open("w" if is_full else "a", encoding="utf-8", errors="replace") as log:
+            log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {summary}\n{details}\n")
+    except (OSError, RuntimeError):  # the second is for a user without a home
+        logger.log(level, "%s\n%s", summary, details)
+    else:
+        logger.log(level, "%s See %s.", summary, file)
+        logger.debug("%s", details)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Loading and calling a program's machine code. This needs llvmlite, but not numba.
+"""Loading and calling a program's machine code. This needs llvmlite, and rarely numba.
 
 The code is one C function, `finished = run(frame)`. The *frame* has an eight-byte slot for each
 argument, with tuples flattened, and then one for each result. A number is in its slot; for an
@@ -123,9 +123,10 @@ def _link(code: ObjectCode) -> int:
     llvm.check_jit_execution()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     if not all(map(llvm.address_of_symbol, code.imports)):
-        from spa_core.compiler.backend import define_numba_symbols
+        import numba
 
-        define_numba_symbols()
+        # Numba makes its C helpers known to LLVM on first compiling anything.
+        numba.cfunc(numba.types.intc())(lambda: 0)
     # LLVM would end the process over a missing name.
     if missing := [name for name in code.imports if not llvm.address_of_symbol(name)]:
         raise ImportError(f"The machine code needs {', '.join(missing)}.")

@@ -153,7 +153,7 @@ class Program:
         except Exception:
             level, _has_warned = logging.INFO if _has_warned else logging.WARNING, True
             summary = f"{self.address} could not be compiled, so it runs slowly."
-            worker.log_error(level, summary, traceback.format_exc())
+            cache.log_error(level, summary, traceback.format_exc())
         finally:
             self.compiled = self.compiled or self.entry
             future.set_result(None)

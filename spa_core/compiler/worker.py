@@ -17,7 +17,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 import traceback
 from collections import deque
 from collections.abc import Callable
@@ -29,7 +28,6 @@ from spa_core.parallel import cores, fork_safe_lock
 
 _MOST_WORKERS = min(cores(), 4)
 _TIMEOUT_SECONDS = 600.0  # for one program, which normally takes a few
-_MOST_LOG_BYTES = 1 << 20
 _PYTHON = re.compile(r"python[\d.]*[dtw]?(\.exe)?", re.IGNORECASE)
 
 _lock = fork_safe_lock()
@@ -53,22 +51,6 @@ def submit(address: str, then: Callable[[bool], None]) -> None:
             thread = threading.Thread(target=_feed_worker, name="spa-compile", daemon=True)
             thread.start()
             _threads.add(thread)
-
-
-def log_error(level: int, summary: str, details: str) -> None:
-    """Report to the logger `spa_core.compiler`, and to `errors.log` in the cache's folder."""
-    logger = logging.getLogger(__package__)
-    try:
-        file = cache.folder() / "errors.log"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        is_full = file.exists() and file.stat().st_size > _MOST_LOG_BYTES
-        with file.open("w" if is_full else "a", encoding="utf-8", errors="replace") as log:
-            log.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {summary}\n{details}\n")
-    except (OSError, RuntimeError):  # the second is for a user without a home
-        logger.log(level, "%s\n%s", summary, details)
-    else:
-        logger.log(level, "%s See %s.", summary, file)
-        logger.debug("%s", details)
 
 
 def serve(careful: bool = False) -> None:
@@ -126,7 +108,7 @@ def _ask_careful_worker(address: str) -> None:
 
 
 def _log_failure(address: str, details: str) -> None:
-    log_error(logging.INFO, f"The compile worker failed on {address}.", details)
+    cache.log_error(logging.INFO, f"The compile worker failed on {address}.", details)
 
 
 def _start(careful: bool = False) -> subprocess.Popen[bytes] | None:
@@ -135,7 +117,7 @@ def _start(careful: bool = False) -> subprocess.Popen[bytes] | None:
     if getattr(sys, "frozen", False) or not is_python:
         return None
     paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    options = ["-P", *["-O"] * sys.flags.optimize]
+    options = ["-P"] + ["-O" for _ in range(sys.flags.optimize)]
     script = f"import {__name__} as worker; worker.serve({careful})"
     with _lock:  # a fork in the middle would inherit pipes that it cannot close
         process = subprocess.Popen(

@@ -16,7 +16,11 @@ SHAPES = ("rectangle", "ellipse", "polygon")
 
 
 class Box(NamedTuple):
-    """A rectangle. y grows downward, as on a screen."""
+    """A rectangle. y grows downward, as on a screen.
+
+    >>> Box(left=10, top=0, right=110, bottom=40).width
+    100
+    """
 
     left: float
     top: float
@@ -40,7 +44,11 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Area:
-    """A polygon through `points`, or the rectangle or ellipse that fills their bounding box."""
+    """A polygon through `points`, or the rectangle or ellipse that fills their bounding box.
+
+    >>> Area("corner", "polygon", ((0, 0), (10, 0), (0, 10))).size
+    50.0
+    """
 
     name: str
     shape: str
@@ -85,7 +93,12 @@ class Area:
 
 @dataclass(frozen=True)
 class Layout:
-    """The areas of one screen. Where they overlap the smallest wins; the rest is `outside`."""
+    """The areas of one screen. Where they overlap the smallest wins; the rest is `outside`.
+
+    >>> layout = Layout((Area.in_box("menu", Box(0, 0, 200, 40)),))
+    >>> layout.names[layout.locate(np.array([50, 50]), np.array([20, 90]))].tolist()
+    ['menu', 'outside']
+    """
 
     areas: tuple[Area, ...]
     screen: Box | None = None

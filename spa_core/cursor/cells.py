@@ -15,7 +15,7 @@ _TOLERANCE = 0.03  # of a cell, since recordings hold rounded numbers
 _FEWEST_ROWS, _MOST_ROWS = 6, 150
 
 
-class Cells(NamedTuple):
+class TerminalCells(NamedTuple):
     """Equal cells, given by the middle of any one of them and their size."""
 
     x: float
@@ -30,7 +30,7 @@ class Cells(NamedTuple):
         return np.asarray(x + 1j * y)
 
 
-def coarsest_cells(traces: Iterable[CursorTrace], screen: Box) -> Cells | None:
+def coarsest_cells(traces: Iterable[CursorTrace], screen: Box) -> TerminalCells | None:
     """The largest cells that any of the traces was rounded to. None if all are finer than cells."""
     size = max(screen.width, screen.height)
     found = [
@@ -41,15 +41,15 @@ def coarsest_cells(traces: Iterable[CursorTrace], screen: Box) -> Cells | None:
     return max(found, key=lambda cells: cells.width * cells.height, default=None)
 
 
-_FOUND: WeakKeyDictionary[CursorTrace, Cells | None] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[CursorTrace, TerminalCells | None] = WeakKeyDictionary()
 
 
-def _cells_of(trace: CursorTrace) -> Cells | None:
+def _cells_of(trace: CursorTrace) -> TerminalCells | None:
     """Cached, since every fold asks again."""
     if trace not in _FOUND:
         width, height = _spacing(trace.x), _spacing(trace.y)
         first = float(trace.x[0]), float(trace.y[0])
-        _FOUND[trace] = Cells(*first, width, height) if width and height else None
+        _FOUND[trace] = TerminalCells(*first, width, height) if width and height else None
     return _FOUND[trace]
 
 

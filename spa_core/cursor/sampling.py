@@ -92,7 +92,13 @@ class Observer:
 
 @dataclass(frozen=True)
 class Sampling:
-    """The user's choices. What they leave open is learned from the traces."""
+    """How often to sample the cursor, and over which areas. The rest is learned from the traces.
+
+    >>> sampling = Sampling(dt_ms=100, grid=(2, 1), screen=Box(0, 0, 200, 100))
+    >>> trace = CursorTrace(np.array([0, 200]), x=np.array([20, 180]), y=np.array([50, 50]))
+    >>> sampling.observer([trace]).trace_symbols(trace)
+    ['r1c1', 'r1c1', 'r1c2']
+    """
 
     dt_ms: float | None = None
     areas: Layout | Mapping[str, Layout] | None = None

@@ -15,7 +15,12 @@ _SLACK_MS = 1e-3  # a tick is not missed for the sake of rounding
 
 @dataclass(frozen=True, eq=False)
 class CursorTrace:
-    """Positions in order of time. The cursor stays at each until the next."""
+    """Positions in order of time. The cursor stays at each until the next.
+
+    >>> trace = CursorTrace(np.array([0, 200]), x=np.array([5, 9]), y=np.array([1, 1]))
+    >>> trace.positions(dt_ms=100)
+    (array([5, 5, 9]), array([1, 1, 1]))
+    """
 
     time_ms: Array
     x: Array

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,23 +11,21 @@ from spa_core.compiler import Array
 from spa_core.errors import PredictorError
 from spa_core.evaluation.holdout import at_target, middles, parts
 from spa_core.evaluation.metrics import BINS, ThresholdCurve, threshold_curve_of, threshold_sums
-from spa_core.evaluation.protocols import stream_for
 from spa_core.evaluation.runner import CHUNK, Runner
 from spa_core.evaluation.scored import Scored, spans
-from spa_core.evaluation.setup import Entry, Scoring, Setup
+from spa_core.evaluation.scoring import Scoring, stream_for
+from spa_core.evaluation.setup import Entry, Setup
 from spa_core.evaluation.statistics import headline_interval, hit_rate_interval
 from spa_core.evaluation.stream import Origin, Stream
 from spa_core.evaluation.tally import Spans, Stretches, Tally
 from spa_core.evaluation.target import THRESHOLD_STEPS
-from spa_core.evaluation.trace import Trace
 from spa_core.logs.log import Log
 from spa_core.parallel import cores, in_threads
-from spa_core.predictors.algorithms.mixer.composing_signs import is_command_line
+from spa_core.predictors.base import Base
 from spa_core.predictors.predictor import Predictor, compile_for
-from spa_core.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from spa_core.shipping.base import Base
+from spa_core.predictors.questions.next_action import HIT_RATE
+from spa_core.predictors.trace import Trace
+from spa_core.progress import Progress, share_of, silent
 
 FINE_STEPS = 1000
 """The thresholds that `accuracy_at` is interpolated between."""
@@ -38,7 +36,13 @@ _TRACED_AT_ONCE = 8_000_000  # events times predictors, at 24 bytes each
 
 @dataclass(frozen=True, eq=False)
 class Result(Scored):
-    """One predictor's run over a whole stream."""
+    """One predictor's run over a whole stream.
+
+    >>> from spa_core import log_from_sessions
+    >>> (result,) = evaluate(log_from_sessions([["open", "save"] * 10]), ["fxl"]).results
+    >>> result.label, result.metrics.hit_rate
+    ('FxL', 0.85)
+    """
 
     label: str
     position: int
@@ -50,25 +54,22 @@ class Result(Scored):
     fine_threshold_curve: ThresholdCurve
     """Summed during the run: a tally with so many steps would be larger than the log."""
 
-    whole_sessions: bool = False
-    """Whether it was given overlapping sessions one at a time, since it takes no `session`."""
-
     @cached_property
     def threshold_curve(self) -> ThresholdCurve:
         return self.fine_threshold_curve
 
     def as_dict(self) -> dict[str, Any]:
-        interval, figures = hit_rate_interval(self), asdict(self.metrics)
-        of_typing = {name: figures.pop(name) for name in ("keystrokes_saved", "suggestions_right")}
-        key = self.scoring.headline.key
-        ranking: dict[str, Any] = of_typing if self.scoring.typing else {}
+        """Plain values, for JSON and CSV."""
+        interval, key = hit_rate_interval(self), self.scoring.headline.key
+        figures = {each.key: self.metrics.of(each) for each in self.scoring.figures}
+        ranking: dict[str, Any] = {}
         if self.target:
             ranking = {
                 "reaches_target": not self.misses_target,
                 "best_accuracy": self.target.best_accuracy,
                 "users_short": self.users_short,
             }
-        if ranking:
+        if self.scoring.headline is not HIT_RATE:
             ends = headline_interval(self)
             ranking |= {f"{key}_low": ends and ends.low, f"{key}_high": ends and ends.high}
         return {
@@ -76,8 +77,9 @@ class Result(Scored):
             "label": self.label,
             "params": self.predictor.params,
             "threshold": self.scoring.threshold,
-            **ranking,
             **figures,
+            "scored": self.metrics.scored,
+            **ranking,
             "hit_rate_low": interval and interval.low,
             "hit_rate_high": interval and interval.high,
             "accuracy_at": self.accuracy_at,
@@ -114,11 +116,10 @@ def run_line_up(
 ) -> list[Result | Failure]:
     """How each entry fared, in the order of the line-up."""
     predictors = [entry.predictor for entry in setup.entries]
-    if setup.scoring.typing:
-        commands = any(map(is_command_line, stream.names(0).actions.names))
-        compile_for(predictors, len(stream), progress, typing=True, command_lines=commands)
-    if stream.training_size or not setup.scoring.typing:
+    stream = setup.scoring.applied_to(stream)
+    if stream.training_size:
         compile_for(predictors, len(stream) + stream.training_size, progress)
+    compile_for(predictors, len(stream), progress, stream.question, stream.names(0).actions.names)
     longest = 1 << min(max(len(stream) // _STRETCHES, 1), CHUNK).bit_length() - 1
     stretches = Stretches.of(stream.user_bounds, setup.scoring.warmup, longest)
     only = None
@@ -160,11 +161,6 @@ def all_results(outcomes: list[Result | Failure]) -> list[Result]:
     return successes(outcomes)
 
 
-def share_of(progress: Progress, done: float, size: float, total: float) -> Progress:
-    """The `Progress` of a step of some `size`, which begins when `done` of `total` is done."""
-    return lambda doing, share: progress(doing, (done + size * (share or 0)) / total)
-
-
 class _Part(NamedTuple):
     keys: Array
     sums: Array
@@ -189,10 +185,10 @@ class _Run:
         entry = setup.entries[position]
         self.stream, self.position, self.label = stream, position, label
         self.predictor, self.scoring = entry.predictor, setup.scoring_of(entry)
-        tally = partial(Tally, stretches, self.scoring.top_k, self.scoring.threshold)
+        tally = partial(Tally, stretches, self.scoring)
         self.tally = tally(THRESHOLD_STEPS if self.scoring.target_accuracy else BINS)
         self.fine, self.only = tally(FINE_STEPS), only
-        self.trace = Trace.zeros(len(stream), typing=self.scoring.typing) if traced else None
+        self.trace = Trace.zeros(len(stream), stream.question.outcome) if traced else None
         self.best = np.zeros(len(stream), np.int32) if traced else None
         self.error: PredictorError | None = None
         self.parts: dict[int, _Part] = {}
@@ -212,15 +208,16 @@ class _Run:
             self.error = error
 
     def _over(self, first: int, last: int, progress: Progress) -> _Part:
-        runner, summed = Runner(self.stream, self.origin, first, typing=self.scoring.typing), []
+        runner, summed = Runner(self.stream, self.origin, first), []
         stretches = self.tally.stretches
         cuts = stretches.cuts[stretches.at(first) : stretches.at(last) + 1]
         for start, stop in spans(cuts, CHUNK):
             progress("Evaluating", (start - first) / (last - first))
             outcomes, lists = runner.advance(stop, int(self.best is not None), progress)
-            summed.append(self.fine.summed(start, Trace.of(outcomes)))
+            trace = Trace.viewing(outcomes)
+            summed.append(self.fine.summed(start, trace))
             if self.trace is not None and self.best is not None:
-                self.trace[start:stop] = Trace.of(outcomes)
+                self.trace[start:stop] = trace
                 self.best[start:stop] = lists["action"][:, 0]
         keys, sums = map(np.concatenate, zip(*summed, strict=True))
         sweep = threshold_sums(
@@ -237,21 +234,17 @@ class _Run:
         )
         self.tally.add(np.concatenate(keys), np.concatenate(sums))
         scored = self.predictor, self.scoring, self.tally, self.trace, self.best
-        figures = (
-            sum(seconds) + self.origin.training_seconds,
-            max(memory),
-            threshold_curve_of(np.sum(sweeps, axis=0)),
-        )
-        whole = not self.origin.takes_sessions and self.stream.has_overlap
         result = Result(
             *scored,
-            0,
-            len(self.stream),
-            self.label,
-            self.position,
-            *figures,
-            whole,
+            start=0,
+            stop=len(self.stream),
+            label=self.label,
+            position=self.position,
+            seconds=sum(seconds) + self.origin.training_seconds,
+            memory=max(memory),
+            fine_threshold_curve=threshold_curve_of(np.sum(sweeps, axis=0)),
             doubt=self.stream.doubt,
+            whole_sessions=not self.origin.takes_sessions and self.stream.has_overlap,
         )
         return at_target(*parts(result)) if self.scoring.target_accuracy else result
 
@@ -272,6 +265,8 @@ Predictors: TypeAlias = Iterable[Entry | Predictor | str | type] | None
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    """How a line-up fared on a log. `evaluate` makes one, and has an example."""
+
     log: Log
     setup: Setup
     stream: Stream
@@ -312,7 +307,7 @@ def evaluate(
     scoring: Scoring | None = None,
     *,
     pretrain: Log | None = None,
-    base: "Base | None" = None,
+    base: Base | None = None,
     keep_traces: bool = False,
     watch: Watcher | None = None,
     progress: Progress = silent,
@@ -325,11 +320,17 @@ def evaluate(
     made from is refused.
     `scoring_options`, such as `warmup=0.2`, are the fields of `Scoring`. Curves and breakdowns
     need traces: keep them all, or on a long log let `watch` see each result while it has one.
+
+    >>> from spa_core import log_from_sessions
+    >>> log = log_from_sessions([["open", "edit", "save"] * 10])
+    >>> [each.label for each in evaluate(log, ["frequent", "fxl"], warmup=0.2).ranked]
+    ['FxL', 'Frequent']
     """
-    setup = Setup.of(predictors, Scoring(**vars(scoring or Scoring()) | scoring_options))
-    setup = setup if base is None else base.under(setup)
+    setup = Setup.of(predictors, replace(scoring or Scoring(), **scoring_options))
+    setup = setup if base is None else setup.on_base(base)
     setup.check_new(log)
     stream = stream_for(log, setup.scoring, pretrain)
+    setup = replace(setup, scoring=setup.scoring.as_asked(stream))
     outcomes = run_line_up(stream, setup, keep_traces=keep_traces, watch=watch, progress=progress)
     failures = [each for each in outcomes if isinstance(each, Failure)]
     return Evaluation(log, setup, stream, successes(outcomes), failures)

@@ -12,10 +12,11 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.metrics import ThresholdCurve, threshold_curve
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.statistics import estimate, units_of
 from spa_core.evaluation.tally import Spans
 from spa_core.evaluation.target import TargetThreshold, lowest_threshold
+from spa_core.predictors.questions.next_action import ACCURACY
 
 HOLDOUT = 0.3
 """The share of the scored events, or of the users, that is kept for the later part."""
@@ -33,9 +34,8 @@ def later_from(scoring: Scoring, holdout: float) -> float:
 
 def held_out(user_bounds: Array, scoring: Scoring) -> Literal["events", "users", "sessions"]:
     """What the later part is made of: what a predictor that is shipped so will meet next."""
-    if scoring.protocol == "cases":
-        return "sessions"
-    return "events" if scoring.protocol == "personal" or len(user_bounds) <= 2 else "users"
+    kind, is_one_user = scoring.protocol_kind.held_out, len(user_bounds) <= 2
+    return "events" if kind == "users" and is_one_user else kind
 
 
 def earlier_lengths(user_bounds: Array, scoring: Scoring, holdout: float) -> Array:
@@ -100,10 +100,8 @@ def at_target(earlier: Scored, later: _Scored, curve: ThresholdCurve | None = No
     curve = curve or threshold_curve(earlier.cells, earlier.scoring.average)
     stretches = earlier.tally.stretches
     lengths = np.diff(stretches.cuts.clip(earlier.start, earlier.stop))
-    events = int(
-        lengths[stretches.counted(np.arange(len(lengths)), earlier.only, earlier.stop)].sum()
-    )
-    found = lowest_threshold(curve, events, target)
+    is_counted = stretches.counted(np.arange(len(lengths)), earlier.only, earlier.stop)
+    found = lowest_threshold(curve, int(lengths[is_counted].sum()), target)
     tried = at(found.best_threshold if found.threshold is None else found.threshold, found)
     if found.threshold is not None and not _falls_short(tried, target):
         return tried
@@ -117,5 +115,5 @@ def _falls_short(scored: Scored, target: float) -> bool:
     """Whether its accuracy is under the target by more than chance."""
     if (accuracy := scored.metrics.accuracy) is None or accuracy >= target:
         return False
-    found = estimate(units_of(scored, "accuracy"))
-    return target - accuracy > min(found.margin if found else 1, _MOST_SHORTFALL)
+    found = estimate(units_of(scored, ACCURACY))
+    return bool(target - accuracy > min(found.margin if found else 1, _MOST_SHORTFALL))

@@ -1,51 +1,34 @@
 """The figures of a run, averaged over users."""
 
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.setup import Average
-from spa_core.evaluation.tally import (
-    ANSWERS,
-    CHARACTERS,
-    CONFIDENCE,
-    EVENTS,
-    HITS,
-    PROBABILITY,
-    RECIPROCAL_RANK,
-    SAVED,
-    SHOWN,
-    TAKEN,
-    TOP_K_HITS,
-    Blocks,
-    Cells,
-)
+from spa_core.evaluation.options import Average
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.tally import Blocks, Cells
+from spa_core.predictors.figures import ANSWERS, CONFIDENCE, EVENTS, HITS, PROBABILITY, Figure
+from spa_core.predictors.questions import QUESTIONS
 
 BINS = 10
 """Calibration is measured in this many equal ranges of confidence."""
 
 
-@dataclass(frozen=True)
-class Metrics:
-    """The figures of one run, as fractions. One is None if there was nothing to average."""
+class Metrics(SimpleNamespace):
+    """The figures of one run, each under its key, such as `hit_rate`. Rates are fractions.
 
-    hit_rate: float | None
-    """Top-1 credit per scored event: an abstention is a miss."""
-    top_k_hit_rate: float | None
-    accuracy: float | None
-    """Top-1 credit per answer."""
-    applicability: float | None
-    """The share of scored events with an answer."""
-    probability: float | None
-    """The mean probability given to the true action, per answer."""
-    mrr: float | None
+    A figure is None if there was nothing to average, or if its question was not asked.
+    """
+
     scored: int
-    keystrokes_saved: float | None = None
-    """1 − keys / characters, if typing was scored. No threshold applies to it."""
-    suggestions_right: float | None = None
-    """If typing was scored: the share of the suggestions shown whose next word was taken."""
+    """How many events were scored."""
+
+    def of(self, figure: Figure) -> float | None:
+        """The value of a figure."""
+        value: float | None = getattr(self, figure.key)
+        return value
 
 
 def by_user(blocks: Blocks) -> Blocks:
@@ -60,7 +43,7 @@ def by_user(blocks: Blocks) -> Blocks:
     several = np.flatnonzero(lasts > firsts)
     starts = firsts[several] - several  # among the further blocks
     sums[several] += np.add.reduceat(blocks.sums[is_further], starts)
-    return Blocks(blocks.end[lasts], blocks.user[lasts], sums)
+    return Blocks(blocks.end[lasts], blocks.user[lasts], sums, blocks.terms)
 
 
 def averaged(parts: Array, wholes: Array, average: Average) -> float | None:
@@ -96,25 +79,14 @@ def _terms(parts: Array, wholes: Array, average: Average) -> tuple[Array, Array]
     return (parts, wholes) if average == "micro" else (parts / wholes, np.ones(len(wholes)))
 
 
-def metrics(blocks: Blocks, average: Average) -> Metrics:
-    """The figures from the sums of the scored events."""
-    sums = by_user(blocks).sums
-
-    def rate(part: int, whole: int) -> float | None:
-        mean = averaged(sums[:, part], sums[:, whole], average)
-        return None if mean is None else min(mean, 1.0)
-
-    return Metrics(
-        hit_rate=rate(HITS, EVENTS),
-        top_k_hit_rate=rate(TOP_K_HITS, EVENTS),
-        accuracy=rate(HITS, ANSWERS),
-        applicability=rate(ANSWERS, EVENTS),
-        probability=rate(PROBABILITY, ANSWERS),
-        mrr=rate(RECIPROCAL_RANK, EVENTS),
-        scored=int(sums[:, EVENTS].sum()),
-        keystrokes_saved=rate(SAVED, CHARACTERS),
-        suggestions_right=rate(TAKEN, SHOWN),
-    )
+def metrics(users: Blocks, scoring: Scoring) -> Metrics:
+    """The figures from each user's sums over the scored events."""
+    keys = (figure.key for question in QUESTIONS.values() for figure in question.figures)
+    values: dict[str, float | None] = dict.fromkeys(keys)
+    for figure in scoring.figures:
+        mean = averaged(users.of(figure.part), users.of(figure.whole), scoring.average)
+        values[figure.key] = None if mean is None else min(mean, figure.highest)
+    return Metrics(**values, scored=int(users.of(EVENTS).sum()))
 
 
 class Calibration(NamedTuple):
@@ -138,7 +110,7 @@ def calibration(cells: Cells) -> Calibration:
     """Group the answers by tenths of confidence."""
     tenth = ((cells.level - 1) * BINS // cells.steps).clip(0, BINS - 1)
     answers, hits, confidence = (
-        np.bincount(tenth, cells.sums[:, column], BINS) for column in (ANSWERS, HITS, CONFIDENCE)
+        np.bincount(tenth, cells.of(term), BINS) for term in (ANSWERS, HITS, CONFIDENCE)
     )
     filled = answers > 0
     answers = answers[filled]
@@ -175,8 +147,8 @@ def threshold_sums(cells: Cells, average: Average) -> Array:
     """
     levels = cells.steps + 2
     sums = np.zeros((levels, 5))
-    own = [cells.sums[:, column] for column in (ANSWERS, HITS, PROBABILITY)]
-    events = cells.sums[:, EVENTS].sum()
+    own = [cells.of(term) for term in (ANSWERS, HITS, PROBABILITY)]
+    events = cells.of(EVENTS).sum()
     changes = [own[0], *own]
     if average == "macro" and len(cells.user):
         is_top = np.diff(cells.user, append=-1) != 0
@@ -194,7 +166,7 @@ def threshold_sums(cells: Cells, average: Average) -> Array:
             difference: Array = value - np.where(is_top, 0, np.roll(value, -1))
             return difference
 
-        user_events = np.diff(cells.sums[:, EVENTS].cumsum()[tops], prepend=0)
+        user_events = np.diff(cells.of(EVENTS).cumsum()[tops], prepend=0)
         answers = np.maximum(upwards(own[0]), 1)
         changes = [
             own[0] / np.repeat(user_events, np.diff(tops, prepend=-1)),

@@ -1,6 +1,6 @@
 """One predictor over one part of a stream: what every figure, curve and comparison is made from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -18,11 +18,12 @@ from spa_core.evaluation.metrics import (
     threshold_curve,
 )
 from spa_core.evaluation.runner import CHUNK
-from spa_core.evaluation.setup import Scoring
-from spa_core.evaluation.tally import ANSWERS, EVENTS, HITS, Blocks, Cells, Spans, Tally
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.tally import Blocks, Cells, Spans, Tally
 from spa_core.evaluation.target import TargetThreshold
-from spa_core.evaluation.trace import Trace
+from spa_core.predictors.figures import ANSWERS, EVENTS, HITS
 from spa_core.predictors.predictor import Predictor
+from spa_core.predictors.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class Scored:
     stop: int
     doubt: str = field(default="", kw_only=True)
     """The stream's."""
+    whole_sessions: bool = field(default=False, kw_only=True)
+    """Whether it was given overlapping sessions one at a time, since it takes no `session`."""
     only: Spans | None = field(default=None, kw_only=True)
     """If given, no other events are scored. With a target accuracy, these are the later part."""
     target: TargetThreshold | None = field(default=None, kw_only=True)
@@ -68,13 +71,17 @@ class Scored:
     @cached_property
     def metrics(self) -> Metrics:
         """Hit rate, accuracy and the other figures, at the threshold."""
-        return metrics(self.user_blocks, self.scoring.average)
+        return metrics(self.user_blocks, self.scoring)
 
     @property
     def headline(self) -> float | None:
         """The figure that ranks it: see `Scoring.headline`. None if it misses its target."""
-        figure: float | None = getattr(self.metrics, self.scoring.headline.key)
-        return None if self.misses_target else figure
+        return None if self.misses_target else self.metrics.of(self.scoring.headline)
+
+    @property
+    def merit(self) -> float:
+        """The headline figure as a number that is higher the better it is."""
+        return self.scoring.headline.merit(self.headline)
 
     @property
     def misses_target(self) -> bool:
@@ -85,16 +92,16 @@ class Scored:
     def standing(self) -> tuple[float, float]:
         """Sorts predictors, the best highest. Those that miss the target go by their best."""
         if self.headline is None:
-            return -1, (self.target and self.target.best_accuracy) or 0
+            return self.merit, (self.target and self.target.best_accuracy) or 0
         if self.target:  # under a low target many answer nearly always, and accuracy decides
             return round(self.headline, 3), self.metrics.accuracy or 0
-        return self.headline, 0
+        return self.merit, 0
 
     @cached_property
     def users_short(self) -> int:
         """How many users' own accuracy is under the target, which holds only on average."""
-        sums, target = self.user_blocks.sums, self.scoring.target_accuracy or 0
-        return int((sums[:, HITS] < target * sums[:, ANSWERS] - 1e-6).sum())
+        users, target = self.user_blocks, self.scoring.target_accuracy or 0
+        return int((users.of(HITS) < target * users.of(ANSWERS) - 1e-6).sum())
 
     @cached_property
     def threshold_curve(self) -> ThresholdCurve:
@@ -109,16 +116,14 @@ class Scored:
     @property
     def accuracy_at(self) -> float | None:
         """The accuracy when answering as often as `scoring.applicability`."""
-        return self.threshold_curve.at_applicability(
-            self.threshold_curve.accuracy, self.scoring.applicability
-        )
+        curve = self.threshold_curve
+        return curve.at_applicability(curve.accuracy, self.scoring.applicability)
 
     @property
     def probability_at(self) -> float | None:
         """The true action's mean probability when answering as often as that."""
-        return self.threshold_curve.at_applicability(
-            self.threshold_curve.probability, self.scoring.applicability
-        )
+        curve = self.threshold_curve
+        return curve.at_applicability(curve.probability, self.scoring.applicability)
 
     @property
     def traced(self) -> Trace:
@@ -131,7 +136,7 @@ class Scored:
     def scored_spans(self) -> tuple[Array, Array]:
         """Where the scored events begin and end, for each user who has any."""
         users = self.user_blocks
-        return users.end - users.sums[:, EVENTS].astype(np.int64), users.end
+        return users.end - users.of(EVENTS).astype(np.int64), users.end
 
     @cached_property
     def user_bounds(self) -> Array:
@@ -144,12 +149,13 @@ class Scored:
 def retallied(scored: Scored, cuts: Array, steps: int) -> Scored:
     """The whole run, summed again from its trace with these extra cuts and `steps` thresholds."""
     stretches = scored.tally.stretches.cut(np.append(cuts, scored.stop))
-    tally = Tally(stretches, scored.scoring.top_k, scored.scoring.threshold, steps)
+    tally = Tally(stretches, scored.scoring, steps)
     own = stretches.cuts[stretches.at(scored.start) : stretches.at(scored.stop) + 1]
     for start, stop in spans(own, CHUNK):
         tally.add(*tally.summed(start, scored.traced[start:stop]))
     kept = scored.trace, scored.best, scored.start, scored.stop
-    return Scored(scored.predictor, scored.scoring, tally, *kept, doubt=scored.doubt)
+    whole = Scored(scored.predictor, scored.scoring, tally, *kept)
+    return replace(whole, doubt=scored.doubt, whole_sessions=scored.whole_sessions)
 
 
 def spans(cuts: Array, size: int) -> list[tuple[int, int]]:

@@ -7,130 +7,23 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple
 
 import tomli_w
 
 from spa_core.errors import InputError
-from spa_core.evaluation.trace import MAX_TOP_K, Figure
+from spa_core.evaluation.scoring import Scoring
 from spa_core.files import atomic_write
-from spa_core.predictors.numbering import Order
+from spa_core.logs.log import Log
+from spa_core.predictors.algorithms.mixer import Mixer
+from spa_core.predictors.base import Base
 from spa_core.predictors.predictor import Predictor
-from spa_core.predictors.registry import (
-    DEFAULT_LINE_UP,
-    TYPING_LINE_UP,
-    create,
-    names_code,
-    parse_spec,
-)
+from spa_core.predictors.registry import DEFAULT_LINE_UP, create, names_code, parse_spec
 from spa_core.text import parse_share, shell_command
 
-if TYPE_CHECKING:
-    from spa_core.logs.log import Log
-    from spa_core.shipping.base import Base
-
-Average: TypeAlias = Literal["macro", "micro"]
-
-
-ProtocolName: TypeAlias = Literal["personal", "pooled", "new-users", "cases"]
-PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
-VERSION = 2
-"""The version of the file format."""
+VERSION = 3
+"""The version of the file format. Before version 3, every question was asked late."""
 _MOST_BYTES = 1 << 20
-
-
-class Headline(NamedTuple):
-    """The names of the figure that ranks predictors."""
-
-    key: Figure
-    """In JSON and CSV."""
-    plural_key: str
-    label: str
-    """For people."""
-
-
-@dataclass(frozen=True)
-class Scoring:
-    """How predictions are scored. Each field is the command-line option of the same name."""
-
-    top_k: int = 3
-    threshold: float = 0.0
-    """A predictor answers only when its confidence is at least this."""
-    warmup: float = 0.0
-    """The first part of each user's events, which is learned but not scored."""
-    average: Average = "macro"
-    """Over users: "macro" weighs each user equally, "micro" each event."""
-    applicability: float = 0.9
-    """Where `accuracy_at` and `probability_at` are read."""
-    order: Order = "time"
-    """How overlapping sessions play: "time" as the events came, "sessions" each one whole."""
-    protocol: ProtocolName = "personal"
-    """Which model scores each event: see `protocols`."""
-    folds: int | str = 5
-    """Under "new-users" and "cases": how many folds, or the column that holds them."""
-    min_users: int = 5
-    """Under "new-users": how many users must share something for Mixer's base to keep it."""
-    first: int | None = None
-    """If given, only so many first events of each user are scored; under "cases", of a session."""
-    typing: bool = False
-    """Whether each scored action is also entered key by key, and keystrokes saved ranks."""
-    target_accuracy: float | None = None
-    """If given, each predictor gets the lowest threshold that gives this accuracy on the earlier
-    events, in place of any other. Only the later ones are scored, and the share answered ranks."""
-
-    def __post_init__(self) -> None:
-        whole = isinstance(self.top_k, int)
-        target = self.target_accuracy
-        rules = {
-            "top_k": (whole and 1 <= self.top_k <= MAX_TOP_K, f"from 1 to {MAX_TOP_K}"),
-            "threshold": (0 <= self.threshold <= 1, "from 0 to 1"),
-            "warmup": (0 <= self.warmup < 1, "at least 0 and under 1"),
-            "average": (self.average in ("macro", "micro"), "macro or micro"),
-            "applicability": (0 < self.applicability <= 1, "over 0 and at most 1"),
-            "order": (self.order in ("time", "sessions"), "time or sessions"),
-            "protocol": (self.protocol in PROTOCOLS, f"one of {', '.join(PROTOCOLS)}"),
-            "folds": (
-                _is_count(self.folds, 2) or isinstance(self.folds, str),
-                "2 or more, or a column",
-            ),
-            "min_users": (_is_count(self.min_users, 1), "1 or more"),
-            "first": (self.first is None or _is_count(self.first, 1), "1 or more"),
-            "typing": (isinstance(self.typing, bool), "true or false"),
-            "target_accuracy": (
-                target is None or 0 < target <= 1,
-                "over 0 and at most 1, as in 0.8",
-            ),
-        }
-        for name, (holds, wanted) in rules.items():
-            if not holds:
-                option = name.replace("_", "-")
-                raise InputError(f"{option} must be {wanted}, not {getattr(self, name)!r}.")
-        if self.typing and target:
-            raise InputError(
-                "--target-accuracy chooses a threshold, and none applies to --typing. Give one."
-            )
-        if self.protocol == "cases":  # events weigh equally, and a frozen model does not warm up
-            object.__setattr__(self, "average", "micro")
-            object.__setattr__(self, "warmup", 0.0)
-
-    @property
-    def headline(self) -> Headline:
-        """The figure that ranks predictors."""
-        if self.typing:
-            return Headline("keystrokes_saved", "keystrokes_saved", "keystrokes saved")
-        if self.target_accuracy:
-            return Headline("applicability", "applicabilities", "events answered")
-        return Headline("hit_rate", "hit_rates", "hit rate")
-
-    def under(self, protocol: ProtocolName) -> "Scoring":
-        """The same under another protocol, without the settings that belonged to this one."""
-        folds = self.folds if protocol in ("new-users", "cases") else Scoring.folds
-        average = Scoring.average if self.protocol == "cases" else self.average
-        return replace(self, protocol=protocol, folds=folds, average=average)
-
-
-def _is_count(value: object, least: int) -> bool:
-    return type(value) is int and value >= least
 
 
 @dataclass(frozen=True)
@@ -144,10 +37,8 @@ class Entry:
     @classmethod
     def of(cls, given: "Entry | Predictor | str | type") -> "Entry":
         """From a predictor, class or spec. A spec may set a threshold: "fxl:k=3,threshold=0.4"."""
-        if isinstance(given, type):
-            return cls(create(given))
         if not isinstance(given, str):
-            return given if isinstance(given, Entry) else cls(given)
+            return given if isinstance(given, Entry) else cls(create(given))
         kind, settings = parse_spec(given, "threshold")
         if (value := settings.pop("threshold", None)) is None:
             return cls(kind(**settings))
@@ -158,6 +49,11 @@ class Entry:
             raise InputError(message) from None
         return cls(kind(**settings), threshold)
 
+    def on_base(self, base: Base) -> "Entry":
+        """The same, starting from this base if it is a Mixer."""
+        is_mixer = isinstance(self.predictor, Mixer)
+        return replace(self, predictor=self.predictor.on_base(base)) if is_mixer else self
+
     @property
     def spec(self) -> str:
         """The text that gives this entry to `-p`."""
@@ -167,9 +63,18 @@ class Entry:
         return f"{self.predictor.spec}{separator}threshold={self.threshold}"
 
 
+def default_line_up(scoring: Scoring) -> tuple[str, ...]:
+    """The names of the predictors that run if none is chosen."""
+    return *DEFAULT_LINE_UP, *scoring.question_kind.baselines
+
+
 @dataclass(frozen=True)
 class Setup:
-    """A line-up of predictors, and how they are scored."""
+    """A line-up of predictors, and how they are scored.
+
+    >>> Setup.of(["fxl:k=3", "markov"], Scoring(warmup=0.2)).arguments()
+    ['-p', 'fxl:k=3', '-p', 'markov', '--warmup', '0.2']
+    """
 
     entries: tuple[Entry, ...]
     scoring: Scoring
@@ -186,9 +91,9 @@ class Setup:
         scoring: Scoring | None = None,
     ) -> "Setup":
         """From any mix of specs, classes and instances. With none, the default line-up."""
-        usual = TYPING_LINE_UP if scoring and scoring.typing else DEFAULT_LINE_UP
-        given = [predictors] if isinstance(predictors, str) else predictors or usual
-        return cls(tuple(map(Entry.of, given)), scoring or Scoring())
+        scoring = scoring or Scoring()
+        given = [predictors] if isinstance(predictors, str) else predictors
+        return cls(tuple(map(Entry.of, given or default_line_up(scoring))), scoring)
 
     def scoring_of(self, entry: Entry) -> Scoring:
         """The scoring for one entry: the set-up's, with the entry's own threshold if any."""
@@ -210,11 +115,30 @@ class Setup:
         return replace(setup, entries=kept or setup.entries)
 
     @property
-    def base(self) -> "Base | None":
+    def base(self) -> Base | None:
         """The base that its Mixers start from, if any."""
-        return next(filter(None, (entry.predictor.base for entry in self.entries)), None)
+        bases = (entry.predictor.base for entry in self.entries)
+        return next((base for base in bases if isinstance(base, Base)), None)
 
-    def check_new(self, log: "Log") -> None:
+    def on_base(self, base: Base) -> "Setup":
+        """The same set-up, in which every Mixer's users start from this base.
+
+        Other predictors start from nothing. The base takes the place of the folds of `new-users`.
+        """
+        scoring = self.scoring
+        if not any(isinstance(entry.predictor, Mixer) for entry in self.entries):
+            raise InputError("Only mixer can start from a base. Add it with -p mixer.")
+        if scoring.protocol_kind.is_frozen:
+            raise InputError(
+                f"--protocol {scoring.protocol} trains its own frozen model, so it takes no --base."
+            )
+        if scoring.folds != Scoring.folds:
+            raise InputError("--base is the training data, so there are no folds. Give only one.")
+        if scoring.protocol_kind.makes_base:
+            scoring = replace(scoring, protocol=Scoring.protocol)
+        return Setup(tuple(entry.on_base(base) for entry in self.entries), scoring)
+
+    def check_new(self, log: Log) -> None:
         """Raise `InputError` if a predictor's base was made from events of this log."""
         for base in dict.fromkeys(filter(None, (entry.predictor.base for entry in self.entries))):
             base.check_new(log)
@@ -241,7 +165,7 @@ class Setup:
         usual = Scoring(protocol=self.scoring.protocol)
         for name, value in vars(self.scoring).items():
             if value != getattr(Scoring if name == "protocol" else usual, name):
-                words += [f"--{name.replace('_', '-')}", *[str(value)] * (value is not True)]
+                words += [f"--{name.replace('_', '-')}", str(value)]
         return words + _base_option(self)
 
 
@@ -288,7 +212,14 @@ def source_file(name: str) -> str | None:
 
 
 def save_setup(setup: Setup, path: str | Path) -> None:
-    """Write a set-up as TOML. Every value is written, so a change of defaults cannot alter it."""
+    """Write a set-up as TOML. Every value is written, so a change of defaults cannot alter it.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     save_setup(Setup.of(["fxl:k=3"]), f"{folder}/race.toml")
+    ...     load_setup(f"{folder}/race.toml").labels
+    ['FxL k=3']
+    """
     if setup.scoring.target_accuracy:
         raise InputError(
             "A saved set-up holds thresholds, and no target accuracy. "
@@ -309,8 +240,10 @@ def save_setup(setup: Setup, path: str | Path) -> None:
 
 def config_options(setup: Setup, path: str | Path) -> str:
     """The command-line options that load this set-up once it is saved there."""
-    trust = any(names_code(entry.predictor.name) for entry in setup.entries)
-    return shell_command(["--config", str(path), *["--trust"] * trust, *_base_option(setup)])
+    words = ["--config", str(path)]
+    if any(names_code(entry.predictor.name) for entry in setup.entries):
+        words.append("--trust")
+    return shell_command(words + _base_option(setup))
 
 
 def load_setup(
@@ -319,6 +252,7 @@ def load_setup(
     """Read a set-up from TOML. Any given `predictors` replace the file's.
 
     Only with `trust` may the file name Python code to run, such as "my_file.py:MyClass".
+    `save_setup` has an example.
     """
     try:
         with Path(path).open("rb") as file:
@@ -329,9 +263,11 @@ def load_setup(
         _check_keys(saved, ["version", "scoring", "predictor"])
         if not saved:
             raise InputError("it is empty. `spa-tui tune LOG --save FILE` writes a set-up.")
-        if (version := str(saved.get("version", VERSION))) not in ("1", str(VERSION)):
+        if (version := str(saved.get("version", VERSION))) not in ("1", "2", str(VERSION)):
             raise InputError(f"it has version {version}, which needs a newer spa-tui.")
         scoring, tables = _scoring(saved.get("scoring", {})), saved.get("predictor", [])
+        if version != str(VERSION):
+            scoring = replace(scoring, ask=scoring.ask or "late")
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             raise InputError("write each predictor under a [[predictor]] line, with a name.")
         entries = [] if predictors else [_entry(each, Path(path).parent, trust) for each in tables]
@@ -348,9 +284,10 @@ def _scoring(table: Any) -> Scoring:
     if not isinstance(table, dict):
         raise InputError("write the scoring options under a [scoring] line.")
     values = {name.replace("-", "_"): value for name, value in table.items()}
-    _check_keys(values, [each.name for each in fields(Scoring) if each.name != "target_accuracy"])
+    known = [each.name for each in fields(Scoring) if each.name != "target_accuracy"]
+    _check_keys(values, [*known, "typing"])
     for name, value in values.items():
-        if isinstance(getattr(Scoring, name), str):
+        if name == "ask" or isinstance(getattr(Scoring, name), str):
             values[name] = str(value).lower()
         elif type(value) not in (int, float) and name not in ("folds", "typing"):
             raise InputError(f"{name} must be a number without quotes, not {value!r}.")

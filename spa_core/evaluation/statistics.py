@@ -14,10 +14,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.evaluation.options import Average
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Average
-from spa_core.evaluation.tally import EVENTS, FIGURE_COLUMNS
-from spa_core.evaluation.trace import Figure
+from spa_core.evaluation.tally import Blocks
+from spa_core.predictors.figures import EVENTS, Figure
+from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 
 SIGNIFICANCE = 0.05
 _MOST_DEGREES = 1000  # from here on, the critical value changes by under 0.2%
@@ -62,9 +63,9 @@ class Units(NamedTuple):
 
     kind: Unit
     parts: Array
-    """Hits, keys saved or answers."""
+    """Of the figure, such as hits."""
     wholes: Array
-    """Events, or characters."""
+    """Likewise, such as events."""
     events: int
     """In all the units."""
     average: Average
@@ -94,42 +95,48 @@ class Interval(NamedTuple):
     low: float
     high: float
     margin: float
-    """The "±" figure; `low` and `high` are cut off at 0 and 1."""
+    """The "±" figure; `low` and `high` are cut off at what the figure can be."""
     unit: Unit
     units: int
 
 
 def hit_rate_interval(scored: Scored) -> Interval | None:
-    """The 95% interval of the hit rate; None if there are too few events."""
-    return _interval(units_of(scored, "hit_rate"))
+    """The 95% interval of the hit rate; None if there are too few events.
+
+    >>> from spa_core import evaluate, read_log
+    >>> (result,) = evaluate(read_log("editor"), ["fxl"]).results
+    >>> interval = hit_rate_interval(result)
+    >>> interval.low < result.metrics.hit_rate < interval.high
+    True
+    """
+    return _interval(scored, HIT_RATE)
 
 
 def headline_interval(scored: Scored) -> Interval | None:
-    """The same for the figure that ranks it."""
-    if scored.misses_target:
-        return None
-    return _interval(units_of(scored, scored.scoring.headline.key))
+    """The same for the figure that ranks it. `hit_rate_interval` has an example."""
+    return None if scored.misses_target else _interval(scored, scored.scoring.headline)
 
 
-def _interval(units: Units) -> Interval | None:
+def _interval(scored: Scored, figure: Figure) -> Interval | None:
+    units, highest = units_of(scored, figure), figure.highest
     if (found := estimate(units)) is None:
         return None
-    low, high = max(found.value - found.margin, 0.0), min(found.value + found.margin, 1.0)
-    return Interval(low, high, min(found.margin, 1.0), units.kind, len(units.wholes))
+    low, high = max(found.value - found.margin, 0.0), min(found.value + found.margin, highest)
+    return Interval(low, high, min(found.margin, highest), units.kind, len(units.wholes))
 
 
 def units_of(scored: Scored, figure: Figure) -> Units:
-    """The units of a run: its users, or blocks of events under `cases` or for only one user."""
+    """The units of a run: its users, or blocks of events if it has one or is about sessions."""
     users = scored.user_blocks
-    if scored.scoring.protocol == "cases" and len(users.user):
+    if scored.scoring.protocol_kind.unit == "session" and len(users.user):
         return _blocks(scored, slice(None), figure)
     if len(users.user) == 1:
         return blocks_of(scored, int(users.user[0]), figure)
 
     def terms(of: Figure) -> Array:
-        return users.sums[:, FIGURE_COLUMNS[of]].T
+        return np.array([users.of(of.part), users.of(of.whole)])
 
-    return _units(scored, figure, "user", terms, users.sums)
+    return _units(scored, figure, "user", terms, users)
 
 
 def blocks_of(scored: Scored, user: int, figure: Figure) -> Units:
@@ -142,38 +149,39 @@ def _blocks(scored: Scored, own: slice, figure: Figure) -> Units:
 
     The cuts are therefore the same in every tally whose stretches are a power of two long.
     """
-    ends, sums = scored.blocks.end[own], scored.blocks.sums[own]
-    first, last = int(ends[0] - sums[0, EVENTS]), int(ends[-1])
+    blocks, scoring = scored.blocks.part(own), scored.scoring
+    ends, events = blocks.end, blocks.of(EVENTS)
+    first, last = int(ends[0] - events[0]), int(ends[-1])
     size = 1 << max((last - first) // _FEWEST_BLOCKS, _SHORTEST_BLOCK).bit_length() - 1
 
     def terms(of: Figure) -> Array:
-        if scored.trace is not None and sums[:, EVENTS].max() > size:
+        if scored.trace is not None and events.max() > size:
             starts = np.maximum(np.arange(first - first % size, last, size) - first, 0)
-            pair = scored.trace[first:last].terms(of, scored.scoring.threshold)
+            pair = of.terms(scored.trace[first:last], scoring.top_k, scoring.threshold)
         else:
             starts = np.flatnonzero(np.diff((ends - 1) // size, prepend=-1))
-            pair = tuple(sums[:, FIGURE_COLUMNS[of]].T)
+            pair = blocks.of(of.part), blocks.of(of.whole)
         return np.array([np.add.reduceat(each, starts, dtype=float) for each in pair])
 
-    return _units(scored, figure, "block", terms, sums)
+    return _units(scored, figure, "block", terms, blocks)
 
 
 def _units(
-    scored: Scored, figure: Figure, kind: Unit, terms: Callable[[Figure], Array], sums: Array
+    scored: Scored, figure: Figure, kind: Unit, terms: Callable[[Figure], Array], blocks: Blocks
 ) -> Units:
     """`terms` gives a figure's parts and wholes, by unit."""
     average = scored.scoring.average if kind == "user" else "micro"
     parts, wholes = terms(figure)
     credits, slack = np.zeros(len(parts)), 0.0
-    if figure == "applicability" and scored.target and scored.target.slope:
+    if figure is APPLICABILITY and scored.target and scored.target.slope:
         # The threshold is an estimate too: a unit that raises the accuracy lets it be lower, and
         # is credited with the answers that this adds (the delta method).
         weights = wholes if average == "macro" else np.full(len(wholes), wholes.mean())
-        hits, answers = terms("accuracy")
+        hits, answers = terms(ACCURACY)
         credits = scored.target.slope * _influences(hits, answers, average) * weights
         slack = scored.target.slack
-    kept = wholes > 0  # the end of a session has no characters
-    events = int(sums[:, EVENTS].sum())
+    kept = wholes > 0
+    events = int(blocks.of(EVENTS).sum())
     return Units(kind, parts[kept], wholes[kept], events, average, credits[kept], slack)
 
 

@@ -1,36 +1,59 @@
-"""A log in the form that models take, optionally after another that is only learned."""
+"""A log in the form that models take, under a protocol and with the question to ask of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Protocol
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.overlap import check_apart
+from spa_core.evaluation.early import EarlyOrder
+from spa_core.evaluation.frozen_folds import FrozenFolds
+from spa_core.evaluation.options import ScoringOptions
 from spa_core.logs.describe import reading_doubt
 from spa_core.logs.log import Log
-from spa_core.predictors.event import Names, is_one_session, whole_sessions
-from spa_core.predictors.model import NO_EVENTS, Player
+from spa_core.logs.overlap import check_apart
+from spa_core.predictors.event import Names, is_one_session, sessions_overlap, whole_sessions
+from spa_core.predictors.model import NO_EVENTS, Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.predictor import Predictor
+from spa_core.predictors.question import Question
+from spa_core.predictors.questions import DEFAULT_QUESTION
 from spa_core.progress import Progress, labelled, silent
 
+Player: TypeAlias = Model | FrozenFolds
+"""What a run plays events through."""
+_FEW_EVENTS = 4096
 
-class Origin(Protocol):
-    """What the users of a run start from. A model is one, from which they all start."""
 
-    @property
-    def takes_sessions(self) -> bool:
-        """As `Player.takes_sessions`."""
+class Origin(NamedTuple):
+    """What the users of a run start from."""
 
-    @property
-    def training_seconds(self) -> float:
-        """As `Player.training_seconds`."""
+    models: Sequence[Player]
+    """One for each user, or one for all."""
+    training_seconds: float = 0.0
+    """The CPU time that training them offline took."""
 
     def for_user(self, user: int) -> Player:
         """What the user with this index starts as a copy of."""
+        return self.models[user if len(self.models) > 1 else 0]
+
+    @property
+    def takes_sessions(self) -> bool:
+        """As `Model.takes_sessions`."""
+        return self.models[0].takes_sessions
+
+
+class Reordering(NamedTuple):
+    """Events in the order in which a model plays them, where that is not the stream's."""
+
+    stream: "Stream"
+    """Those events, as if of one user."""
+    turn: Array
+    """By position in the original stream, from `start` on: each event's place among them."""
+    start: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +62,33 @@ class Stream:
 
     Each user's actions and states are numbered afresh, continuing from the pretraining events.
     That is how a `Predictor` numbers them too, so both give a model the very same input.
+
+    Each protocol is a class of stream, which declares it. This one is `personal`.
+
+    >>> from spa_core import log_from_sessions
+    >>> Stream.of(log_from_sessions([["open", "save", "open"]])).events["action"].tolist()
+    [0, 1, 0]
     """
+
+    protocol: ClassVar[str] = "personal"
+    """What `--protocol` takes."""
+    title: ClassVar[str] = "A model for each user"
+    rule: ClassVar[str] = "Each starts from nothing, and learns as they act."
+    unit: ClassVar[Literal["user", "session"]] = "user"
+    """What its figures are about further ones of, and what its folds and `--first` divide."""
+    held_out: ClassVar[Literal["events", "users", "sessions"]] = "events"
+    """What a predictor that is shipped so will meet next. Tuning is checked on later ones."""
+    learns_from_others: ClassVar[bool] = False
+    """Whether an event's model has learned from other users or folds of the log."""
+    has_folds: ClassVar[bool] = False
+    makes_base: ClassVar[bool] = False
+    """Whether users start from a base that is made from other users."""
+    is_frozen: ClassVar[bool] = False
+    """Whether the model learns nothing from the events that it is scored on."""
+    shares_one_model: ClassVar[bool] = False
+    """Whether one model plays all users' events, in an order of its own."""
+    fixed_settings: ClassVar[Mapping[str, Any]] = MappingProxyType({})
+    """The options of scoring that it leaves no choice in, with their values."""
 
     events: Array
     user_bounds: Array
@@ -55,6 +104,12 @@ class Stream:
     """Why the log was probably misread, if it was. Comparisons then give this as their verdict."""
     names_users: bool = True
     """False if the log does not say who acted, so that all its events count as one user's."""
+    has_states: bool = field(default=False, kw_only=True)
+    question: Question = field(default=DEFAULT_QUESTION, kw_only=True)
+    is_early: bool = field(default=False, kw_only=True)
+    """Whether the question is asked right after each session's previous event."""
+    is_growing: bool = field(default=False, kw_only=True)
+    """Whether events may be added to its last user's sessions."""
 
     @classmethod
     def of(
@@ -68,16 +123,34 @@ class Stream:
         """The stream for scoring `log`. Without `reuse_slots`, any session can grow later."""
         if pretrain is not None:
             check_apart(log, pretrain)
+        return cls._numbered(log, pretrain, order, reuse_slots).read_from(log)
+
+    @classmethod
+    def _numbered(cls, log: Log, pretrain: Log | None, order: Order, reuse_slots: bool) -> "Stream":
         start = cls.after(pretrain, order)
         events, names, source = number_log(log, start.names(0), order, reuse_slots=reuse_slots)
         events["opens"][log.user_bounds[:-1]] = not is_one_session(start.pretraining)
         bounds, names = log.user_bounds, lru_cache(8)(names)
-        stream = replace(start, events=events, user_bounds=bounds, names=names, source=source)
-        return stream.read_from(log)
+        return replace(start, events=events, user_bounds=bounds, names=names, source=source)
 
     def read_from(self, log: Log) -> "Stream":
-        """The same stream, with what its reports must know about the log."""
-        return replace(self, doubt=reading_doubt(log), names_users=any(log.users))
+        """The same stream, with what runs and reports must know about the log."""
+        doubt, has_states = reading_doubt(log), any(log.states or ())
+        stream = replace(self, doubt=doubt, names_users=any(log.users))
+        return replace(stream, has_states=has_states, is_early=not has_states)
+
+    def of_one_user(self, events: Array, names: Names) -> "Stream":
+        """A `personal` stream of these events, with this one's pretraining and question."""
+        return Stream(
+            events,
+            np.array([0, len(events)]),
+            lambda user: names,
+            self.pretraining,
+            self.pretraining_names,
+            has_states=self.has_states,
+            question=self.question,
+            is_early=self.is_early,
+        )
 
     @classmethod
     def after(cls, pretrain: Log | None, order: Order = "time") -> "Stream":
@@ -102,39 +175,77 @@ class Stream:
     @cached_property
     def has_overlap(self) -> bool:
         """Whether a model meets a session again after an event of another."""
-        return whole_sessions(self._played) is not None
+        return sessions_overlap(self._played)
 
     @property
     def _played(self) -> Array:
         return self.events
 
-    # What the protocols in `protocols` do differently
+    @property
+    def asks_early(self) -> bool:
+        """Whether some events are asked about before their turn."""
+        return self.is_early and self.has_overlap
+
+    def reorders(self, takes_sessions: bool) -> bool:
+        """Whether such a model plays the events in an order of its own: see `reordering`."""
+        return self.shares_one_model or (not takes_sessions and self.has_overlap)
+
+    def asked_at(self, position: int) -> int:
+        """The position before which the event at `position` is asked about.
+
+        It does not apply to a model that `reorders`, which is asked in its own order.
+        """
+        if position >= len(self) or self.shares_one_model or not self.asks_early:
+            return position
+        return int(self._early_order.asked_at[position])
+
+    def early_order(self, position: int) -> EarlyOrder:
+        """The order for asking early, from `position` on at least."""
+        if self.is_growing and position > 0 and len(self) - position < _FEW_EVENTS:
+            return EarlyOrder.of(self.events, self.user_bounds[:-1], position - 1)
+        return self._early_order
+
+    @cached_property
+    def _early_order(self) -> EarlyOrder:
+        return EarlyOrder.of(self.events, self.user_bounds[:-1])
+
+    # What the other protocols do differently
+
+    @classmethod
+    def under(cls, log: Log, scoring: ScoringOptions, pretrain: Log | None) -> "Stream":
+        """The stream for `log`, in which `pretrain` is learned first."""
+        return cls._numbered(log, pretrain, scoring.order, reuse_slots=True)
+
+    @classmethod
+    def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:
+        """Why this protocol does not suit a log; empty if nothing speaks against it."""
+        return ""
+
+    @classmethod
+    def train(
+        cls, predictor: Predictor, log: Log, scoring: ScoringOptions, progress: Progress
+    ) -> None:
+        """Teach a predictor a whole log, to ship it as this protocol measures it."""
+        predictor.learn_log(log, progress, order=scoring.order)
 
     def start(self, predictor: Predictor, progress: Progress = silent) -> Origin:
         """Make what the users start from: a new model that has learned the pretraining events."""
         model, doing = predictor.new_model(), f"Pretraining {predictor.label}"
         model.learn_all(self.pretraining, self.pretraining_names, labelled(progress, doing))
-        return model
+        return Origin([model])
 
     @property
     def training_size(self) -> int:
         """About how many events a predictor learns besides a user's own."""
         return len(self.pretraining)
 
-    @property
-    def shares_one_model(self) -> bool:
-        """Whether one model plays all users' events, in an order of its own."""
-        return False
-
-    def playing_order(self, user: int, takes_sessions: bool) -> tuple[Array, Array, int]:
-        """For a model that does not play the stream as it stands: the events that it does play.
-
-        With them come the places among them of the stream's events, from the returned position on.
-        """
+    def reordering(self, user: int, takes_sessions: bool) -> Reordering:
+        """The order of a model that `reorders`. Here it is given each session whole."""
         start, end = self.user_bounds[user : user + 2].tolist()
         order = whole_sessions(self.events[start:end])
         order = np.arange(end - start) if order is None else order
-        return self.events[start:end][order], np.argsort(order), start
+        played = self.of_one_user(self.events[start:end][order], self.names(user))
+        return Reordering(played, np.argsort(order), start)
 
     def given(self, slot: int) -> Array:
         """The events that a session begins with, which are known to its model but not scored."""

@@ -7,21 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.trace import Figure, Trace
+from spa_core.evaluation.scoring import Scoring
+from spa_core.predictors.figures import ANSWERS, CONFIDENCE, EVENTS, HITS, PROBABILITY, Term
 from spa_core.predictors.structures.candidates import TIE
-
-EVENTS, CHARACTERS, SAVED, SHOWN, TAKEN = range(5)
-"""The first columns of a table of sums, over all events. Without typing, the last four are 0."""
-ANSWERS, HITS, TOP_K_HITS, PROBABILITY, RECIPROCAL_RANK, CONFIDENCE = range(5, 11)
-"""Its other columns, over answered events."""
-COLUMNS = 11
-FIGURE_COLUMNS: dict[Figure, tuple[int, int]] = {
-    "hit_rate": (HITS, EVENTS),
-    "keystrokes_saved": (SAVED, CHARACTERS),
-    "applicability": (ANSWERS, EVENTS),
-    "accuracy": (HITS, ANSWERS),
-}
-"""The columns of each figure's part and whole."""
+from spa_core.predictors.trace import Trace
 
 
 class Spans(NamedTuple):
@@ -85,6 +74,16 @@ class Blocks(NamedTuple):
     end: Array
     user: Array
     sums: Array
+    """A column for each of the `terms`."""
+    terms: tuple[Term, ...]
+
+    def of(self, term: Term) -> Array:
+        """Each block's sum of a term."""
+        return self.sums[:, self.terms.index(term)]
+
+    def part(self, blocks: slice) -> "Blocks":
+        """Only some of the blocks."""
+        return Blocks(self.end[blocks], self.user[blocks], self.sums[blocks], self.terms)
 
 
 class Cells(NamedTuple):
@@ -94,20 +93,31 @@ class Cells(NamedTuple):
     level: Array
     sums: Array
     steps: int
+    terms: tuple[Term, ...]
+
+    def of(self, term: Term) -> Array:
+        """Each cell's sum of a term."""
+        return self.sums[:, self.terms.index(term)]
 
 
 class Tally:
-    """Sums of a trace, exact at `threshold` and at every multiple of 1 / `steps`.
+    """The sums of a scoring's figures over a trace, exact at its threshold and
+    at every multiple of 1 / `steps`.
 
     Sums are kept by *key*: a stretch and a band of confidence. Whole stretches are added in order.
     A query may go beyond those added if it is given the trace.
     """
 
-    def __init__(self, stretches: Stretches, top_k: int, threshold: float, steps: int) -> None:
-        self.stretches, self.top_k, self.threshold, self.steps = stretches, top_k, threshold, steps
+    def __init__(self, stretches: Stretches, scoring: Scoring, steps: int) -> None:
+        self.stretches, self.steps = stretches, steps
+        self.top_k, self.threshold = scoring.top_k, scoring.threshold
+        own = (term for figure in scoring.figures for term in (figure.part, figure.whole))
+        terms = dict.fromkeys([EVENTS, ANSWERS, HITS, PROBABILITY, CONFIDENCE, *own])
+        self.terms = tuple(sorted(terms, key=lambda term: term.needs_answer))
+        self._first_answered = self.terms.index(ANSWERS)  # this column and the later ones need one
         self._bands = 2 * (steps + 2)  # each level is split at `threshold`
         self._keys = np.zeros(0, np.int64)
-        self._running = np.zeros((1, COLUMNS))
+        self._running = np.zeros((1, len(self.terms)))
         # Readers in other threads see a consistent prefix: (stretches, keys, running sums).
         self._filled = 0, self._keys, self._running
         self._latest_tables: tuple[tuple[object, int, Array], ...] = ()
@@ -130,19 +140,11 @@ class Tally:
         band = (2 * level + trace.answered(self.threshold)) * trace.answered(0)
         key = np.repeat(np.arange(len(cuts) - 1) * self._bands, np.diff(cuts)) + band
         keys, cell = _distinct(key, (len(cuts) - 1) * self._bands)
-        sums = np.zeros((len(keys), COLUMNS))
-        sums[:, EVENTS] = np.bincount(cell)
-        sums[:, ANSWERS] = sums[:, EVENTS] * (keys % self._bands > 0)
-        sums[:, HITS] = np.bincount(cell, trace.credit())
-        sums[:, TOP_K_HITS] = np.bincount(cell, trace.credit(self.top_k))
-        sums[:, PROBABILITY] = np.bincount(cell, trace.probability)
-        sums[:, RECIPROCAL_RANK] = np.bincount(cell, trace.reciprocal_rank())
-        sums[:, CONFIDENCE] = np.bincount(cell, trace.confidence)
-        if trace.keys is not None:
-            sums[:, CHARACTERS] = np.bincount(cell, trace.characters)
-            sums[:, SAVED] = sums[:, CHARACTERS] - np.bincount(cell, trace.keys)
-            sums[:, SHOWN] = np.bincount(cell, trace.shown)
-            sums[:, TAKEN] = np.bincount(cell, trace.taken)
+        sums, events = np.empty((len(keys), len(self.terms))), np.bincount(cell)
+        for column, term in enumerate(self.terms):
+            is_count = term is EVENTS or term is ANSWERS
+            sums[:, column] = events if is_count else np.bincount(cell, term.of(trace, self.top_k))
+        sums[keys % self._bands == 0, self._first_answered :] = 0
         return keys + first * self._bands, sums
 
     def coarsened(self, keys: Array, sums: Array, steps: int) -> tuple[Array, Array]:
@@ -158,10 +160,8 @@ class Tally:
         size = len(self._filled[1])
         total = size + len(keys)
         if total > len(self._keys):
-            self._keys, self._running = (
-                np.zeros(2 * total, np.int64),
-                np.zeros((2 * total + 1, COLUMNS)),
-            )
+            self._keys = np.zeros(2 * total, np.int64)
+            self._running = np.zeros((2 * total + 1, len(self.terms)))
             self._keys[:size], self._running[: size + 1] = self._filled[1:]
         self._keys[size:total] = keys
         self._running[size + 1 : total + 1] = self._running[size] + sums.cumsum(axis=0)
@@ -186,7 +186,8 @@ class Tally:
         chosen = np.concatenate(numbers)
         kept = self.stretches.counted(chosen, only, stop)
         end = np.minimum(self.stretches.cuts[chosen + 1], stop)
-        return Blocks(end[kept], self.stretches.user[chosen][kept], np.concatenate(tables)[kept])
+        user, summed = self.stretches.user[chosen], np.concatenate(tables)
+        return Blocks(end[kept], user[kept], summed[kept], self.terms)
 
     def _stored_table(self, filled: tuple[int, Array, Array], band: int) -> Array:
         """The `_table` of all filled stretches. The cursor moves more often than they change.
@@ -205,7 +206,8 @@ class Tally:
         lowest = np.arange(stretches.start, stretches.stop) * self._bands
         begin, answering, end = (keys.searchsorted(lowest + at) for at in (0, band, self._bands))
         sums: Array = running[end] - running[answering]
-        sums[:, :ANSWERS] = running[end, :ANSWERS] - running[begin, :ANSWERS]
+        always = slice(self._first_answered)
+        sums[:, always] = running[end, always] - running[begin, always]
         return sums
 
     def cells(self, start: int, stop: int, trace: Trace | None, only: Spans | None) -> Cells:
@@ -230,7 +232,8 @@ class Tally:
         lowest = int(key.min()) if len(key) else 0
         keys, cell = _distinct(key - lowest, int(key.max(initial=0)) - lowest + 1)
         merged = [np.bincount(cell, column[scored], len(keys)) for column in sums.T]
-        return Cells(*np.divmod(keys + lowest, levels), np.stack(merged, axis=1), self.steps)
+        user, level = np.divmod(keys + lowest, levels)
+        return Cells(user, level, np.stack(merged, axis=1), self.steps, self.terms)
 
     def _sources(
         self, start: int, stop: int, trace: Trace | None, only: Spans | None, filled: int
@@ -248,7 +251,7 @@ class Tally:
             if first < end:
                 assert trace is not None
                 keys, sums = self.summed(first, trace[first:end])
-                running = np.concatenate([np.zeros((1, COLUMNS)), sums.cumsum(axis=0)])
+                running = np.concatenate([np.zeros((1, len(self.terms))), sums.cumsum(axis=0)])
                 yield range(at(first), at(end - 1) + 1), (keys, running)
 
         def plain(first: int, end: int) -> Iterator[tuple[range, tuple[Array, Array] | None]]:

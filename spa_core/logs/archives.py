@@ -1,6 +1,5 @@
 """Compressed files and zip archives, known by their first bytes and unpacked as they are read."""
 
-import os
 import re
 import sys
 import zlib
@@ -15,7 +14,6 @@ from spa_core.errors import InputError
 GZIP = b"\x1f\x8b"
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 """How a zip archive starts, and an empty one. Most workbooks are zip archives too."""
-_GZIP_NAME = re.compile(GZIP + rb"\x08\x08.{6}([^\0]+)", re.DOTALL)
 _SUFFIXES = re.compile(r"(\.(gz|gzip|bz2|xz|zst|zstd|zip))+$", re.IGNORECASE)
 _NOT_LOGS = re.compile(
     r"(readme|licen[cs]e|copying)(\..*)?|thumbs\.db|desktop\.ini|__macosx|~\$.*|.*\.md"
@@ -66,11 +64,6 @@ def compression_of(start: bytes) -> Compression | None:
     return next((each for each in _COMPRESSIONS if re.match(each.start, start)), None)
 
 
-def is_packed(start: bytes) -> bool:
-    """Whether a file that starts with these bytes is compressed, or a zip archive."""
-    return start.startswith(ZIP) or compression_of(start) is not None
-
-
 def unpacked_name(name: str) -> str:
     """A file's name without the endings that compression gave it.
 
@@ -99,12 +92,6 @@ def logs_among(members: Sequence[str]) -> list[str]:
 def is_office_document(start: bytes, members: Sequence[str]) -> bool:
     """Whether a file with this start, and these members if it is a zip archive, is one."""
     return start.startswith(b"\xd0\xcf\x11\xe0") or not _OFFICE_PARTS.isdisjoint(members)
-
-
-def stored_name(start: bytes) -> str | None:
-    """The name that gzip recorded in a file that starts with these bytes."""
-    found = _GZIP_NAME.match(start)
-    return os.fsdecode(found[1]) if found else None
 
 
 @contextmanager

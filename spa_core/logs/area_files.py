@@ -29,7 +29,12 @@ _EXAMPLE = "such as: menu = { rectangle = [0, 0, 200, 40] }  # left, top, width,
 
 
 def read_areas(path: str | Path) -> Layout | Mapping[str, Layout]:
-    """One layout from TOML, or one for each slide of each TrialID from OGAMA."""
+    """One layout from TOML, or one for each slide of each TrialID from OGAMA.
+
+    >>> from spa_core.logs import locate
+    >>> read_areas(areas_path(locate("grapher"))).areas[0].name
+    'equation'
+    """
     with open_source(path) as source:
         if source.suffix != ".toml" and head_names(source, Roles(_OGAMA)):
             return _read_ogama(source)

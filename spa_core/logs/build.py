@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from spa_core.logs import limits
 from spa_core.logs.actions import cut, matcher, tidy
 from spa_core.logs.batch import Batch, Labels
 from spa_core.logs.direction import oldest_first
+from spa_core.logs.event import text_id
 from spa_core.logs.log import Column, Log, changes, filled, playing_order
 from spa_core.logs.masking import MASKED_NOTE, mask_lines
 from spa_core.logs.options import ALL_COLUMNS, ReadOptions, several
@@ -26,7 +26,6 @@ from spa_core.logs.tables.roles import LIST_COLUMN, TableBatch
 from spa_core.logs.tables.rows import listed
 from spa_core.logs.times import TimeReader, Times
 from spa_core.logs.users import NOBODY, with_blanks_filled
-from spa_core.predictors.event import text_id
 from spa_core.progress import Progress, silent
 from spa_core.text import counted
 from spa_core.vocabulary import Vocabulary
@@ -67,9 +66,8 @@ class Encoder:
         self._rows += len(batch.action)
         source.events += len(batch.action)
         # The share read is of one file, so only that file's events are projected from it.
-        projected = limits.passed(source.events, limits.EVENTS, source.share())
-        if self._rows > limits.EVENTS or projected:
-            raise source.error(f"more events than the limit of {limits.EVENTS:,}. {limits.ADVICE}")
+        limits.check_events(source.name, source.events, source.share())
+        limits.check_events(source.name, self._rows)
         if missing := [name for name in self._named if name not in batch.context]:
             raise source.error(
                 f"--context-column: no column is named {missing[0]!r}. "
@@ -94,9 +92,9 @@ class Encoder:
 
         # A command's bare name is never a secret.
         unmasked = names
-        if self.words != 1 if self.commands else batch.free_text:
-            mask = partial(mask_lines, commands=self.commands)
-            names = self._masked("action", names, mask, source)
+        may_hold_secrets = self.words != 1 if self.commands else batch.free_text
+        if may_hold_secrets:
+            names = self._masked("action", names, source, commands=self.commands)
 
         kept = np.fromiter(map(bool, names), bool, len(names))[rows]
         if not kept.all():
@@ -104,12 +102,10 @@ class Encoder:
             source.report.skip("with no action", source.place(batch.lines[blank[0]]), len(blank))
         if self._ignores:
             unwanted = list(map(self._ignores, names))
-            for other in (uncut, unmasked):
+            bare = [each.rpartition("+")[0] for each in uncut] if batch.transition else names
+            for other in (uncut, unmasked, bare):
                 if other != names:
                     unwanted = [a or self._ignores(b) for a, b in zip(unwanted, other, strict=True)]
-            if batch.transition:
-                bare = (self._ignores(each.rpartition("+")[0]) for each in uncut)
-                unwanted = [a or b for a, b in zip(unwanted, bare, strict=True)]
             ignored = np.array(unwanted, bool)[rows] & kept
             self.ignored += int(ignored.sum())
             kept &= ~ignored
@@ -146,14 +142,12 @@ class Encoder:
             return action
         return action.removesuffix(f"+{next(iter(self._transitions.values()))}")
 
-    def _masked(
-        self, key: str, names: list[str], mask: Callable[[list[str]], list[str]], source: Source
-    ) -> list[str]:
+    def _masked(self, key: str, names: list[str], source: Source, commands: bool) -> list[str]:
         if self.options.keep_secrets:
             return names
         # A name that has its number holds no secret, and most of a long log's names have.
         new = list(compress(names, (self.vocabularies[key].look_up(names) < 0).tolist()))
-        if not new or (masked := mask(new)) == new:
+        if not new or (masked := mask_lines(new, commands=commands)) == new:
             return names
         source.report.remark(MASKED_NOTE)
         return list(map(dict(zip(new, masked, strict=True)).get, names, names))
@@ -162,7 +156,7 @@ class Encoder:
         rows, distinct = (None, [labels]) if isinstance(labels, str) else Column.of(labels)
         names = list(map(tidy, distinct))
         if isinstance(batch, TableBatch) and (key == "state" or key.startswith("context:")):
-            names = self._masked(key, names, mask_lines, source)
+            names = self._masked(key, names, source, commands=False)
         codes = self.vocabularies[key].encode(names)
         return np.broadcast_to(codes, len(batch.action)) if len(codes) == 1 else codes[rows]
 
@@ -240,12 +234,11 @@ class LogBuilder:
     def add_file(self, batches: Iterable[Batch], source: Source, clock: TimeReader) -> None:
         """Append all the events of one file."""
         enough = self._encoder.options.start_only
-        for batch in batches:
-            if batch.action and enough is not None and len(self) >= enough:
+        for batch in (each for each in batches if each.action):
+            if enough is not None and len(self) >= enough:
                 self.is_partial = True
                 break
-            if batch.action:
-                self.add(self._encoder.encode(batch, source, clock))
+            self.add(self._encoder.encode(batch, source, clock))
         self._file_starts.append(len(self))
 
     def correct_dates(self, clock: TimeReader) -> None:
@@ -263,14 +256,13 @@ class LogBuilder:
         follower: SessionSplitter | None = None,
         path: Path | None = None,
     ) -> Log:
-        """The log. A `follower`'s splitter is left ready for the events that come after it."""
+        """Sort the events and split them into sessions. A `follower` can then go on splitting."""
         encoder, options = self._encoder, self._encoder.options
         if not len(self):
-            reasons = [
-                *self._report.sentences(),
-                *["--ignore matches them all."] * bool(encoder.ignored),
-            ]
-            raise InputError(" ".join([f"{name} holds no events.", *reasons]))
+            sentences = [f"{name} holds no events.", *self._report.sentences()]
+            if encoder.ignored:
+                sentences.append("--ignore matches them all.")
+            raise InputError(" ".join(sentences))
         columns = {key: self._columns.pop(key).values() for key in list(self._columns)}
         if encoder.time_is_step:
             self._rank_by_steps(columns)
@@ -334,7 +326,7 @@ class LogBuilder:
         )
 
     def _rank_by_steps(self, columns: dict[str, NDArray[Any]]) -> None:
-        """Order each session by its "times", but the sessions as in the file, and drop them."""
+        """Use a time column of step numbers only to order the events within each session."""
         step = filled(columns["time"])
         step = step - step.min()
         columns["rank"] = columns["session"] * (step.max() + 1) + step
@@ -359,10 +351,8 @@ class LogBuilder:
         if user is None:
             return
         self._users_filled = True
-        owned = user != NOBODY
-        given = (
-            owned & (user != columns["user"]) & (user != self._encoder.vocabularies["user"].get(""))
-        )
+        owned, blank = user != NOBODY, self._encoder.vocabularies["user"].get("")
+        given = owned & (user != columns["user"]) & (user != blank)
         if count := int(given.sum()):
             self._report.remark(
                 f"The user is blank in {counted(count, 'event')}, so it is taken from the session, "
@@ -420,7 +410,7 @@ class LogBuilder:
         return names
 
     def _column(self, columns: dict[str, NDArray[Any]], key: str) -> Column:
-        return Column(*_renumbered(columns[key], self._encoder.vocabularies[key].names))
+        return _renumbered(columns[key], self._encoder.vocabularies[key].names)
 
 
 def build_log(
@@ -438,13 +428,6 @@ def build_log(
     builder.correct_dates(clock)
     name = source.path.name if source.path else source.name
     return builder.build(name, format, progress, path=source.path)
-
-
-def log_from_batches(
-    batches: Iterable[Batch], name: str, format: str, options: ReadOptions | None = None
-) -> Log:
-    """The log of events that come from no file."""
-    return build_log(Source(name, iter(())), batches, format, options or ReadOptions())
 
 
 def log_from_columns(
@@ -468,11 +451,16 @@ def log_from_columns(
     options = replace(options, context_columns=options.context_columns or tuple(context))
     lines = range(1, len(action) + 1)
     batch = Batch(list(action), lines, user, session, state, seconds, context=context)
-    return log_from_batches([batch], name, format, options)
+    return build_log(Source(name), [batch], format, options)
 
 
 def log_from_sessions(sessions: Sequence[Sequence[str]], name: str = "log") -> Log:
-    """One user's log, from the actions of each session."""
+    """One user's log, from the actions of each session.
+
+    >>> log = log_from_sessions([["open", "edit", "save"], ["open", "save"]])
+    >>> len(log), len(log.sessions)
+    (5, 2)
+    """
     labels = [[str(number)] * len(each) for number, each in enumerate(filter(len, sessions), 1)]
     return log_from_columns(list(chain(*sessions)), session=list(chain(*labels)), name=name)
 
@@ -480,10 +468,10 @@ def log_from_sessions(sessions: Sequence[Sequence[str]], name: str = "log") -> L
 def _are_records(lines: Sequence[str]) -> bool:
     """Whether lines that all differ do so as records do: each has some fields, and a number."""
     first = lines[:100]
-    records = sum(
-        len(re.findall(r"\w+", each)) > 3 and bool(re.search(r"\d", each)) for each in first
-    )
-    return len(first) > 2 and records >= 0.9 * len(first)
+    records = [
+        each for each in first if len(re.findall(r"\w+", each)) > 3 and re.search(r"\d", each)
+    ]
+    return len(first) > 2 and len(records) >= 0.9 * len(first)
 
 
 def _take(columns: dict[str, NDArray[Any]], rows: NDArray[Any]) -> None:
@@ -492,15 +480,15 @@ def _take(columns: dict[str, NDArray[Any]], rows: NDArray[Any]) -> None:
         columns[name] = column[:count] if column.strides == (0,) else column[rows]
 
 
-def _renumbered(codes: NDArray[np.int32], names: list[str]) -> tuple[NDArray[np.int32], list[str]]:
+def _renumbered(codes: NDArray[np.int32], names: list[str]) -> Column:
     """Codes in order of first appearance, and the names of only those that occur."""
     if codes.strides == (0,):
-        return np.zeros(len(codes), np.int32), [names[codes[0]]]
+        return Column(np.zeros(len(codes), np.int32), [names[codes[0]]])
     highest = np.maximum.accumulate(codes)
     if codes[0] == 0 and highest[-1] == len(names) - 1 == np.count_nonzero(changes(highest)) - 1:
-        return codes, names
+        return Column(codes, names)
     first = np.full(len(names), len(codes), np.int32)
     np.minimum.at(first, codes, np.arange(len(codes), dtype=np.int32))
     ranking = np.argsort(first, kind="stable")
-    used = ranking[: np.count_nonzero(first < len(codes))]
-    return np.argsort(ranking).astype(np.int32)[codes], [names[code] for code in used.tolist()]
+    used = ranking[: np.count_nonzero(first < len(codes))].tolist()
+    return Column(np.argsort(ranking).astype(np.int32)[codes], [names[code] for code in used])

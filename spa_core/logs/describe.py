@@ -18,24 +18,20 @@ _OFFERED = 2
 
 def reading_line(log: Log, *, pretraining: bool = False) -> str:
     """One line with the file, its format, the column in each role, and columns left unused."""
-    name = f"{log.path or log.name}{_age(log)}{' for pretraining' * pretraining}"
+    name = f"{log.path or log.name}{_age(log)}{' for pretraining' if pretraining else ''}"
     kept = ""
     if log.words is not None:
         first_words = f"{counted(log.words, 'word')} of each action"
         kept = f", keeping {'command names' if log.commands and log.words == 1 else first_words}"
     columns = [*log.columns, *(("context", each) for each in log.context)]
-    sentences = [
-        read_as(name, f"{log.format}{kept}", columns),
-        empty_roles(log),
-        _unused_columns(log.lookalikes),
-    ]
-    return " ".join(filter(None, sentences))
+    reading = read_as(name, f"{log.format}{kept}", columns)
+    return " ".join(filter(None, [reading, empty_roles(log), _unused_columns(log.lookalikes)]))
 
 
 def read_as(name: str, format: str, columns: Iterable[tuple[str, str]]) -> str:
     """A sentence with a file's format and, for a table, the column in each role."""
     roles = ", ".join(f"{role} = {_shown(column)}" for role, column in columns)
-    return f"Read {name} as {format}{': ' * bool(roles)}{roles}."
+    return f"Read {name} as {format}: {roles}." if roles else f"Read {name} as {format}."
 
 
 def empty_roles(log: Log) -> str:

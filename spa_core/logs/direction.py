@@ -1,4 +1,4 @@
-"""Turning round the files that list their events newest first, as many programs' exports do."""
+"""Reversing the files that list their events newest first, as many programs' exports do."""
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise, starmap
@@ -43,14 +43,10 @@ def _is_newest_first(
     """
     if (missing := np.isnan(time)).any():
         user, session, time = user[~missing], session[~missing], time[~missing]
-    falls, rises = _count(time[1:] < time[:-1]), _count(time[1:] > time[:-1])
+    falls, rises = (time[1:] < time[:-1]).sum(), (time[1:] > time[:-1]).sum()
     if falls < max(rises, 2):
         return False
     order = np.lexsort((session, user))
     inside = ~(changes(user[order]) | changes(session[order]))
     steps = np.diff(time[order])[inside[1:]]
-    return _count(steps < 0) > max(_FALLS_PER_RISE * _count(steps > 0), 1)
-
-
-def _count(marks: NDArray[np.bool_]) -> int:
-    return int(np.count_nonzero(marks))
+    return bool((steps < 0).sum() > max(_FALLS_PER_RISE * (steps > 0).sum(), 1))

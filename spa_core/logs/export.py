@@ -92,6 +92,7 @@ def _quoted(cell: str) -> str:
 def summarize(log: Log, top: int = 10) -> dict[str, Any]:
     """How the log was understood, its counts and its `top` commonest actions, ready for JSON."""
     counts = np.bincount(log.action, minlength=len(log.actions))
+    shares = counts / len(log)
     repeats = np.append(False, log.action[1:] == log.action[:-1])
     repeats[log.session_bounds[:-1]] = False
     first = last = None
@@ -115,11 +116,7 @@ def summarize(log: Log, top: int = 10) -> dict[str, Any]:
         "actions_seen_once": int(np.count_nonzero(counts == 1)),
         "repeat_share": float(repeats.mean()),
         "commonest": [
-            {
-                "action": log.actions[code],
-                "count": int(counts[code]),
-                "share": counts[code] / len(log),
-            }
+            {"action": log.actions[code], "count": int(counts[code]), "share": shares[code]}
             for code in np.argsort(-counts, kind="stable")[:top].tolist()
         ],
         "notes": list(log.notes),
@@ -127,8 +124,5 @@ def summarize(log: Log, top: int = 10) -> dict[str, Any]:
 
 
 def _spread(lengths: np.ndarray[Any, Any]) -> dict[str, float]:
-    return {
-        "min": int(lengths.min()),
-        "median": float(np.median(lengths)),
-        "max": int(lengths.max()),
-    }
+    least, median, most = np.percentile(lengths, [0, 50, 100]).tolist()
+    return {"min": int(least), "median": median, "max": int(most)}

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from spa_core.databases import database_of, is_database
 from spa_core.errors import InputError
 from spa_core.files import note_input
-from spa_core.logs.archives import is_packed, readable
+from spa_core.logs.archives import ZIP, compression_of, readable
 from spa_core.logs.batch import Batch, Format
 from spa_core.logs.build import Encoded, Encoder, LogBuilder
+from spa_core.logs.event import Event, text_id
 from spa_core.logs.formats import choose_format, table
 from spa_core.logs.log import Log, changes
 from spa_core.logs.opening import CHUNK_BYTES, STDIN
@@ -29,10 +30,7 @@ from spa_core.logs.sessions import SessionSplitter
 from spa_core.logs.source import ReadNotes, Source
 from spa_core.logs.times import TimeReader
 from spa_core.logs.users import IDENTITY, NO_USER, NOBODY, with_blanks_filled
-from spa_core.predictors.event import Event, text_id
 from spa_core.progress import Progress, silent
-
-__all__ = ["Event", "Follower", "text_id"]
 
 
 class Follower:
@@ -91,15 +89,13 @@ class Follower:
         events: list[Event] = []
         if self._unreported is None:
             try:
-                if not self._failed and self._tail.look():
-                    self._collect(events)
+                self._collect(events)
                 if self._tail.restart(rewritten=self.commands):
                     self._report.remark(f"{self.name} was truncated or replaced, and is read anew.")
                     self._reading, self._start, self._failed = None, b"", False
                     if self._format not in (table.CSV, table.JSON_LINES):
                         self._sessions.restart_numbering()
-                if not self._failed and self._tail.look():
-                    self._collect(events)
+                self._collect(events)
             except InputError as error:
                 self._unreported, self._failed = None if self._failed else error, True
         if self._unreported and not events:
@@ -112,8 +108,9 @@ class Follower:
         self._tail.close()
 
     def _collect(self, events: list[Event]) -> None:
-        for encoded in self._drain():
-            events += self._events(encoded)
+        if not self._failed and self._tail.look():
+            for encoded in self._drain():
+                events += self._events(encoded)
 
     def _first_log(self, progress: Progress) -> Log | None:
         self._tail.look()
@@ -138,13 +135,8 @@ class Follower:
             yield chunk
 
     def _source(self, start: bytes) -> Source:
-        source = Source(
-            str(self._path or self.name),
-            self._chunks(start),
-            path=self._path,
-            encoding=self._options.encoding,
-            report=self._report,
-        )
+        name, encoding = str(self._path or self.name), self._options.encoding
+        source = Source(name, self._chunks(start), self._path, encoding, self._report)
         source.followed, source.status = True, self._tail.status
         return source
 
@@ -154,7 +146,7 @@ class Follower:
             return True
         while len(self._start) < CHUNK_BYTES and (chunk := self._tail.read()):
             self._start += chunk
-        if is_packed(self._start):
+        if self._start.startswith(ZIP) or compression_of(self._start):
             raise InputError(f"{self.name} is compressed, and cannot be followed. Unpack it.")
         source = self._source(self._start)
         if not source.head.strip() and len(self._start) < CHUNK_BYTES:
@@ -166,8 +158,9 @@ class Follower:
             raise source.error(f"{self._format.name} cannot be followed. Leave out --follow.")
         if self._format is table.CSV:
             # A program whose file is truncated under it does not write the header again.
-            self._header = table.header_bytes(source, self._options) or self._header
-            if not table.header_bytes(source, self._options):
+            if header := table.header_bytes(source, self._options):
+                self._header = header
+            else:
                 source = self._source(self._header + self._start)
         batches = self._format.read(source, replace(self._options, format=self._format.name))
         batches = UserSampler(self._options.sample_users).sample(batches, source)
@@ -182,12 +175,9 @@ class Follower:
         for batch in batches:
             if batch.action:
                 encoded = self._encoder.encode(batch, source, clock)
-                if (
-                    correct_dates
-                    and encoded.day_first_shift is not None
-                    and clock.day_comes_first()
-                ):
-                    encoded.columns["time"] += encoded.day_first_shift
+                shift = encoded.day_first_shift
+                if correct_dates and shift is not None and clock.day_comes_first():
+                    encoded.columns["time"] += shift
                 yield encoded
             if self._resting:
                 return
@@ -245,15 +235,10 @@ def _open_shared(path: str, flags: int) -> int:
         import _winapi
         import msvcrt
 
+        access, existing = _winapi.GENERIC_READ, _winapi.OPEN_EXISTING
         read_write_and_delete = 7
         handle = _winapi.CreateFile(
-            os.fspath(path),
-            _winapi.GENERIC_READ,
-            read_write_and_delete,
-            0,
-            _winapi.OPEN_EXISTING,
-            0,
-            0,
+            os.fspath(path), access, read_write_and_delete, 0, existing, 0, 0
         )
         return msvcrt.open_osfhandle(handle, flags)
     return os.open(path, flags)
@@ -323,13 +308,11 @@ class _FileTail:
         self._file.close()
 
     def _open(self) -> None:
-        with readable(str(self._path)):
-            if is_database(self._path) or database_of(self._path):
-                raise InputError(
-                    f"{self._path}: a database cannot be followed. Leave out --follow."
-                )
-            self._file = io.FileIO(self._path, opener=_open_shared)
-            note_input(self._path)
+        with readable(str(path := self._path)):
+            if is_database(path) or database_of(path):
+                raise InputError(f"{path}: a database cannot be followed. Leave out --follow.")
+            self._file = io.FileIO(path, opener=_open_shared)
+            note_input(path)
             self.status = os.fstat(self._file.fileno())
 
     def _intact(self) -> bool:

@@ -28,6 +28,12 @@ def passed(count: int, limit: int, share: float | None) -> bool:
     return count > limit or bool(share and count > limit / 10 and count / share > 1.2 * limit)
 
 
+def check_events(name: str, count: int, share: float | None = None) -> None:
+    """Raise if `count` events, in this `share` of a log, are too many."""
+    if passed(count, EVENTS, share):
+        raise InputError(f"{name}: more events than the limit of {EVENTS:,}. {ADVICE}")
+
+
 def check_bytes(name: str, count: int, share: float | None = None, sampled: float = 1.0) -> None:
     """Raise if `count` bytes, this `share` of a file, are too many for the `sampled` share kept."""
     if passed(count, limit := int(BYTES / sampled), share):

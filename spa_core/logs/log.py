@@ -35,6 +35,11 @@ class Log:
 
     Per-event arrays have singular names, and hold indexes into the plural-named vocabularies.
     No user or session is empty, and every action in `actions` occurs.
+
+    >>> from spa_core import log_from_sessions
+    >>> log = log_from_sessions([["open", "save"], ["open"]])
+    >>> log.actions, log.action.tolist(), log.session_bounds.tolist()
+    (['open', 'save'], [0, 1, 0], [0, 2, 3])
     """
 
     name: str

@@ -17,11 +17,8 @@ from spa_core.databases import MAGIC, database_of, is_database
 from spa_core.errors import InputError
 from spa_core.files import note_input
 from spa_core.logs import limits
-from spa_core.logs.archives import (
-    compression_of,
-    readable,
-    stored_name,
-)
+from spa_core.logs.archives import GZIP, compression_of, readable
+from spa_core.logs.options import ReadOptions
 from spa_core.logs.source import ReadNotes, Source
 from spa_core.progress import Progress, silent
 
@@ -34,68 +31,58 @@ _POINTERS = {
     rb"(/|(\.\./)*\.git/)annex/objects/\S+--\S+\s*\Z": ("git-annex", "git annex get"),
     rb"outs:\s+- (md5|hash): ": ("DVC", "dvc pull"),
 }
+_GZIP_NAME = re.compile(GZIP + rb"\x08\x08.{6}([^\0]+)", re.DOTALL)
 _kept_pipes: dict[str | Path, tuple[IO[bytes], os.stat_result]] = {}
 
 
 @contextmanager
 def open_source(
     path: str | Path,
-    *,
-    encoding: str | None = None,
-    report: ReadNotes | None = None,
+    options: ReadOptions | None = None,
     progress: Progress = silent,
-    sampled: float | None = None,
-    member: str | None = None,
+    report: ReadNotes | None = None,
 ) -> Iterator[Source]:
-    """Open a file, or standard input for "-". `sampled` is `ReadOptions.sample_users`.
+    """Open a file, or standard input for "-".
 
-    A zip archive stands for its only file, or for the `member` named. Otherwise it has `members`.
+    A zip archive stands for its only file, or for the one that `options.table` names. Otherwise
+    it has `members`.
     """
-    piped = path == STDIN
-    name = "standard input" if piped else str(path)
+    options, name = options or ReadOptions(), input_name(path)
     with ExitStack() as stack:
         with readable(name):
             file, status, size = _open_file(path, stack)
-            stream = _Stream(file, size, name, sampled or 1.0, progress)
-        source = stream.source(None if piped else Path(path), encoding, report)
+            stream = _Stream(file, size, name, options, progress)
+        source = stream.source(None if path == STDIN else Path(path), report)
         source.status = status
         stack.enter_context(source.cleanup)
-        source = _innermost(source, stack, encoding, progress)
+        if len(source.members) == 1:
+            source = stack.enter_context(open_member(source, source.members[0], options, progress))
         if source.members:
             source.report.tables = tuple(source.members)
-        if source.members and member is not None:
-            member = source.named("file", source.members, member)
-            source = stack.enter_context(
-                open_member(source, member, encoding=encoding, progress=progress)
-            )
+        if source.members and options.table is not None:
+            member = source.named("file", source.members, options.table)
+            source = stack.enter_context(open_member(source, member, options, progress))
             source.is_named_member = True
         yield source
 
 
 @contextmanager
 def open_member(
-    outer: Source, member: str, *, encoding: str | None = None, progress: Progress = silent
+    outer: Source, member: str, options: ReadOptions, progress: Progress = silent
 ) -> Iterator[Source]:
-    """Open one of the files in a zip archive. It may be an archive too."""
+    """Open one of the files in a zip archive. If that is an archive of one file, open this."""
     with ExitStack() as stack:
-        yield _innermost(
-            _member(outer, member, stack, encoding, progress), stack, encoding, progress
-        )
-
-
-def _innermost(
-    source: Source, stack: ExitStack, encoding: str | None, progress: Progress
-) -> Source:
-    """The source itself, unless it is a zip archive that stands for its only file."""
-    for _ in range(limits.ARCHIVE_DEPTH + 1):
-        if len(source.members) != 1:
-            return source
-        source = _member(source, source.members[0], stack, encoding, progress)
-    raise source.error(f"it lies more than {limits.ARCHIVE_DEPTH} archives deep. Unpack it.")
+        for _ in range(limits.ARCHIVE_DEPTH):
+            outer = _member(outer, member, stack, options, progress)
+            if len(outer.members) != 1:
+                yield outer
+                return
+            member = outer.members[0]
+        raise outer.error(f"it lies more than {limits.ARCHIVE_DEPTH} archives deep. Unpack it.")
 
 
 def _member(
-    outer: Source, member: str, stack: ExitStack, encoding: str | None, progress: Progress
+    outer: Source, member: str, stack: ExitStack, options: ReadOptions, progress: Progress
 ) -> Source:
     assert outer.archive
     name, size = f"{outer.name}/{member}", outer.archive.getinfo(member).file_size
@@ -106,12 +93,17 @@ def _member(
             raise outer.error(
                 "the zip archive needs a password, or is packed in a rare way. Unpack it first."
             ) from None
-        stream = _Stream(file, size, name, outer.sampled, progress, archive="zip")
-    source = stream.source(outer.path, encoding, outer.report)
+        stream = _Stream(file, size, name, options, progress, archive="zip")
+    source = stream.source(outer.path, outer.report)
     stack.enter_context(source.cleanup)
     source.packed = True
     source.file_names = [PurePosixPath(member).name]
     return source
+
+
+def input_name(path: str | Path) -> str:
+    """What messages call a file, or "-"."""
+    return "standard input" if path == STDIN else str(path)
 
 
 def keep_piped_input(path: str | Path = STDIN, progress: Progress = silent) -> None:
@@ -121,7 +113,7 @@ def keep_piped_input(path: str | Path = STDIN, progress: Progress = silent) -> N
     """
     if can_read_again(path):
         return
-    name = "standard input" if path == STDIN else str(path)
+    name = input_name(path)
     with readable(name), ExitStack() as stack:
         file, status, _ = _open_file(path, stack)
         copy = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process
@@ -179,11 +171,12 @@ class _Stream(io.RawIOBase):
         file: IO[bytes],
         size: int,
         name: str,
-        sampled: float,
+        options: ReadOptions,
         progress: Progress,
         archive: str = "gzip",
     ) -> None:
-        self._file, self._size, self._name, self._sampled = file, size, name, sampled
+        self._file, self._size, self._name = file, size, name
+        self._encoding, self._sampled = options.encoding, options.sample_users or 1.0
         self._progress = partial(progress, f"Reading {Path(name).name}")
         self._position = 0
         self._start = file.read(512)
@@ -196,12 +189,13 @@ class _Stream(io.RawIOBase):
         self._position += len(data)
         return data
 
-    def source(self, path: Path | None, encoding: str | None, report: ReadNotes | None) -> Source:
+    def source(self, path: Path | None, report: ReadNotes | None) -> Source:
         """The content, decompressed."""
-        source = Source(self._name, self._chunks(), path=path, encoding=encoding, report=report)
+        source = Source(self._name, self._chunks(), path, self._encoding, report)
         source.packed, source.sampled = self._compression is not None, self._sampled
         source.progress, source.share = self._progress, self._share
-        source.file_names += filter(None, [stored_name(self._start)])
+        if stored := _GZIP_NAME.match(self._start):
+            source.file_names.append(os.fsdecode(stored[1]))
         for pointer, (kind, command) in _POINTERS.items():
             if re.match(pointer, source.head_bytes):
                 raise source.error(

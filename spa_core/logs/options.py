@@ -3,10 +3,12 @@
 import codecs
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from spa_core.errors import InputError
+from spa_core.options import WithOptions, one_value, repeatable, switch
+from spa_core.text import parse_share
 
 NO_COLUMN = "none"
 """As the value of a column option, it leaves the role empty."""
@@ -14,59 +16,125 @@ NO_COLUMN = "none"
 ALL_COLUMNS = "all"
 """As a context column, it stands for every column that has no role."""
 
-_UNIT_SECONDS = {
-    name: seconds
-    for names, seconds in [
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-    ]
-    for name in names.split()
-}
+_UNIT_SECONDS = dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1)
+_UNIT_SECONDS |= dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60)
+_UNIT_SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600)
+_UNIT_SECONDS |= dict.fromkeys(["d", "day", "days"], 86400)
 _AMOUNT = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*([a-z]+)\s*")
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """Each field is the command-line option of the same name."""
+def several(value: str | Sequence[str]) -> tuple[str, ...]:
+    """The values of an option that takes one or many."""
+    return (value,) if isinstance(value, str) else tuple(value)
 
-    format: str | None = None
-    """None recognises the format."""
-    table: str | None = None
-    """The sheet, database table or file in a zip archive. None finds the one that is a log."""
-    words: int | Literal["all"] | None = None
-    """None is the format's default: 1 for shell commands, else all."""
-    action_column: str | tuple[str, ...] = ()
-    """A column is given by its name or by its number from 1. Several are joined by "+"."""
-    user_column: str | None = None
-    """None looks for the usual names, and `NO_COLUMN` does without. So for the next four."""
-    session_column: str | None = None
-    time_column: str | None = None
-    state_column: str | None = None
+
+def parse_duration(text: str) -> float:
+    """The seconds in "90s", "30m" or "1h30m"."""
+    amounts = _AMOUNT.findall(text.lower())
+    known = all(unit in _UNIT_SECONDS for _, unit in amounts)
+    if not amounts or not known or _AMOUNT.sub("", text.lower()):
+        raise InputError(f"{text!r} is not a duration. Give it a unit, as in 90s, 30m, 2h or 1d.")
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)
+
+
+def duration_text(seconds: float) -> str:
+    """As `--session-gap` takes it, in the largest unit that leaves no fraction."""
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds % size == 0:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{seconds:.10g}s"
+
+
+def _parse_words(text: str) -> int | str:
+    words = text.strip().lower()
+    return int(words) if words.isdecimal() and len(words) < 20 else words
+
+
+def _parse_header(text: str) -> bool:
+    if text.lower() not in ("yes", "no"):
+        raise InputError(f"--header takes yes or no, not {text!r}.")
+    return text.lower() == "yes"
+
+
+def column_option(role: str) -> Any:
+    """The option that names the column for a role. Without it, the usual names are looked for."""
+    return one_value("Columns", "NAME", f"The column that holds the {role}, or none.")
+
+
+@dataclass(frozen=True)
+class ReadOptions(WithOptions):
+    """How to read a log. A field is a keyword of `read_log`, and most are command-line options.
+
+    None leaves the choice to the reader. A column is given by its name or its number from 1.
+    """
+
+    format: str | None = one_value(
+        "File",
+        "NAME",
+        "Overrule the recognised format: text, csv, jsonl, json, parquet, workbook, sqlite, "
+        "xes, sequences, spmf, access, w3c, greenberg, bash, tcsh, zsh, fish, nushell, "
+        "powershell, atuin, recording or cursor.",
+    )
+    table: str | None = one_value(
+        "File", "NAME", "The sheet, database table or file in a zip archive to read."
+    )
+    words: int | Literal["all"] | None = one_value(
+        "Events",
+        "N|all",
+        "Keep each action's first N words. Default: all, but of shell commands only the name.",
+        parse=_parse_words,
+    )
+    keep_secrets: bool = switch("Events", "Do not mask passwords, keys and tokens.")
+    action_column: str | tuple[str, ...] = repeatable(
+        "Columns", "NAME", "The action's column, or its number; repeat to join."
+    )
+    user_column: str | None = column_option("user")
+    session_column: str | None = column_option("session")
+    time_column: str | None = column_option("time")
+    date_order: str | None = one_value("File", "dmy|mdy", "How to read a date such as 01/02/2024.")
+    encoding: str | None = one_value("File", "NAME", "The file's encoding, such as cp1251.")
+    header: bool | None = one_value(
+        "File",
+        "yes|no",
+        "Whether a table's first row is a header.",
+        parse=_parse_header,
+        write=lambda has_header: "yes" if has_header else "no",
+    )
+    separator: str | None = one_value(
+        "File",
+        "TEXT",
+        "What separates cells: tab, space, ; or ::.",
+        write=lambda separator: {"\t": "tab", " ": "space"}.get(separator, separator),
+    )
+    state_column: str | None = column_option("state")
+    context_columns: str | Sequence[str] = repeatable(
+        "Columns",
+        "NAME",
+        "A column that predictors may use once its event is past, or all. Repeatable.",
+        flag="--context-column",
+    )
+    no_state: bool = switch("Events", "Ignore the log's states.")
+    session_gap: float | None = one_value(
+        "Events",
+        "TIME",
+        "Start a session after a longer pause, such as 30m.",
+        parse=parse_duration,
+        write=duration_text,
+    )
+    """In seconds."""
+    ignore: str | tuple[str, ...] = repeatable(
+        "Events",
+        "PATTERN",
+        "Leave out actions that match as a whole, by wildcards or regex. Repeatable.",
+    )
+    collapse_repeats: bool = switch("Events", "Count a run of the same action once.")
+    sample_users: float | None = one_value(
+        "Events", "SHARE", "Keep only this share of the users, such as 0.05.", parse=parse_share
+    )
     fold_column: str | None = None
     """The column of cross-validation folds. The command line gives it as --folds NAME."""
-    context_columns: str | Sequence[str] = ()
-    """Attributes of past events that predictors may use; on the command line, --context-column."""
-    no_state: bool = False
-    session_gap: float | None = None
-    """A pause longer than this many seconds starts a session."""
-    ignore: str | tuple[str, ...] = ()
-    """Actions to leave out: each a wildcard pattern or regular expression for a whole action."""
-    collapse_repeats: bool = False
-    header: bool | None = None
-    """Whether a delimited table has a header; None works it out."""
-    separator: str | None = None
-    """What is between a delimited table's cells, or "tab" or "space"; None works it out."""
-    date_order: str | None = None
-    """Either "dmy" or "mdy", for files in which every date could be either."""
-    encoding: str | None = None
-    keep_secrets: bool = False
-    """Whether to leave passwords, keys and tokens unmasked."""
-    sample_users: float | None = None
-    """The share of the users to keep, each with all their events."""
     start_only: int | None = None
-    """Stop reading soon after this many events, for a quick look. It has no command-line option."""
+    """Stop reading soon after this many events, for a quick look."""
 
     def __post_init__(self) -> None:
         names = tuple(dict.fromkeys(several(self.context_columns)))
@@ -92,16 +160,6 @@ class ReadOptions:
                 message = f"Unknown encoding {self.encoding!r}. Try utf-8, cp1251 or shift-jis."
                 raise InputError(message) from None
 
-
-def several(value: str | Sequence[str]) -> tuple[str, ...]:
-    """The values of an option that takes one or many."""
-    return (value,) if isinstance(value, str) else tuple(value)
-
-
-def parse_duration(text: str) -> float:
-    """The seconds in "90s", "30m" or "1h30m"."""
-    amounts = _AMOUNT.findall(text.lower())
-    known = all(unit in _UNIT_SECONDS for _, unit in amounts)
-    if not amounts or not known or _AMOUNT.sub("", text.lower()):
-        raise InputError(f"{text!r} is not a duration. Give it a unit, as in 90s, 30m, 2h or 1d.")
-    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in amounts)
+    def read_options(self) -> "ReadOptions":
+        """These options, without the fields that a subclass adds."""
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})

@@ -23,8 +23,7 @@ from spa_core.logs.options import ALL_COLUMNS, NO_COLUMN, ReadOptions
 from spa_core.logs.read import read_log
 from spa_core.logs.source import SeveralTables
 from spa_core.logs.tables.head import TableHead, table_head
-from spa_core.logs.tables.roles import AmbiguousTableError, context_heading, named_column
-from spa_core.logs.tables.rows import find_column
+from spa_core.logs.tables.roles import AmbiguousTableError, context_column
 from spa_core.progress import Progress, silent
 
 START_EVENTS = 20_000
@@ -158,22 +157,16 @@ def _of_log(log: Log, options: ReadOptions) -> Preview:
     counts = np.bincount(log.action)
     top = np.argsort(-counts, kind="stable")[:_COMMONEST]
     bounds = log.session_bounds[: _ROWS + 1]
-    starts = zip(
-        shown("user", log.users, log.user_bounds.searchsorted(bounds[:-1], "right") - 1),
-        shown("session", log.sessions, range(len(bounds) - 1)),
-        (
-            shown("action", log.actions, log.action[start:stop][:_ROWS])
-            for start, stop in pairwise(bounds)
-        ),
-        strict=True,
-    )
+    users = shown("user", log.users, log.user_bounds.searchsorted(bounds[:-1], "right") - 1)
+    sessions = shown("session", log.sessions, range(len(bounds) - 1))
+    starts = [shown("action", log.actions, log.action[a:b][:_ROWS]) for a, b in pairwise(bounds)]
     return Preview(
         log.format,
         columns=columns,
         roles={each.name: (each.name,) for each in columns},
         log=log,
         commonest=list(zip(shown("action", log.actions, top), counts[top].tolist(), strict=True)),
-        sessions=[SessionStart(*each) for each in starts],
+        sessions=list(map(SessionStart, users, sessions, starts)),
         reading=reading_line(log),
         doubt=reading_doubt(log),
         tables=log.tables,
@@ -195,18 +188,13 @@ def _with_table(found: Preview, head: TableHead, options: ReadOptions) -> Previe
         cells = [cut(tidy(row[index]), kept, commands=False) for row in head.rows]
         columns.append(PreviewColumn(names[index], heading, _masked(cells, name, options)))
     asked = options.context_columns if found.log is None else found.log.context
-    places = (_context_column(head.header, name) for name in asked)
+    places = (context_column(head.header, name) for name in asked)
     option_name = dict(zip(head.header, names, strict=True))
     roles = {role: tuple(map(option_name.get, each, each)) for role, each in head.roles.items()}
     if context := tuple(names[place] for place in places if place is not None):
         roles["context"] = context
     found = replace(found, roles=roles, lookalikes=head.lookalikes)
     return replace(found, format=head.format, is_table=True, columns=columns)
-
-
-def _context_column(header: Sequence[str], name: str) -> int | None:
-    place = find_column(header, [context_heading(name)])
-    return named_column(header, name) if place is None else place
 
 
 def _masked(cells: Sequence[str], column: str, options: ReadOptions) -> list[str]:

@@ -1,7 +1,6 @@
 """From a name the user gave to a `Log`."""
 
 import atexit
-import dataclasses
 import difflib
 import os
 import re
@@ -10,20 +9,21 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from functools import cache, partial
 from importlib import resources
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
 from spa_core.databases import database_of
 from spa_core.errors import InputError
+from spa_core.extras import require
 from spa_core.logs import limits
 from spa_core.logs.archives import may_be_log, readable, unpacked_name
 from spa_core.logs.batch import Format
 from spa_core.logs.build import Encoder, LogBuilder, build_log
 from spa_core.logs.formats import choose_format, parquet, shell, sqlite, text, workbook
-from spa_core.logs.formats.frame import Frame, frame_batches
 from spa_core.logs.log import Log
 from spa_core.logs.opening import STDIN, can_read_again, open_member, open_source
 from spa_core.logs.options import ReadOptions
@@ -31,7 +31,7 @@ from spa_core.logs.sampling import UserSampler
 from spa_core.logs.source import WINDOWS_1252, ReadNotes, SeveralTables, Source
 from spa_core.logs.tables.rows import listed
 from spa_core.logs.times import TimeReader
-from spa_core.progress import Progress, silent
+from spa_core.progress import Progress, labelled, share_of, silent
 from spa_core.text import counted
 
 _EXTENSION = re.compile(
@@ -53,6 +53,12 @@ SAMPLE_DESCRIPTIONS = {
     "habits": "Writing turns to reviewing halfway: who adapts?",
 }
 """What each bundled log of actions shows, by its name."""
+
+
+class Frame(Protocol):
+    """A table in memory, such as a pandas or polars `DataFrame` or an Arrow `Table`."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
 def samples() -> dict[str, Path]:
@@ -104,84 +110,21 @@ def read_log(
     """Read a file, a folder, a bundled sample, "-" for standard input, or a data frame.
 
     Keywords replace fields of `options`. Whatever is wrong with the input raises `InputError`.
+
+    >>> log = read_log("team")
+    >>> log.format, len(log.users)
+    ('csv', 6)
     """
-    options = dataclasses.replace(options or ReadOptions(), **overrides)
-    sampler = UserSampler(options.sample_users)
+    options = replace(options or ReadOptions(), **overrides)
+    reader = _Reader(options, UserSampler(options.sample_users), progress)
     if not isinstance(source, str | os.PathLike):
-        read, lasting = partial(_read_frame, source), True
+        read, is_lasting = partial(reader.frame, source), True
+    elif source != STDIN and (folder := locate(source)).is_dir():
+        read, is_lasting = partial(reader.folder, folder), True
     else:
         path = STDIN if source == STDIN else locate(source)
-        if isinstance(path, Path) and path.is_dir():
-            read, lasting = partial(_read_folder, path), True
-        else:
-            read, lasting = partial(_read_file, path), can_read_again(path)
-    whole = options.start_only is None
-    return sampler.read(partial(read, options, sampler, progress), lasting and whole)
-
-
-def _read_file(
-    path: str | Path, options: ReadOptions, sampler: UserSampler, progress: Progress
-) -> Log:
-    with open_log(path, options, progress) as opened:
-        if len(opened.members) > 1:
-            return _read_archive(opened, options, sampler, progress)
-        if not opened.head_bytes:
-            raise InputError(f"{opened.name} is empty: it holds no events.")
-        found = _format(opened, options)
-        batches = sampler.sample(found.read(opened, options), opened)
-        return build_log(opened, batches, found.name, options, found.commands, progress)
-
-
-def open_log(
-    path: str | Path,
-    options: ReadOptions,
-    progress: Progress = silent,
-    report: ReadNotes | None = None,
-) -> AbstractContextManager[Source]:
-    """`open_source`, with all that `options` say about opening."""
-    return open_source(
-        path,
-        encoding=options.encoding,
-        report=report,
-        progress=progress,
-        sampled=options.sample_users,
-        member=options.table,
-    )
-
-
-def _format(source: Source, options: ReadOptions) -> Format:
-    found = choose_format(source, options)
-    has_tables = found in (workbook.WORKBOOK, sqlite.SQLITE) or source.is_named_member
-    if options.table is not None and not has_tables:
-        raise source.error("it has no sheets, tables or files to choose from. Leave out --table.")
-    return found
-
-
-def _read_frame(
-    frame: Frame, options: ReadOptions, sampler: UserSampler, progress: Progress
-) -> Log:
-    if not (hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns")):
-        raise InputError(
-            f"Cannot read a log from a {type(frame).__name__}. Give a file's name, "
-            "or a pandas or polars DataFrame (collect a lazy one first)."
-        )
-    source = Source("the data frame", iter(()))
-    source.sampled = options.sample_users or 1.0
-    source.progress = lambda share: progress("Reading the data frame", share)
-    batches = sampler.sample(frame_batches(source, frame, options), source)
-    return build_log(source, batches, "frame", options, progress=progress)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Files:
-    """The files in a folder or a zip archive, which make one log together."""
-
-    name: str
-    path: Path | None
-    members: Mapping[str, int]
-    """Each file's size, by its path within, which has forward slashes."""
-    open: Callable[[str, Progress, ReadNotes], AbstractContextManager[Source]]
-    passed_over: Sequence[Path] = ()
+        read, is_lasting = partial(reader.file, path), can_read_again(path)
+    return reader.sampler.read(read, is_lasting and options.start_only is None)
 
 
 def folder_files(folder: Path) -> tuple[dict[str, int], list[Path]]:
@@ -202,102 +145,126 @@ def folder_files(folder: Path) -> tuple[dict[str, int], list[Path]]:
     return members, passed_over
 
 
-def _read_folder(
-    folder: Path, options: ReadOptions, sampler: UserSampler, progress: Progress
-) -> Log:
-    members, passed_over = folder_files(folder)
+class _Files(NamedTuple):
+    """The files in a folder or a zip archive, which make one log together."""
 
-    def open_file(
-        member: str, advance: Progress, report: ReadNotes
-    ) -> AbstractContextManager[Source]:
-        return open_log(folder / member, options, advance, report)
-
-    files = _Files(folder.resolve().name, folder, members, open_file, passed_over)
-    return _read_files(files, options, sampler, progress)
+    name: str
+    path: Path | None
+    members: Mapping[str, int]
+    """Each file's size, by its path within, which has forward slashes."""
+    open: Callable[[str, Progress, ReadNotes], AbstractContextManager[Source]]
+    passed_over: Sequence[Path] = ()
 
 
-def _read_archive(
-    source: Source, options: ReadOptions, sampler: UserSampler, progress: Progress
-) -> Log:
-    assert source.archive
-    sizes = {member: source.archive.getinfo(member).file_size for member in source.members}
-    limits.check_bytes(source.name, sum(sizes.values()), sampled=source.sampled)
+class _Reader(NamedTuple):
+    """Makes a log of each kind of input."""
 
-    def open_file(
-        member: str, advance: Progress, report: ReadNotes
-    ) -> AbstractContextManager[Source]:
-        source.report, report.tables = report, source.report.tables
-        report.remark(
-            f"Read the archive's {counted(len(source.members), 'file')} as one log, like a folder."
-            + ("" if source.is_named_member else " --table chooses one of them.")
-        )
-        return open_member(source, member, encoding=options.encoding, progress=advance)
+    options: ReadOptions
+    sampler: UserSampler
+    progress: Progress
 
-    files = _Files(Path(source.name).name, source.path, sizes, open_file)
-    if source.is_named_member:  # --table has chosen this archive, and can choose nothing in it
-        return _read_files(files, dataclasses.replace(options, table=None), sampler, progress)
-    try:
-        return _read_files(files, options, sampler, progress)
-    except InputError as error:
-        raise SeveralTables(
-            f"{error} To read one file of the archive, name it with --table: "
-            f"{listed(source.members)}.",
-            source.members,
-        ) from None
-
-
-def _read_files(
-    files: _Files,
-    options: ReadOptions,
-    sampler: UserSampler,
-    progress: Progress,
-    commands: bool = False,
-) -> Log:
-    report = ReadNotes()
-    for path in files.passed_over:
-        report.tally("Passed over {} that cannot be a user's log", "name", str(path))
-    builder = LogBuilder(Encoder(options, commands=commands), report)
-    users = _users(files.members)
-    formats: dict[str, None] = {}
-    clocks: list[TimeReader] = []
-    done, size = 0, max(sum(files.members.values()), 1)
-    for index, (member, user) in enumerate(users.items()):
-        advance = _part_of(progress, f"Reading {files.name}", index, len(users))
-        with files.open(member, advance, report) as opened:
-            found = _format(opened, options)
-            if found.commands and not commands:
-                return _read_files(files, options, sampler, progress, commands=True)
-            if commands and found is text.TEXT:  # among histories, this is one without stamps
-                found = shell.BASH
-            opened.partition = _partition(member) if found is parquet.PARQUET else {}
-            part = _PARQUET_PART if found is parquet.PARQUET else _PART
-            is_part = opened.partition or part.fullmatch(PurePosixPath(member).name)
-            clock = TimeReader(opened, options.date_order, like=clocks[-1] if clocks else None)
-            clocks = [clock]
-            batches = (
-                each if is_part or each.user else dataclasses.replace(each, user=user)
-                for each in found.read(opened, options)
+    def file(self, path: str | Path) -> Log:
+        with open_source(path, self.options, self.progress) as opened:
+            if len(opened.members) > 1:
+                return self.archive(opened)
+            if not opened.head_bytes:
+                raise InputError(f"{opened.name} is empty: it holds no events.")
+            found = _format(opened, self.options)
+            batches = self.sampler.sample(found.read(opened, self.options), opened)
+            return build_log(
+                opened, batches, found.name, self.options, found.commands, self.progress
             )
-            before = len(builder)
-            builder.add_file(sampler.sample(batches, opened), opened, clock)
-        if len(builder) > before:
-            formats[found.name] = None
-        elif not (is_part or builder.is_partial or options.sample_users):
-            report.tally("Found no events in {}", "file", opened.name)
-        if builder.is_partial:
-            break
-        done += files.members[member]
-        if is_part and limits.passed(len(builder), limits.EVENTS, done / size):
+
+    def frame(self, frame: Frame) -> Log:
+        if not (hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns")):
             raise InputError(
-                f"{files.name}: more events than the limit of {limits.EVENTS:,}. {limits.ADVICE}"
+                f"Cannot read a log from a {type(frame).__name__}. Give a file's name, "
+                "or a pandas or polars DataFrame (collect a lazy one first)."
             )
-    for clock in clocks:
-        builder.correct_dates(clock)
-    return builder.build(files.name, ", ".join(formats), progress, path=files.path)
+        require("pyarrow", "Data frames")
+        from spa_core.logs.formats.frame import frame_batches
+
+        source = Source("the data frame")
+        source.sampled = self.options.sample_users or 1.0
+        source.progress = partial(self.progress, "Reading the data frame")
+        batches = self.sampler.sample(frame_batches(source, frame, self.options), source)
+        return build_log(source, batches, "frame", self.options, progress=self.progress)
+
+    def folder(self, folder: Path) -> Log:
+        def open_file(member: str, advance: Progress, report: ReadNotes) -> Any:
+            return open_source(folder / member, self.options, advance, report)
+
+        members, passed_over = folder_files(folder)
+        return self.files(_Files(folder.resolve().name, folder, members, open_file, passed_over))
+
+    def archive(self, source: Source) -> Log:
+        assert source.archive
+        sizes = {member: source.archive.getinfo(member).file_size for member in source.members}
+        limits.check_bytes(source.name, sum(sizes.values()), sampled=source.sampled)
+        note = f"Read the archive's {counted(len(sizes), 'file')} as one log, like a folder."
+
+        def open_file(member: str, advance: Progress, report: ReadNotes) -> Any:
+            source.report, report.tables = report, source.report.tables
+            report.remark(
+                note if source.is_named_member else f"{note} --table chooses one of them."
+            )
+            return open_member(source, member, self.options, advance)
+
+        files = _Files(Path(source.name).name, source.path, sizes, open_file)
+        if source.is_named_member:  # --table has chosen this archive, and can choose nothing in it
+            return self._replace(options=replace(self.options, table=None)).files(files)
+        try:
+            return self.files(files)
+        except InputError as error:
+            advice = "To read one file of the archive, name it with --table"
+            raise SeveralTables(f"{error} {advice}: {listed(list(sizes))}.", list(sizes)) from None
+
+    def files(self, files: _Files, commands: bool = False) -> Log:
+        options, report = self.options, ReadNotes()
+        for path in files.passed_over:
+            report.tally("Passed over {} that cannot be a user's log", "name", str(path))
+        builder = LogBuilder(Encoder(options, commands=commands), report)
+        users, reading = _users(files.members), labelled(self.progress, f"Reading {files.name}")
+        formats: dict[str, None] = {}
+        clock: TimeReader | None = None
+        done, size = 0, max(sum(files.members.values()), 1)
+        for index, (member, user) in enumerate(users.items()):
+            with files.open(member, share_of(reading, index, 1, len(users)), report) as opened:
+                found = _format(opened, options)
+                if found.commands and not commands:
+                    return self.files(files, commands=True)
+                if commands and found is text.TEXT:  # among histories, this is one without stamps
+                    found = shell.BASH
+                opened.partition = _partition(member) if found is parquet.PARQUET else {}
+                part = _PARQUET_PART if found is parquet.PARQUET else _PART
+                is_part = opened.partition or part.fullmatch(PurePosixPath(member).name)
+                clock = TimeReader(opened, options.date_order, like=clock)
+                batches = (
+                    each if is_part or each.user else replace(each, user=user)
+                    for each in found.read(opened, options)
+                )
+                before = len(builder)
+                builder.add_file(self.sampler.sample(batches, opened), opened, clock)
+            if len(builder) > before:
+                formats[found.name] = None
+            elif not (is_part or builder.is_partial or options.sample_users):
+                report.tally("Found no events in {}", "file", opened.name)
+            if builder.is_partial:
+                break
+            done += files.members[member]
+            if is_part:
+                limits.check_events(files.name, len(builder), done / size)
+        if clock:
+            builder.correct_dates(clock)
+        return builder.build(files.name, ", ".join(formats), self.progress, path=files.path)
 
 
-def _part_of(progress: Progress, doing: str, index: int, count: int) -> Progress:
-    return lambda _, share: progress(doing, (index + (share or 0)) / count)
+def _format(source: Source, options: ReadOptions) -> Format:
+    found = choose_format(source, options)
+    has_tables = found in (workbook.WORKBOOK, sqlite.SQLITE) or source.is_named_member
+    if options.table is not None and not has_tables:
+        raise source.error("it has no sheets, tables or files to choose from. Leave out --table.")
+    return found
 
 
 def _partition(member: str) -> dict[str, str]:

@@ -14,10 +14,10 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 from tempfile import mkstemp
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
+from platformdirs import user_data_path
 
 from spa_core.errors import InputError
 from spa_core.logs import limits
@@ -74,9 +74,7 @@ class Recorder:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def _open(self) -> None:
@@ -95,16 +93,15 @@ class Recorder:
             _lock(descriptor, self.path, held)
             start = os.read(descriptor, 4096)
             # A header that was itself cut short is completed by the next record.
-            if not _HEADER.startswith(start) and _version(start.decode(errors="replace")) != str(
-                VERSION
-            ):
+            is_new = _HEADER.startswith(start)
+            if not is_new and _version(start.decode(errors="replace")) != str(VERSION):
                 raise InputError(
                     f"{self.path} is not a recording that this version can continue, and is left "
                     "as it is. Record to a new file."
                 )
             self._held = held.pop_all()
         self._descriptor = descriptor
-        self._missing_header = _HEADER[len(start) :] if _HEADER.startswith(start) else b""
+        self._missing_header = _HEADER[len(start) :] if is_new else b""
 
     def _append(self, record: dict[str, object]) -> None:
         if self._descriptor is None and self.path and self.path.exists():
@@ -117,7 +114,7 @@ class Recorder:
             torn = os.read(self._descriptor, 1) != b"\n"
         except OSError as error:
             raise self._failure(error) from None
-        lead = self._missing_header or b"\n" * torn
+        lead = self._missing_header or (b"\n" if torn else b"")
         data = lead + json.dumps(record, allow_nan=False).encode() + b"\n"
         try:
             while data:
@@ -154,8 +151,6 @@ def ends_with_new_session(path: Path) -> bool:
 
 def recordings_folder() -> Path:
     """Where recordings are kept unless the user names a file."""
-    from platformdirs import user_data_path
-
     return user_data_path("spa-tui", appauthor=False) / "recordings"
 
 
@@ -195,11 +190,10 @@ def _version(start: str) -> str | None:
 
 
 def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
-    if (version := _version(source.head)) != str(VERSION):
-        newer = f"it is a recording of version {version}. Upgrade spa-tui to read it."
-        raise source.error(
-            "it is not a recording. Leave out --format." if version is None else newer
-        )
+    if (version := _version(source.head)) is None:
+        raise source.error("it is not a recording. Leave out --format.")
+    if version != str(VERSION):
+        raise source.error(f"it is a recording of version {version}. Upgrade spa-tui to read it.")
     # An undo may reach back any distance, so nothing is final until the file ends or rests.
     events: list[tuple[str, int, str, str, float]] = []
     standing: list[bool] = []  # True for an action, False for a new session

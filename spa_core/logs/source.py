@@ -8,27 +8,22 @@ import re
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
+from zipfile import ZipFile
 
 from spa_core import databases
 from spa_core.errors import InputError
 from spa_core.logs import limits
-from spa_core.logs.archives import (
-    ZIP,
-    logs_among,
-    readable,
-    unpacked_name,
-)
+from spa_core.logs.archives import ZIP, logs_among, readable, unpacked_name
 from spa_core.text import counted
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
-    from zipfile import ZipFile
 
 WINDOWS_1252 = "spa-tui.windows-1252"
 """The codec error handler that reads undecodable bytes as Excel and old Unix meant them."""
@@ -112,8 +107,7 @@ class Source:
     def __init__(
         self,
         name: str,
-        chunks: Iterator[bytes],
-        *,
+        chunks: Iterable[bytes] = (),
         path: Path | None = None,
         encoding: str | None = None,
         report: ReadNotes | None = None,
@@ -141,10 +135,11 @@ class Source:
         self.progress: Callable[[float | None], None] = lambda share: None
         self.share: Callable[[], float | None] = lambda: None
         """How much of the file has been read."""
-        self.head_bytes = next(chunks, b"")
+        self._rest = iter(chunks)
+        self.head_bytes = next(self._rest, b"")
         # A crash can leave NULs at the start of a history, and no encoding starts with four.
         padded = self.head_bytes.startswith(bytes(4))
-        while padded and not self.head_bytes.strip(b"\0") and (more := next(chunks, b"")):
+        while padded and not self.head_bytes.strip(b"\0") and (more := next(self._rest, b"")):
             self.head_bytes = bytes(4) + more
         text_start = self.head_bytes.lstrip(b"\0") if padded else self.head_bytes
         # Binary files often start with a small number, which would pass for UTF-16.
@@ -152,7 +147,6 @@ class Source:
         self.encoding = encoding or json.detect_encoding(text_start)
         self.errors = WINDOWS_1252
         """The codec error handler for `texts` and `blocks`."""
-        self._rest = chunks
 
     @cached_property
     def head(self) -> str:
@@ -196,12 +190,10 @@ class Source:
         return database
 
     @cached_property
-    def archive(self) -> "ZipFile | None":
+    def archive(self) -> ZipFile | None:
         """The content as a zip archive, if it is one."""
         if not self.head_bytes.startswith(ZIP):
             return None
-        from zipfile import ZipFile
-
         with readable(self.name, "zip"):
             try:
                 return self.cleanup.enter_context(ZipFile(self.on_disk))
@@ -223,9 +215,10 @@ class Source:
         for spell in (str, str.casefold, lambda name: PurePosixPath(name).name.casefold()):
             if len(found := [each for each in names if spell(each) == spell(wanted.strip())]) == 1:
                 return found[0]
+        shown = [*names[:40], "..."] if len(names) > 40 else names
         raise SeveralTables(
             f"{self.name}: --table: no single {noun} is named {wanted!r}. "
-            f"The {noun}s are: {', '.join(names[:40])}{', ...' * (len(names) > 40)}.",
+            f"The {noun}s are: {', '.join(shown)}.",
             names,
         )
 
@@ -289,9 +282,8 @@ class Source:
             if len(unfinished) + (text.find("\n") if end else len(text)) > limits.LINE_CHARACTERS:
                 limit = f"{limits.LINE_CHARACTERS:,} characters"
                 raise self.error(f"the line is longer than the limit of {limit}.", line)
-            whole, unfinished = (
-                (unfinished + text[:end], text[end:]) if end else ("", unfinished + text)
-            )
+            whole = unfinished + text[:end] if end else ""
+            unfinished = text[end:] if end else unfinished + text
             yield self._checked(Block(whole, line, self.followed and not text + unfinished), raw)
             line += whole.count("\n")
             if limits.passed(line, most := int(limits.LINES / self.sampled), self.share()):

@@ -101,7 +101,7 @@ def _seconds(values: NDArray[np.float64], scale: _Scale) -> NDArray[np.float64]:
         return np.round(np.where(abs(size - 3e6) < 1e6, values - _JULIAN_1970, np.nan) * 86400, 3)
     if scale is _Scale.DIGITS:
         texts = [f"{value:.15g}" for value in values]
-        texts = [(text * bool(_DATE_DIGITS.fullmatch(text))).ljust(14, "0") for text in texts]
+        texts = [(text if _DATE_DIGITS.fullmatch(text) else "").ljust(14, "0") for text in texts]
         match = _match_shape("0" * 14)
         assert match
         return _read_dates(match, texts)[0]
@@ -125,9 +125,8 @@ def _by_shape(texts: Sequence[str]) -> list[tuple[str, slice | NDArray[np.intp],
         return []
     joined = "\n".join(texts).translate(_TO_SHAPE)
     first = texts[0].translate(_TO_SHAPE)
-    if len(joined) + 1 == (len(first) + 1) * len(texts) and joined == "\n".join(
-        [first] * len(texts)
-    ):
+    may_be_alike = len(joined) + 1 == (len(first) + 1) * len(texts)
+    if may_be_alike and joined == "\n".join([first] * len(texts)):
         return [(first.lower(), slice(None), texts)]
     each = joined.split("\n")
     if len(each) != len(texts):
@@ -281,10 +280,10 @@ class TimeReader:
             telling = np.flatnonzero(np.isnan(month_first) != np.isnan(day_first))
             if len(telling):
                 self._order = "dmy" if np.isnan(month_first[telling[0]]) else "mdy"
-        seconds = day_first if self._order == "dmy" else month_first
-        self._check(
-            texts, lines, expected, seconds, month_first if self._order == "dmy" else day_first
+        seconds, other = (
+            (day_first, month_first) if self._order == "dmy" else (month_first, day_first)
         )
+        self._check(texts, lines, expected, seconds, other)
         doubtful = np.flatnonzero(np.abs(day_first - seconds) > 0)
         if self._order or not len(doubtful):
             return Times(seconds)

@@ -1,4 +1,4 @@
-"""Whose an event is when its user is blank. Such events never form one more person."""
+"""Finding the user of events whose user cell is blank, so that they do not count as one user."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,12 +9,8 @@ from numpy.typing import NDArray
 from spa_core.logs.log import changes
 from spa_core.vocabulary import Vocabulary
 
-NO_USER = frozenset(
-    [
-        *["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "Null", "None"],
-        *["\\N", "-", "undefined", "(not set)", "(null)"],
-    ]
-)
+NO_USER = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "Null", "None"}
+NO_USER |= {"\\N", "-", "undefined", "(not set)", "(null)"}
 """How files spell a blank. Case matters, since Na and Nan are names."""
 NOBODY = -1
 IDENTITY = ("user", "session", "device")
@@ -82,6 +78,5 @@ def _name_after(
     """Make a user of each device or session that still has blank rows."""
     rows = known & (user == NOBODY)
     distinct, inverse = np.unique(codes[rows], return_inverse=True)
-    user[rows] = users.encode([f"{noun} {labels.names[code]}" for code in distinct.tolist()])[
-        inverse
-    ]
+    new_users = users.encode([f"{noun} {labels.names[code]}" for code in distinct.tolist()])
+    user[rows] = new_users[inverse]

@@ -27,16 +27,16 @@ _ACTION_LISTS = (
     "history.action",
 )
 _ITEM_LISTS = "sequences", "postings.item"  # those of CPT+
-_FIRST_ITEM = 2
+_FIRST_ITEM = 2  # the item that stands for action 0
 _STATE_LISTS = "sessions.states", "history.state"
 _BY_ACTION = "recency", "levels", "uses.crf", "uses.root", "uses.age"
-_TIME_SLOTS = 24 + 7  # AccessRank has so many for all actions, and then for each
+_TIME_SLOTS = 24 + 7  # AccessRank's hours and weekdays: one row for all actions, then one each
 _TREE_ROOTS = {"contexts": START + 1, "phrases": 1, "premises": 2}
 _BY_EVENT = "history", "history.action", "history.state", "history.session", "history.learned"
 
 
 def new_numbers(is_kept: Array) -> Array:
-    """By old number: the new one. It means nothing for a name that is not kept."""
+    """The new number of each name, indexed by its old one. Only those of kept names are valid."""
     numbers: Array = np.maximum(is_kept.cumsum() - 1, 0)
     return numbers
 
@@ -52,7 +52,7 @@ def kept_names(names: Names, actions: Array, states: Array, columns: Array) -> N
 
 
 def without_actions(saved: Saved, forgotten: Array) -> Saved:
-    """The same without what it learned of these actions, which no session may hold."""
+    """A copy without what was learned of the `forgotten` actions. No session may hold one."""
     arrays = dict(saved.arrays)
     arrays["recency"] = arrays["recency"].copy()
     arrays["recency"][forgotten] = 0
@@ -60,7 +60,7 @@ def without_actions(saved: Saved, forgotten: Array) -> Saved:
         if f"{name}.action" in arrays:
             tree = load_tree(saved, name, roots)
             stays = np.append(np.ones(roots, bool), ~np.isin(tree.action, forgotten))
-            own = stays[roots:]
+            own = stays[roots:]  # a view, so a node goes when its parent does
             for level in tree.levels():
                 own[level] &= stays[tree.parent[level]]
             arrays |= saved_tree(name, new_numbers(stays)[tree.parent[own]], tree.action[own])
@@ -103,7 +103,7 @@ def _sequences_without(arrays: dict[str, Array], items: Array) -> dict[str, Arra
 
 
 def without_unused_names(saved: Saved) -> Saved:
-    """The same with only the learned actions, and the actions and states that it refers to."""
+    """A copy that names only the learned actions, and the actions and states that it refers to."""
     actions, states = saved.arrays["recency"] > 0, np.zeros(len(saved.state_names), bool)
     _translated(saved, _marking(actions), _marking(states))
     arrays = _translated(saved, new_numbers(actions).take, new_numbers(states).take)
@@ -138,7 +138,8 @@ def _translated(
         numbers[numbers >= 0] = actions(numbers[numbers >= 0])
     for name in arrays.keys() & _ITEM_LISTS:
         items = arrays[name] = arrays[name].astype(np.int64)
-        own = items[is_action := abs(items) >= _FIRST_ITEM]
+        is_action = abs(items) >= _FIRST_ITEM
+        own = items[is_action]
         items[is_action] = np.sign(own) * (actions(abs(own) - _FIRST_ITEM) + _FIRST_ITEM)
     for name in arrays.keys() & _STATE_LISTS:
         arrays[name] = states(arrays[name])

@@ -12,7 +12,7 @@ import numpy as np
 
 from spa_core.compiler import Array, Program, kernel
 from spa_core.predictors import compacting
-from spa_core.predictors.completion import BY_CANDIDATES, BY_COUNTS, Completion, Typing
+from spa_core.predictors.completion import BY_CANDIDATES, BY_COUNTS, Completion, CompletionMemory
 from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Contexts, Names, Row, pack_event
 from spa_core.predictors.inside import Bars, ContextRow, Inside
 from spa_core.predictors.keystrokes import TypingKernels
@@ -58,6 +58,8 @@ _SIGNALS = [
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGALRM")
     if hasattr(signal, name)
 ]
+RunMethod = Callable[[Array, Names, Array, Array], None]
+"""A model's `run` or `run_typed`."""
 
 
 @kernel
@@ -137,6 +139,8 @@ class Algorithm:
     """For an algorithm that saves the sequences themselves: the events to learn after `load`."""
     completion: Completion | None = None
     """How it continues what is typed, if not with its best-ranked match."""
+    composer: Program | None = None
+    """The composer's program, if its models put new command lines together."""
     program: Program = field(init=False)
     """The loop over events, with this algorithm's kernels in it."""
 
@@ -156,7 +160,7 @@ class Algorithm:
         kernels, address = TypingKernels.of(completion), f"{self.module}:ALGORITHM.typing"
 
         def memory() -> TypingMemory:
-            return TypingMemory(*Memory.new(self, self.example()), completion.new_typing())
+            return TypingMemory(*Memory.new(self, self.example()), completion.new_memory())
 
         def run_example() -> tuple[Any, ...]:
             return memory(), NO_EVENTS, Contexts().ids, 0, np.zeros(0, TYPED_OUTCOME), NO_LISTS
@@ -201,7 +205,7 @@ class TypingMemory(NamedTuple):
     model: Any
     sessions: Pool
     candidates: Candidates
-    typing: Typing
+    typing: CompletionMemory
 
 
 def _loop(
@@ -285,41 +289,49 @@ class CompiledModel(Model):
 
     def __init__(self, algorithm: Algorithm, memory: Memory) -> None:
         self.algorithm = algorithm
-        self._typing: tuple[Completion, Typing] | None = None
+        self._typing: tuple[Completion, CompletionMemory] | None = None
         self._is_interpreted = False
         self._hold(memory)
 
     def _hold(self, memory: Memory) -> None:
         self._steps: dict[int, _Step] = {}  # by depth
-        self._play: Callable[..., int] | None = None  # the compiled loop, bound to the memory
+        self._bound: tuple[Any, Callable[..., int]] | None = None  # a memory, and its compiled loop
         self._regions: list[Region] | None = None
         self.memory = memory
 
     def run(
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
     ) -> None:
-        is_typed = outcomes.dtype == TYPED_OUTCOME
-        program = self.algorithm.typing.run if is_typed else self.algorithm.program
-        done, first_scored = 0, len(events) - len(outcomes)
+        self._run_loop(self.algorithm.program, lambda: self.memory, events, names, outcomes, lists)
+
+    def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
+        program = self.algorithm.typing.run
+        self._run_loop(program, lambda: self._typing_memory(names), events, names, outcomes, lists)
+
+    def _run_loop(
+        self,
+        program: Program,
+        current_memory: Callable[[], Any],
+        events: Array,
+        names: Names,
+        outcomes: Array,
+        lists: Array,
+    ) -> None:
+        """Take the events through a loop, and enlarge its memory whenever a pool runs short."""
+        done, first_scored, contexts = 0, len(events) - len(outcomes), names.contexts.ids
         while done < len(events):
-            memory = self._typing_memory(names) if is_typed else self.memory
+            memory, stop = current_memory(), len(events)
             if program.is_native and not self._is_interpreted:
-                stop = len(events)
-                play = program.bind_first(memory) if is_typed else self._bound_loop()
-                done = play(events, names.contexts.ids, done, outcomes, lists)
+                if self._bound is None or self._bound[0] is not memory:
+                    self._bound = memory, program.bind_first(memory)
+                done = self._bound[1](events, contexts, done, outcomes, lists)
             else:
-                stop = min(done + _INTERPRETED_AT_ONCE, len(events))
+                stop = min(done + _INTERPRETED_AT_ONCE, stop)
                 scored = outcomes[: max(stop - first_scored, 0)]
-                call = program.entry if self._is_interpreted else program
-                with signals_deferred():
-                    done = call(memory, events[:stop], names.contexts.ids, done, scored, lists)
+                play = uninterrupted(program, self._is_interpreted)
+                done = play(memory, events[:stop], contexts, done, scored, lists)
             if done < stop:
                 self._enlarge(len(events) - done)
-
-    def _bound_loop(self) -> Callable[..., int]:
-        if self._play is None:
-            self._play = self.algorithm.program.bind_first(self.memory)
-        return self._play
 
     def _enlarge(self, coming: int = 0) -> None:
         self._hold(enlarged(self.memory, self.grows_sparingly, coming))
@@ -330,7 +342,7 @@ class CompiledModel(Model):
         """Its memory, with the text of every action in `names`."""
         completion = self.algorithm.typing.completion
         if self._typing is None or self._typing[0] is not completion:
-            self._typing = completion, completion.new_typing(self.inherited)
+            self._typing = completion, completion.new_memory(self.inherited)
         typing = self._typing[1]
         if new := names.actions.names[typing.lines.actions.fill["used"] :]:
             with signals_deferred():
@@ -338,30 +350,26 @@ class CompiledModel(Model):
                 self._typing = completion, typing
         return TypingMemory(*self.memory, typing)
 
-    def complete(self, question: Array, names: Names, typed: str) -> str | None:
-        event = question.item()
+    def complete(self, coming: Array, names: Names, typed: str) -> str | None:
+        event = coming.item()
         _, _, _, _, slot, _, opens, _ = event
         self.step(event, names)
-        arguments = code_points(typed).copy(), 0 if opens else slot + _BLANK
+        text, place = code_points(typed).copy(), 0 if opens else slot + _BLANK
         program = self.algorithm.typing.complete
         while True:
             memory = self._typing_memory(names)
             lines, status, _ = memory.typing
             if status["clock"] < 0 and lines.text.fill["used"] > _WORTH_COMPILING:
                 program.compile()
-            if program.is_native and not self._is_interpreted:
-                found = program(memory, *arguments)
-            else:
-                with signals_deferred():
-                    found = (program.entry if self._is_interpreted else program)(memory, *arguments)
+            found = uninterrupted(program, self._is_interpreted)(memory, text, place)
             if found != _SHORT_OF_ROOM:
                 return None if found == NOTHING else names.actions.names[found]
             self._enlarge()
 
     def starting_with(
-        self, question: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int
     ) -> list[Prediction]:
-        self.run(question, names, np.zeros(1, OUTCOME))
+        self.run(coming, names, np.zeros(1, OUTCOME))
         model, _, candidates = self.memory
         scores = np.zeros(len(names.actions))
         if self.algorithm.rank is not _all_listed:
@@ -384,10 +392,12 @@ class CompiledModel(Model):
         while True:
             bound, ids = self._steps.get(depth), names.contexts.ids
             if bound is None or bound.contexts is not ids:
-                if self._is_interpreted or not self.algorithm.program.is_native:
-                    return super().step(event, names, depth)
-                events, lists = np.zeros(1, EVENT), np.zeros((1, depth), LISTED)
+                events, lists = np.array([event], EVENT), np.zeros((1, depth), LISTED)
                 outcomes = np.zeros(min(depth, 1), OUTCOME)
+                if self._is_interpreted or not self.algorithm.program.is_native:
+                    # A subclass adds to both `step` and `run`, and must not see the event twice.
+                    CompiledModel.run(self, events, names, outcomes, lists)
+                    return list(lists[0].tolist())
                 call = self.algorithm.program.bind(self.memory, events, ids, 0, outcomes, lists)
                 buffers = (each.reshape(-1).view(np.uint8).data for each in (events, lists))
                 bound = self._steps[depth] = _Step(call, next(buffers), ids, next(buffers))
@@ -462,7 +472,9 @@ class CompiledModel(Model):
         keeps_states = "states" in (self.algorithm.session.names or ())
         are_all_learned = self.last_seen(np.arange(len(names.actions))).all()
         if are_all_learned and not (len(actions) or keeps_states):
-            return self, Names().with_actions_of(names)
+            kept = Names()
+            kept.actions = names.actions
+            return self, kept
         for slot in range(slots if len(actions) else 0):
             if np.isin(self.recent_actions(slot), actions).any():
                 self.end_session(slot)
@@ -508,28 +520,35 @@ class CompiledModel(Model):
         terms = self.algorithm.evidence(model, candidates, action)
         return [term._replace(share=float(term.share / total)) for term in terms]
 
-    def inside(self, question: Array, names: Names, also: Iterable[str] = ()) -> Inside:
-        self.run(question, names, np.zeros(1, OUTCOME))
+    def inside(self, coming: Array, names: Names, also: Iterable[str] = ()) -> Inside:
+        self.run(coming, names, np.zeros(1, OUTCOME))
         model, _, candidates = self.memory
-        (session,) = self._sessions([int(question["session"][0])])
-        wording = self.wording(question, names, also)._replace(session=session)
+        (session,) = self._sessions([int(coming["session"][0])])
+        wording = self.wording(coming, names, also)._replace(session=session)
         return self.algorithm.inside(model, candidates, wording)
 
     def inside_again(
-        self, question: Array, names: Names, also: Iterable[str] = ()
+        self, coming: Array, names: Names, also: Iterable[str] = ()
     ) -> Callable[[], Inside]:
-        slot = int(question["session"][0])
+        slot = int(coming["session"][0])
         then, place = self._sessions([slot]), slice(slot + _BLANK, slot + _BLANK + 1)
 
         def again() -> Inside:
             now = self._sessions([slot])
             self.memory.sessions.items[place] = then
             try:
-                return self.inside(question, names, also)
+                return self.inside(coming, names, also)
             finally:
                 self.memory.sessions.items[place] = now
 
         return again
+
+
+def uninterrupted(program: Program, is_interpreted: bool) -> Callable[..., int]:
+    """The program as a function that Ctrl-C cannot stop half way. It may be kept interpreted."""
+    if program.is_native and not is_interpreted:
+        return program
+    return signals_deferred()(program.entry if is_interpreted else program.__call__)
 
 
 @contextmanager

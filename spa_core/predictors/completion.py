@@ -42,7 +42,7 @@ _UNSETTLED = -2
 _ROW_STEPS_PER_SCORE = 4  # followers that can be checked in the time that scoring one action takes
 
 
-class Typing(NamedTuple):
+class CompletionMemory(NamedTuple):
     """What completing needs besides the model. It is made on first need, and never saved."""
 
     lines: Lines
@@ -56,12 +56,12 @@ def _nothing_own() -> Any:
 
 
 @kernel
-def _nothing_to_note(model: Any, typing: Typing, action: int) -> None:
+def _nothing_to_note(model: Any, typing: CompletionMemory, action: int) -> None:
     pass
 
 
 @kernel
-def _nothing_to_finish(model: Any, typing: Typing) -> bool:
+def _nothing_to_finish(model: Any, typing: CompletionMemory) -> bool:
     return True
 
 
@@ -69,40 +69,40 @@ def _nothing_to_finish(model: Any, typing: Typing) -> bool:
 class Completion:
     """The kernels by which an algorithm continues what is typed. They change nothing it saves."""
 
-    complete: Callable[[Any, Record, Candidates, Typing], int]
+    complete: Callable[[Any, Record, Candidates, CompletionMemory], int]
     """Given a model, a session and the candidates of `propose`: a match, or NOTHING.
 
     It sets `status["holds"]` if it would suggest the same for as long as the typing agrees with it.
     It is then not asked again until that ends.
     """
     new: Callable[[], Any] = _nothing_own
-    """Makes `Typing.own`."""
-    note: Callable[[Any, Typing, int], None] = _nothing_to_note
+    """Makes `CompletionMemory.own`."""
+    note: Callable[[Any, CompletionMemory, int], None] = _nothing_to_note
     """Called before completing, once for each action learned since the last time, in any order."""
-    finish: Callable[[Any, Typing], bool] = _nothing_to_finish
+    finish: Callable[[Any, CompletionMemory], bool] = _nothing_to_finish
     """Called after the notes. If its own pools run short it returns False, and is called again."""
 
-    def new_typing(self, inherited: int = 0) -> Typing:
+    def new_memory(self, inherited: int = 0) -> CompletionMemory:
         """For a model that can suggest its first `inherited` actions without learning them."""
         status = record(_STATUS, clock=-1, latest=NOTHING, inherited=inherited)
-        return Typing(new_lines(), status, self.new())
+        return CompletionMemory(new_lines(), status, self.new())
 
 
 @kernel
-def is_match(typing: Typing, action: int) -> bool:
+def is_match(typing: CompletionMemory, action: int) -> bool:
     """Whether a known action continues what is typed."""
     node = int(typing.status["node"])
     return node != NO_NODE and is_under(typing.lines, action, node)
 
 
 @kernel
-def newest_match(typing: Typing) -> int:
+def newest_match(typing: CompletionMemory) -> int:
     """The match that was learned last, or NOTHING."""
     return int(typing.lines.nodes.items[typing.status["node"]]["newest"])
 
 
 @kernel
-def match_count(typing: Typing) -> int:
+def match_count(typing: CompletionMemory) -> int:
     """How many known actions continue what is typed."""
     return int(typing.lines.nodes.items[typing.status["node"]]["matches"])
 
@@ -116,7 +116,7 @@ def outranks(lines: Lines, action: int, score: float, best: int, best_score: flo
 
 
 @kernel
-def best_listed(candidates: Candidates, typing: Typing) -> int:
+def best_listed(candidates: Candidates, typing: CompletionMemory) -> int:
     """The best candidate that is a match, the most recent among equals; or NOTHING."""
     best, best_score = NOTHING, 0.0
     for place in range(candidates.status["size"]):
@@ -128,7 +128,9 @@ def best_listed(candidates: Candidates, typing: Typing) -> int:
 
 
 @kernel
-def _complete_listed(model: Any, session: Record, candidates: Candidates, typing: Typing) -> int:
+def _complete_listed(
+    model: Any, session: Record, candidates: Candidates, typing: CompletionMemory
+) -> int:
     typing.status["holds"] = 1
     best = best_listed(candidates, typing) if match_count(typing) > 1 else NOTHING
     return newest_match(typing) if best == NOTHING else best
@@ -144,7 +146,7 @@ def _overall_count(counts: Counts, action: int) -> float:
 
 
 @kernel
-def _note_commonest(model: Any, typing: Typing, action: int) -> None:
+def _note_commonest(model: Any, typing: CompletionMemory, action: int) -> None:
     """Keep each node's commonest match, so that the row of all actions need never be read."""
     counts, lines = model[0], typing.lines
     count, node = _overall_count(counts, action), lines.actions.items[action]["node"]
@@ -169,7 +171,7 @@ def _weighted_count(counts: Counts, candidates: Candidates, action: int) -> floa
 
 
 @kernel
-def _best_of_matches(counts: Counts, candidates: Candidates, typing: Typing) -> int:
+def _best_of_matches(counts: Counts, candidates: Candidates, typing: CompletionMemory) -> int:
     """Score every match."""
     lines, top = typing.lines, int(typing.status["node"])
     best, best_score, node = NOTHING, 0.0, top
@@ -185,7 +187,7 @@ def _best_of_matches(counts: Counts, candidates: Candidates, typing: Typing) -> 
 
 
 @kernel
-def _best_of_rows(counts: Counts, candidates: Candidates, typing: Typing) -> int:
+def _best_of_rows(counts: Counts, candidates: Candidates, typing: CompletionMemory) -> int:
     """Read the weighted rows from their heads, until no unread follower can be the best match.
 
     It gives up, with _UNSETTLED, once scoring every match would have been quicker.
@@ -219,7 +221,9 @@ def _best_of_rows(counts: Counts, candidates: Candidates, typing: Typing) -> int
 
 
 @kernel
-def _complete_counted(model: Any, session: Record, candidates: Candidates, typing: Typing) -> int:
+def _complete_counted(
+    model: Any, session: Record, candidates: Candidates, typing: CompletionMemory
+) -> int:
     counts, best = model[0], NOTHING
     typing.status["holds"] = 1
     if match_count(typing) > 1:

@@ -1,18 +1,12 @@
 """What the algorithms that weigh the rows of a `Counts` tree have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.compiled import Algorithm
-from spa_core.predictors.inside import (
-    Bars,
-    ContextRow,
-    Figure,
-    Inside,
-    Table,
-)
+from spa_core.predictors.inside import Bars, ContextRow, ContextTable, Inside, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import Candidates
@@ -30,6 +24,7 @@ from spa_core.predictors.structures.counts import (
     load_counts,
     locate,
     longer_context,
+    new_counts,
     path_length,
     save_counts,
     supported,
@@ -38,6 +33,17 @@ from spa_core.predictors.structures.pool import Record
 from spa_core.predictors.structures.ranking import rank_path
 from spa_core.predictors.structures.session import session_layout
 from spa_core.predictors.wording import Wording
+
+
+class CountsModel(NamedTuple):
+    """The model of an algorithm that keeps nothing but what has followed each context."""
+
+    counts: Counts
+
+
+def empty_counts(order: int = 0) -> CountsModel:
+    """A model for contexts of up to `order` actions, which has learned nothing."""
+    return CountsModel(new_counts(order))
 
 
 @kernel
@@ -55,10 +61,6 @@ def _learn(model: Any, session: Record, candidates: Candidates, event: Record) -
 def _advance(model: Any, session: Record, event: Record, context: Array) -> None:
     locate(model.counts, event["action"])
     advance_path(model.counts, session)
-
-
-def _evidence(model: Any, candidates: Candidates, action: int) -> list[Evidence]:
-    return _terms(model.counts, action)
 
 
 def row_evidence(counts: Counts, action: int, source: str, order: int = 0) -> list[Evidence]:
@@ -127,41 +129,51 @@ def escaping_rows(
     return rows[::-1]
 
 
-def size_of(counts: Counts, name: str) -> Figure:
+def size_of(counts: Counts, name: str) -> NamedNumber:
     """How many nodes the tree has, under this name."""
-    return Figure(name, int(counts.nodes.fill["used"]) - START - 1)
+    return NamedNumber(name, int(counts.nodes.fill["used"]) - START - 1)
+
+
+def rows_inside(counts: Counts, rows: list[ContextRow]) -> Inside:
+    """The rows of the path as a table, or as bars if the model has only the empty context."""
+    size = [size_of(counts, "sequences counted")]
+    if counts.status["longest"]:
+        return Inside([ContextTable("contexts by length", rows)], size)
+    return Inside([Bars("counts over all events", rows)], size)
 
 
 def _inside(model: Any, candidates: Candidates, wording: Wording) -> Inside:
     counts, longest = model.counts, int(model.counts.status["longest"])
     rows = path_rows(counts, candidates, wording, range(longest, -1, -1))
-    part = Table("contexts by length", rows) if longest else Bars("counts over all events", rows)
-    return Inside([part], [size_of(counts, "sequences counted")])
+    return rows_inside(counts, rows)
 
 
-def _save(model: Any, sessions: Array) -> dict[str, Array]:
-    return save_counts(model.counts)
-
-
-def _load(empty: Any, sessions: Array, saved: Saved) -> Any:
-    return empty._replace(counts=load_counts(empty.counts, saved, has_paths=True))
-
-
-def counting_algorithm(**own: Any) -> Algorithm:
+def counting_algorithm(
+    save_rest: Callable[[Any, Array], dict[str, Array]] = lambda model, sessions: {},
+    load_rest: Callable[[Any, Array, Saved], Any] = lambda model, sessions, saved: model,
+    has_paths: bool = True,
+    **own: Any,
+) -> Algorithm:
     """An algorithm whose model begins with `counts`, and whose `propose` weighs the path.
 
     By default it counts each action after every context on the path. `own` holds the fields of
-    `Algorithm` that it gives itself.
+    `Algorithm` that it gives itself. `save_rest` and `load_rest` take over once the counts are
+    saved or loaded, and `has_paths` is for `load_counts`.
     """
+
+    def load(empty: Any, sessions: Array, saved: Saved) -> Any:
+        counts = load_counts(empty.counts, saved, has_paths=has_paths)
+        return load_rest(empty._replace(counts=counts), sessions, saved)
+
     usual: dict[str, Any] = {
         "session": session_layout(*PATH_FIELDS),
         "has_room": _has_room,
         "learn": _learn,
         "advance": _advance,
         "rank": rank_path,
-        "evidence": _evidence,
+        "evidence": lambda model, candidates, action: _terms(model.counts, action),
         "inside": _inside,
-        "save": _save,
-        "load": _load,
+        "save": lambda model, sessions: save_counts(model.counts) | save_rest(model, sessions),
+        "load": load,
     }
     return Algorithm(**(usual | own))

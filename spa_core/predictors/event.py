@@ -1,40 +1,20 @@
-"""The event: as readers and programs give it, and numbered, as models take it."""
+"""Events as models take them: with numbers in place of their strings."""
 
 import math
 import struct
 import threading
-import zlib
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
-from typing import NamedTuple
 
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.logs.event import NO_STATE, Event, text_id
 from spa_core.vocabulary import Vocabulary
 
-NO_STATE = ""
 END = "(end)"
 """The outcome that follows a session's last action, for a model that is trained offline."""
 NOTHING = -1
 """In place of an action's number: the end of a list, or an event that has not happened yet."""
-
-
-class Event(NamedTuple):
-    """One thing that a user did."""
-
-    action: str
-    state: str = NO_STATE
-    """Where the user was, such as a screen or a directory. It is known before the action."""
-    time: float = math.nan
-    """Seconds since the epoch, or NaN if unknown."""
-    text: int = 0
-    """The `text_id` of the action before `--words` cut it, or 0 if nothing was cut."""
-    session: str = ""
-    """The terminal, tab or case that it belongs to. Sessions of different users are different."""
-    context: Mapping[str, str] = MappingProxyType({})
-    """Attributes that are known only after the action, such as its exit status, by name."""
-    user: str = ""
 
 
 LEARN, OBSERVE, ASK = range(3)
@@ -59,19 +39,19 @@ Row = tuple[int, int, float, int, int, int, bool, int]
 """The fields of one EVENT."""
 
 
-def text_id(text: str) -> int:
-    """A positive number that is equal for equal texts."""
-    return zlib.crc32(text.encode("utf-8", "surrogatepass")) & 0x7FFFFFFF or 1
-
-
-def question(*, state: int, session: int = 0, opens: bool = False) -> Array:
-    """One EVENT that asks what comes next. It holds all that may be known of a coming event."""
+def coming_event(*, state: int, session: int = 0, opens: bool = False) -> Array:
+    """One EVENT that a model is only asked about. It holds all that may be known beforehand."""
     return np.array([(NOTHING, state, math.nan, 0, session, 0, opens, ASK)], EVENT)
 
 
-def question_for(event: np.void) -> Array:
-    """The `question` that stands before a numbered event."""
-    return question(state=event["state"], session=event["session"], opens=event["opens"])
+def coming_after(event: np.void) -> Array:
+    """The coming event that follows this one, in the same session and state."""
+    return coming_event(state=event["state"], session=event["session"])
+
+
+def coming_for(event: np.void) -> Array:
+    """The `coming_event` for a numbered event."""
+    return coming_event(state=event["state"], session=event["session"], opens=event["opens"])
 
 
 class Contexts:
@@ -97,10 +77,8 @@ class Contexts:
         row = self._take(1)
         self._values[row], self.ids[row] = "", 0
         for column, value in zip(columns, context.values(), strict=True):
-            self._values[row, column], self.ids[row, column] = (
-                value,
-                (value and text_id(value)) or 0,
-            )
+            self._values[row, column] = value
+            self.ids[row, column] = text_id(value) if value else 0
         return row
 
     def extend(self, table: Mapping[str, tuple[Array, Sequence[str]]], events: int) -> int:
@@ -157,11 +135,6 @@ class Names:
         names.novel, names.contexts = self.novel, self.contexts
         return names
 
-    def with_actions_of(self, other: "Names") -> "Names":
-        """These names, which now share the other's actions."""
-        self.actions = other.actions
-        return self
-
     def with_all_but_actions_of(self, other: "Names") -> "Names":
         """These names, which now share the other's states and contexts."""
         self.states, self.contexts = other.states, other.contexts
@@ -211,8 +184,13 @@ def session_starts(events: Array) -> Array:
     return starts
 
 
+def sessions_overlap(events: Array) -> bool:
+    """Whether some session goes on after an event of another."""
+    return bool((np.diff(events["session"]).astype(bool) & ~events["opens"][1:]).any())
+
+
 def whole_sessions(events: Array) -> Array | None:
     """The order that plays numbered events a session at a time; None if they stand so already."""
-    if not (np.diff(events["session"]).astype(bool) & ~events["opens"][1:]).any():
+    if not sessions_overlap(events):
         return None
     return np.argsort(session_starts(events), kind="stable")

@@ -8,7 +8,7 @@ COUNT = ",.0f"
 """The format of a whole number."""
 
 
-class Figure(NamedTuple):
+class NamedNumber(NamedTuple):
     """A named number, such as a weight or the size of a model."""
 
     name: str
@@ -18,7 +18,7 @@ class Figure(NamedTuple):
     """Its value before the last action, where that is being compared."""
 
 
-class Follower(NamedTuple):
+class RowFollower(NamedTuple):
     """An action, with its count or weight after a context."""
 
     action: str
@@ -36,7 +36,7 @@ class ContextRow:
     """Its actions, oldest first."""
     source: str = ""
     """The context in words, if it is more than its actions. They stand in it, joined by " › "."""
-    followers: Sequence[Follower]
+    followers: Sequence[RowFollower]
     """The strongest first. A long row has only its first few, and those that were asked about."""
     total: float
     """The sum over all its followers."""
@@ -44,7 +44,7 @@ class ContextRow:
     """The count that a follower needs to have a say: `min_support`."""
     share: float = 0.0
     """Its part of the prediction."""
-    figures: Sequence[Figure] = ()
+    figures: Sequence[NamedNumber] = ()
     counts: Sequence[int] = ()
     """In a trie: the count of each node on the way to the context."""
     escape: float | None = None
@@ -69,7 +69,7 @@ class Bars(Rows):
     """One row, with a bar for each follower."""
 
 
-class Table(Rows):
+class ContextTable(Rows):
     """A line for each row."""
 
 
@@ -109,7 +109,7 @@ class Inside:
     """What a model consults for one prediction, and figures about the model as a whole."""
 
     parts: Sequence[Part]
-    figures: Sequence[Figure] = ()
+    figures: Sequence[NamedNumber] = ()
     rows_made: int = 0
     """The `number` of the next row that it will make."""
     last_action: str | None = None
@@ -154,7 +154,7 @@ def _compared(old: ContextRow | None, new: ContextRow, action: str) -> ContextRo
     return replace(new, followers=followers, figures=figures)
 
 
-def _differs(each: Follower) -> bool:
+def _differs(each: RowFollower) -> bool:
     return each.before not in (None, each.value)
 
 

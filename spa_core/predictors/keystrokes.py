@@ -1,7 +1,7 @@
 """Entering a line key by key, with a suggestion before every key.
 
 One key takes the whole suggestion if it is right, or its next word if that is right. Otherwise one
-key types a character. `way_through` does this with any function, and `TypingKernels` with kernels.
+key types a character. `way_through` does this with any function, and `key_counter` with a kernel.
 """
 
 import re
@@ -18,11 +18,14 @@ from spa_core.predictors.structures.lines import (
     descend,
     lines_have_room,
     note_use,
+    text_of,
 )
 from spa_core.predictors.structures.pool import Record
 
 _WORD = re.compile(r" *[^ ]+")
 _SPACE = ord(" ")
+COMPOSED = -2
+"""In place of a suggested action: a line that was put together for the occasion."""
 
 
 class Keystroke(NamedTuple):
@@ -72,7 +75,7 @@ def count_keys(line: str, suggest: Callable[[str], str | None]) -> tuple[int, in
 
 
 @kernel
-def _node_after(lines: Lines, node: int, text: Array, start: int, stop: int) -> int:
+def descend_text(lines: Lines, node: int, text: Array, start: int, stop: int) -> int:
     """The node of `text[:stop]`, given that of `text[:start]`."""
     for place in range(start, stop):
         node = descend(lines, node, place, text[place])
@@ -80,7 +83,7 @@ def _node_after(lines: Lines, node: int, text: Array, start: int, stop: int) -> 
 
 
 @kernel
-def _agreement(shown: Array, line: Array, typed: int) -> int:
+def agreement(shown: Array, line: Array, typed: int) -> int:
     """The length of their common beginning, which is at least what is typed."""
     place, stop = typed, min(len(shown), len(line))
     while place < stop and shown[place] == line[place]:
@@ -89,16 +92,61 @@ def _agreement(shown: Array, line: Array, typed: int) -> int:
 
 
 @kernel
-def _after_word(shown: Array, typed: int, agreed: int) -> int:
-    """Where the suggestion's next word ends, if that is within what is `agreed`; otherwise 0."""
-    place = typed
-    while place < agreed and shown[place] == _SPACE:
+def word_end(text: Array, start: int, stop: int) -> int:
+    """Where the next word ends, with the spaces before it; `start` if there is none."""
+    place = start
+    while place < stop and text[place] == _SPACE:
         place += 1
-    if place >= agreed:
-        return 0
-    while place < agreed and shown[place] != _SPACE:
+    if place == stop:
+        return start
+    while place < stop and text[place] != _SPACE:
         place += 1
-    return place if place == len(shown) or shown[place] == _SPACE else 0
+    return place
+
+
+@kernel
+def text_or_empty(lines: Lines, action: int) -> Array:
+    """An action's code points, or none for NOTHING."""
+    return lines.text.items[:0] if action == NOTHING else text_of(lines, action)
+
+
+def key_counter(
+    suggest: Callable[[Any, int, int], tuple[int, Array, bool]],
+) -> Callable[[Any, Lines, Array, Record], None]:
+    """A kernel that enters a line, given as code points, and fills in its KEYS.
+
+    Its first argument goes to the kernel `suggest`, with the number of typed characters and their
+    node. That returns an action, COMPOSED or NOTHING; the suggestion's text; and whether it *holds*
+    (see `Completion.complete`).
+    """
+
+    @kernel
+    def count(suggester: Any, lines: Lines, line: Array, keys: Record) -> None:
+        keys["keys"] = keys["shown"] = keys["taken"] = 0
+        keys["characters"] = len(line)
+        suggested, shown, node = NOTHING, line[:0], TOP
+        typed = walked = agreed = 0
+        holds = has_words = False
+        while typed < len(line):
+            still_matches = typed <= agreed and typed < len(shown)
+            if not (holds and (suggested == NOTHING or still_matches)):
+                node = descend_text(lines, node, line, walked, typed)
+                walked, earlier = typed, suggested
+                suggested, shown, holds = suggest(suggester, typed, node)
+                if suggested != earlier or suggested == COMPOSED:
+                    agreed, has_words = agreement(shown, line, typed), True
+            keys["keys"] += 1
+            keys["shown"] += int(suggested != NOTHING)
+            if agreed == len(line) and agreed == len(shown):
+                keys["taken"] += 1
+                break
+            # Once a word is wrong, so is the rest of it: a long one is read only once.
+            end = word_end(shown, typed, min(agreed + 1, len(shown))) if has_words else typed
+            has_words = typed < end and end <= agreed
+            keys["taken"] += int(has_words)
+            typed = end if has_words else typed + 1
+
+    return count
 
 
 class TypingKernels(NamedTuple):
@@ -126,7 +174,7 @@ class TypingKernels(NamedTuple):
             first, stop = int(status["caught_up"]), int(candidates.actions.fill["used"])
             # Mostly one action has been learned since, and the others need not be read.
             is_next = clock == status["clock"] + 1
-            if is_next and latest != NOTHING and known[latest]["last_seen"] == clock > 0:
+            if is_next and clock > 0 and latest != NOTHING and known[latest]["last_seen"] == clock:
                 first, stop = latest, latest + 1
             for action in range(first, stop):
                 line, last_seen = lines.actions.items[action], known[action]["last_seen"]
@@ -153,43 +201,23 @@ class TypingKernels(NamedTuple):
             return True
 
         @kernel
+        def suggest_at(suggester: Any, typed: int, node: int) -> tuple[int, Array, bool]:
+            (model, _, candidates, typing), session = suggester
+            typing.status["node"], typing.status["holds"] = node, 0
+            action = complete(model, session, candidates, typing)
+            return action, text_or_empty(typing.lines, action), typing.status["holds"] != 0
+
+        count = key_counter(suggest_at)
+
+        @kernel
         def enter(memory: Any, session: Record, event: Record, outcome: Record) -> None:
-            model, _, candidates, typing = memory
-            outcome["keys"] = outcome["characters"] = outcome["shown"] = outcome["taken"] = 0
-            if event["action"] == NOTHING:
-                return
-            lines, status = typing.lines, typing.status
-            own = lines.actions.items[event["action"]]
-            line = lines.text.items[own["start"] : own["start"] + own["length"]]
-            shown, suggested, node = line[:0], NOTHING, TOP
-            typed = walked = agreed = 0
-            holds = has_words = False
-            while typed < len(line):
-                if not (holds and (suggested == NOTHING or agreed >= typed < len(shown))):
-                    node, walked = _node_after(lines, node, line, walked, typed), typed
-                    status["node"], status["holds"], earlier = node, 0, suggested
-                    suggested = complete(model, session, candidates, typing)
-                    holds = status["holds"] != 0
-                    if suggested != earlier:
-                        other = lines.actions.items[max(suggested, 0)]
-                        length = 0 if suggested == NOTHING else other["length"]
-                        shown = lines.text.items[other["start"] : other["start"] + length]
-                        agreed, has_words = _agreement(shown, line, typed), True
-                outcome["keys"] += 1
-                outcome["shown"] += int(suggested != NOTHING)
-                if agreed == len(line) == len(shown):
-                    outcome["taken"] += 1
-                    break
-                # Once a word is wrong, so is the rest of it: a long one is read only once.
-                word_end = _after_word(shown, typed, agreed) if has_words else 0
-                typed, has_words = max(word_end, typed + 1), word_end > 0
-                outcome["taken"] += int(has_words)
-            outcome["characters"] = len(line)
+            lines = memory.typing.lines
+            count((memory, session), lines, text_or_empty(lines, event["action"]), outcome)
 
         @kernel
         def suggest(memory: Any, session: Record, text: Array) -> int:
             model, _, candidates, typing = memory
-            typing.status["node"] = _node_after(typing.lines, TOP, text, 0, len(text))
+            typing.status["node"] = descend_text(typing.lines, TOP, text, 0, len(text))
             return complete(model, session, candidates, typing)
 
         return cls(prepare, enter, suggest)

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.errors import InputError
-from spa_core.predictors.event import END, EVENT, NO_STATE, Names, text_id
+from spa_core.logs.event import NO_STATE, text_id
+from spa_core.logs.log import Log
+from spa_core.predictors.event import END, EVENT, Names
 from spa_core.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from spa_core.logs.log import Log
 
 Order: TypeAlias = Literal["time", "sessions"]
 """How a user's overlapping sessions play: as the events really came, or a session at a time."""
@@ -30,7 +29,7 @@ class NumberedLog(NamedTuple):
 
 
 def number_log(
-    log: "Log",
+    log: Log,
     known: Names,
     order: Order | Array = "time",
     *,
@@ -85,10 +84,8 @@ def renumbered(
     events: Array, names: Names, known: Names, user_bounds: Array | None = None
 ) -> tuple[Array, Callable[[int], Names]]:
     """A copy of numbered events, with each user's numbers continuing from the `known` ones."""
-    bounds, events = (
-        np.array([0, len(events)]) if user_bounds is None else user_bounds,
-        events.copy(),
-    )
+    bounds = np.array([0, len(events)]) if user_bounds is None else user_bounds
+    events = events.copy()
     actions = _Renumbering(names.actions.names, known.actions)
     states = _Renumbering(names.states.names, known.states)
     actions.apply(events["action"].copy(), bounds, events["action"])
@@ -136,17 +133,18 @@ class _Renumbering:
         self._newcomers: list[Array] = []
 
     def apply(self, codes: Array, bounds: Array, numbers: Array) -> None:
+        """Fill `numbers`. Each user's new values are numbered in the order in which they come."""
         known = np.full(len(self._values), -1, np.int32)
         if self._known:
             known = self._known.look_up(self._values)
         number, first = known.copy(), np.zeros(len(known), np.int32)
-        counting = np.arange(len(self._known) + np.diff(bounds).max(), dtype=np.int32)
+        counting = np.arange(np.diff(bounds).max(), dtype=np.int32)
         for start, stop in pairwise(bounds.tolist()):
             own, positions = codes[start:stop], counting[: stop - start]
             first[own[::-1]] = positions[::-1]  # of repeated indexes, the last assignment stays
             arrivals = own[first[own] == positions]
             newcomers = arrivals[known[arrivals] < 0]
-            number[newcomers] = counting[len(self._known.names) :][: len(newcomers)]
+            number[newcomers] = len(self._known) + counting[: len(newcomers)]
             numbers[start:stop] = number[own]
             self._newcomers.append(newcomers)
 

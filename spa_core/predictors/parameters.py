@@ -2,10 +2,11 @@
 
 import math
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from spa_core.errors import InputError
 
@@ -15,7 +16,11 @@ _SWITCHES = {"false": 0, "off": 0, "no": 0, "true": 1, "on": 1, "yes": 1, "auto"
 
 @dataclass(frozen=True)
 class Parameter:
-    """A number to tune. It is a whole number if its default is an `int`."""
+    """A number to tune. It is a whole number if its default is an `int`.
+
+    >>> Parameter("depth", 3, low=1, high=7, step=2, help="How many actions count.").values()
+    [1, 3, 5, 7]
+    """
 
     name: str
     default: Value
@@ -35,12 +40,6 @@ class Parameter:
         """Whether it takes only whole numbers."""
         return isinstance(self.default, int)
 
-    @property
-    def range_text(self) -> str:
-        """What it takes, in words, such as "a whole number from 1 to 9"."""
-        kind = "a whole number" if self.is_whole else "a number"
-        return f"{kind} from {self.low:g} to {self.high:g}" if self.bounded else kind
-
     def checked(self, value: object, owner: str) -> Value:
         """`value`, which may be text, as a number in range."""
         if isinstance(value, str) and self.is_whole and self.high == 1:
@@ -51,7 +50,9 @@ class Parameter:
             number = math.nan
         in_range = self.low <= number <= self.high if self.bounded else math.isfinite(number)
         if not in_range or (self.is_whole and not number.is_integer()):
-            raise InputError(f"{owner}: {self.name} must be {self.range_text}, not {value!r}.")
+            kind = "a whole number" if self.is_whole else "a number"
+            wanted = f"{kind} from {self.low:g} to {self.high:g}" if self.bounded else kind
+            raise InputError(f"{owner}: {self.name} must be {wanted}, not {value!r}.")
         return int(number) if self.is_whole else number
 
     def stepped(self, value: Value, steps: int) -> Value:
@@ -68,6 +69,80 @@ class Parameter:
         while found[-1] < self.high:
             found.append(self.stepped(found[-1], 1))
         return found
+
+
+class Tunable:
+    """A predictor's kind and parameters, and the ways in which they are written."""
+
+    name: ClassVar[str]
+    """On the command line."""
+    title: ClassVar[str]
+    """On the screen."""
+    parameters: ClassVar[tuple[Parameter, ...]] = ()
+    tuned_first: ClassVar[str] = ""
+    """The setting that gains most from tuning, if that is not its first parameter."""
+
+    def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("spa_core."):  # a user's subclass gets names of its own
+            cls.name, cls.title = address_of(cls), vars(cls).get("title", cls.__name__)
+
+    def __init__(self, /, **params: Value | str) -> None:
+        declared = {parameter.name: parameter for parameter in self.parameters}
+        if unknown := params.keys() - declared.keys():
+            offer = f"It has: {', '.join(declared)}." if declared else "It has none."
+            raise InputError(f"{self.name} has no parameter {min(unknown)!r}. {offer}")
+        self.params: dict[str, Value] = {
+            name: each.checked(params[name], self.name) if name in params else each.default
+            for name, each in declared.items()
+        }
+
+    @classmethod
+    def summary(cls) -> str:
+        """The idea in a sentence: the first paragraph of its docstring."""
+        return " ".join((cls.__doc__ or "").strip().split("\n\n")[0].split())
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        """Whether it is one of ours, and not a plug-in or a subclass."""
+        return cls.__module__.startswith("spa_core.predictors.algorithms.")
+
+    @property
+    def changed_params(self) -> dict[str, Value]:
+        """The parameters that are not at their defaults."""
+        defaults = {parameter.name: parameter.default for parameter in self.parameters}
+        return {name: value for name, value in self.params.items() if value != defaults[name]}
+
+    @property
+    def spec(self) -> str:
+        """What `-p` takes for this predictor, such as "fxl:k=3"."""
+        return f"{self.name}:{self._changes(',')}" if self.changed_params else self.name
+
+    @property
+    def label(self) -> str:
+        """Its title and changed parameters, such as "FxL k=3"."""
+        changes = (f"{name}={value:g}" for name, value in self.changed_params.items())
+        return " ".join([self.title, *changes])
+
+    @property
+    def import_line(self) -> str:
+        """The import that its `repr` needs in order to run."""
+        module = "spa_core" if self.is_built_in() else type(self).__module__
+        return f"from {module} import {type(self).__name__}"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._changes(', ')})"
+
+    def _changes(self, separator: str) -> str:
+        return separator.join(f"{name}={value}" for name, value in self.changed_params.items())
+
+
+def address_of(plain: type) -> str:
+    """What `-p` takes for a class; its bare name if it is in no file that could be named."""
+    module = sys.modules.get(plain.__module__)
+    file = getattr(module, "__file__", None)
+    if not file or not file.endswith(".py") or "." in plain.__qualname__:
+        return plain.__name__
+    return f"{plain.__module__ if module and module.__package__ else file}:{plain.__name__}"
 
 
 def parse_settings(text: str, names: Iterable[str] = ()) -> dict[str, str]:

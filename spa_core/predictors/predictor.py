@@ -4,37 +4,40 @@ import copy
 import io
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from spa_core.compiler import Array, Program, compile_all
 from spa_core.errors import InputError
 from spa_core.files import atomic_write
+from spa_core.logs.event import NO_STATE, text_id
+from spa_core.logs.log import Log
 from spa_core.parallel import fork_safe_lock
 from spa_core.predictors.compiled import Algorithm, CompiledModel, Memory, signals_deferred
 from spa_core.predictors.event import (
     ASK,
     LEARN,
-    NO_STATE,
     NOTHING,
     OBSERVE,
     Names,
+    coming_event,
     is_one_session,
-    question,
-    text_id,
 )
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import Explanation, Model, Prediction
 from spa_core.predictors.numbering import Order, number_log, renumbered, with_ends
-from spa_core.predictors.parameters import Parameter, Value
+from spa_core.predictors.parameters import Tunable, Value
+from spa_core.predictors.question import Question
+from spa_core.predictors.questions import DEFAULT_QUESTION, question_named
 from spa_core.predictors.saving import (
-    PREDICTOR,
+    STEPS,
     Saved,
     SessionId,
+    read_file,
     read_saved,
     reporting_damage,
     write_saved,
@@ -42,54 +45,85 @@ from spa_core.predictors.saving import (
 from spa_core.predictors.structures.candidates import TIE
 from spa_core.progress import Progress, labelled, silent
 
-if TYPE_CHECKING:
-    from spa_core.logs.log import Log
-    from spa_core.shipping.base import Base
-
-RANKED = 1000
-"""The most actions that a plug-in is asked to rank: distant ranks count towards `mrr` too."""
 WORTH_COMPILING = 2000
 """Events times their `interpreting_cost`. Fewer are interpreted before machine code is loaded."""
+_TAKING_EVENTS = "learn", "observe", "start_session", "end_session"
+CALLED_BY_RUNS = *_TAKING_EVENTS, "predict", "complete"
+"""The methods that a run calls on a plug-in."""
 _NAME_BYTES = 150  # a string's object, and its places in a list and a dict
-_SPARE_NAMES = 1000  # at least so many come between two searches for unused ones
-_SEARCHED_BYTES = 2000  # of the model, for each name that came since the last search
-_TYPING_COST = 3  # as `interpreting_cost`
+# Unused names are released after this many new ones, or after one for so many bytes of the model.
+_SPARE_NAMES, _BYTES_PER_SPARE_NAME = 1000, 2000
 
 
 def compile_for(
     predictors: Iterable["Predictor"],
     events: float,
     progress: Progress = silent,
-    *,
-    typing: bool = False,
-    command_lines: bool = False,
+    question: Question = DEFAULT_QUESTION,
+    actions: Sequence[str] = (),
 ) -> None:
-    """Wait for their machine code, unless there are too few events for that to pay.
+    """Wait for the machine code that scores `question` on a log with these `actions`.
 
-    Typing takes other code if the actions include `command_lines`, which Mixer composes.
+    It does not wait if there are too few events for that to pay.
     """
     predictors = list(predictors)
-    cost = sum(each.interpreting_cost + typing * _TYPING_COST for each in predictors)
+    cost = sum(each.interpreting_cost + question.interpreting_cost for each in predictors)
     if events * cost > WORTH_COMPILING:
-        programs = list[Program | None]()
-        for each in predictors:
-            if typing and command_lines and each.composing_program:
-                programs += [each.program, each.composing_program]
-            else:
-                programs.append(each.typing_program if typing else each.program)
-        compile_all(filter(None, programs), progress)
+        algorithms = filter(None, (each.current_algorithm for each in predictors))
+        needed = [question.scoring_programs(each, actions) for each in algorithms]
+        compile_all([program for programs in needed for program in programs], progress)
 
 
-class _OpenSessions(KeysView[SessionId]):
-    """Sessions may open, end or have events during a loop over this view."""
+class AnyBase(ABC):
+    """What a predictor needs of the `Base` that it starts from, which describes each field."""
 
-    _mapping: dict[SessionId, int]
+    model: Any
+    params: Mapping[str, Value]
+    path: Path | None
+
+    @property
+    def id(self) -> str:
+        """What its users' files call it: a hash of all that it holds."""
+        return str(self.model.id)
+
+    @abstractmethod
+    def check_new(self, log: Log) -> None:
+        """Raise `InputError` if the log has events that it was made from."""
+
+
+class _Sessions(KeysView[SessionId]):
+    """The names of the open sessions, and the slot that each has in the model's table."""
+
+    def __init__(self) -> None:
+        self.slots: dict[SessionId, int] = {}
+        self.free: list[int] = []
+        super().__init__(self.slots)
 
     def __iter__(self) -> Iterator[SessionId]:
-        return iter(list(self._mapping))
+        return iter(list(self.slots))  # sessions may open, end or have events during the loop
+
+    @property
+    def table_size(self) -> int:
+        """How many slots have ever been in use."""
+        return len(self.slots) + len(self.free)
+
+    def enter(self, session: SessionId) -> int:
+        """Open a session, or move it to the end of the order, and return its slot."""
+        # No call stands between two changes, since Ctrl-C can strike after any call.
+        slots = self.slots
+        if session in slots:
+            slot = slots[session]
+            del slots[session]
+        elif self.free:
+            slot = self.free[-1]
+            del self.free[-1]
+        else:
+            slot = len(slots)
+        slots[session] = slot
+        return slot
 
 
-class Predictor(ABC):
+class Predictor(Tunable, ABC):
     """Learns a user's actions one at a time, and predicts the next.
 
     Its parameters are given by keyword. It has one model, and any number of open sessions, each of
@@ -103,42 +137,18 @@ class Predictor(ABC):
     [Prediction(action='edit', probability=1.0)]
     """
 
-    name: ClassVar[str]
-    """On the command line."""
-    title: ClassVar[str]
-    """On the screen."""
-    parameters: ClassVar[tuple[Parameter, ...]] = ()
-    tuned_first: ClassVar[str] = ""
-    """The setting that gains most from tuning, if that is not its first parameter."""
     interpreting_cost: ClassVar[float] = 1.0
-    """Its time per event before it is compiled, with FxL's as 1."""
-    base: "Base | None" = None
+    """Its time per event before it is compiled, as a multiple of FxL's."""
+    base: AnyBase | None = None
     """The base model that it started from, if any."""
 
-    def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("spa_core."):  # it must not pass for what it extends
-            from spa_core.predictors.plugins.adapter import address_of
-
-            cls.name, cls.title = address_of(cls), vars(cls).get("title", cls.__name__)
-
     def __init__(self, /, **params: Value | str) -> None:
-        declared = {parameter.name: parameter for parameter in self.parameters}
-        for unknown in sorted(params.keys() - declared.keys()):
-            offer = f"It has: {', '.join(declared)}." if declared else "It has none."
-            raise InputError(f"{self.name} has no parameter {unknown!r}. {offer}")
-        self.params: dict[str, Value] = {
-            name: parameter.checked(params[name], self.name)
-            if name in params
-            else parameter.default
-            for name, parameter in declared.items()
-        }
+        super().__init__(**params)
         self._start_empty()
 
     def _start_empty(self) -> None:
         self._names, self._most_names = Names(), _SPARE_NAMES
-        self._slots: dict[SessionId, int] = {}
-        self._free_slots: list[int] = []
-        self._slots_taken = 0
+        self._sessions = _Sessions()
         self._lock = fork_safe_lock()
         self._made_model: Model | None = None
 
@@ -149,45 +159,29 @@ class Predictor(ABC):
         """A model with these parameters that has learned nothing."""
 
     @property
-    def _algorithm(self) -> Algorithm | None:
+    def current_algorithm(self) -> Algorithm | None:
+        """The kernels that it runs on; None for a plain class."""
         return None
 
     @property
     def program(self) -> Program | None:
-        """What has to be compiled for its models to run at full speed."""
-        return self._algorithm.program if self._algorithm else None
-
-    @property
-    def typing_program(self) -> Program | None:
-        """Likewise, for a run that scores typing."""
-        return self._algorithm.typing.run if self._algorithm else None
-
-    @property
-    def completion_program(self) -> Program | None:
-        """What `complete` needs besides `program`."""
-        return self._algorithm.typing.complete if self._algorithm else None
-
-    @property
-    def composing_program(self) -> Program | None:
-        """What completing and typing need besides, once it has learned a command line."""
-        return None
-
-    def _new_own_model(self) -> Model:
-        return self.new_model()
+        """What has to be compiled for its models to learn and predict at full speed."""
+        return self.current_algorithm.program if self.current_algorithm else None
 
     def _own_model(self) -> Model:
         """Made on first use, since most predictors only stand for their kind and parameters."""
         if self._made_model is None:
-            self._made_model = self._new_own_model()
+            self._made_model = self.new_model()
         return self._made_model
 
     def compile(self, *, typing: bool = False) -> Self:
-        """Wait until it runs at full speed. Otherwise it gets there in the background.
+        """Wait for its machine code, which would otherwise be compiled in the background.
 
         With `typing`, that goes for `complete` too.
         """
-        others = [self.completion_program, self.composing_program] if typing else []
-        compile_all(filter(None, [self.program, *others]))
+        if (algorithm := self.current_algorithm) is not None:
+            others = [algorithm.typing.complete, algorithm.composer] if typing else []
+            compile_all(filter(None, [algorithm.program, *others]))
         return self
 
     # Events
@@ -236,23 +230,19 @@ class Predictor(ABC):
         seconds = math.nan if time is None else as_seconds(time)
         uncut = 0 if text is None or text == action else text_id(text)
         with self._lock:
-            names, slots, row = self._names, self._slots, 0
-            if (slot := slots.get(session)) is None:
-                slot = self._open(session)
-            else:  # It goes last. Not by `pop`, since Ctrl-C can strike after any call.
-                del slots[session]
-                slots[session] = slot
+            names, slot, row = self._names, self._sessions.enter(session), 0
             if context:
                 names.contexts.clear()
                 row = names.contexts.add(context)
             numbers = names.actions.add(action), names.states.add(state or NO_STATE)
             model = self._made_model or self._own_model()
             model.step((*numbers, seconds, uncut, slot, row, False, mode), names)
-            # A new name has the highest number, so this notices whichever kind is growing.
-            if sum(numbers) + (row and len(names.contexts.columns)) > self._most_names:
+            # A new name has the highest number, so this sum grows with any kind of name.
+            if sum(numbers) + (len(names.contexts.columns) if row else 0) > self._most_names:
                 self._release_names()
-                kept, size = sum(self._names.sizes), self._own_model().nbytes
-                self._most_names = kept + max(_SPARE_NAMES, kept // 2, size // _SEARCHED_BYTES)
+                kept = sum(self._names.sizes)
+                by_size = self._own_model().nbytes // _BYTES_PER_SPARE_NAME
+                self._most_names = kept + max(_SPARE_NAMES, kept // 2, by_size)
 
     def learned_actions(self, prefix: str = "") -> list[str]:
         """The actions that it has learned and that begin with `prefix`, the latest first."""
@@ -279,8 +269,7 @@ class Predictor(ABC):
         forgotten = frozenset(actions)
         if isinstance(actions, str) or not all(isinstance(each, str) for each in forgotten):
             raise TypeError("actions is a collection of strings.")
-        if self.overridden() - {"predict", "complete"}:
-            raise InputError(f"{self.title} learns in its own way, so it cannot be made to forget.")
+        self._refuse_if_it_learns_differently("forget_actions")
         with self._lock:
             self._release_names(forgotten)
 
@@ -288,86 +277,79 @@ class Predictor(ABC):
         """Let go of the names that neither the model nor an open session refers to."""
         with signals_deferred():
             self._made_model, self._names = self._own_model().without(
-                forgotten, self._names, self._slots_taken, self._new_own_model
+                forgotten, self._names, self._sessions.table_size, self.new_model
             )
 
     def learn_log(
-        self, log: "Log", progress: Progress = silent, *, order: Order | Array = "time"
+        self, log: Log, progress: Progress = silent, *, order: Order | Array = "time"
     ) -> Self:
         """Learn a whole log as if one person had done it, as `--pretrain` does.
 
         The default session then starts anew, or continues the log if that is one session. Named
         sessions stay where they are.
         """
-        self._check_holds_all_it_learns("learn_log")
+        self._refuse_if_it_learns_differently("learn_log")
         compile_for([self], len(log), progress)
         with self._lock:
             Predictor.end_session(self)
             self._names.contexts.clear()
             numbered = number_log(log, self._names, order, one_user=True)
             self._names = numbered.names(0).copy()
-            is_continued = is_one_session(numbered.events)
-            numbered.events["session"] += self._open(None) if is_continued else self._slots_taken
+            if is_one_session(numbered.events):
+                numbered.events["session"] = self._sessions.enter(None)
+            else:
+                numbered.events["session"] += self._sessions.table_size
             self._learn_events(numbered.events, progress)
             self._release_names()
         return self
 
-    def fit(self, log: "Log", progress: Progress = silent) -> Self:
+    def fit(self, log: Log, progress: Progress = silent) -> Self:
         """Forget everything, and train offline on a log's sessions, as `--protocol cases` does.
 
         Each session is followed by `spa_core.END`, which can then be predicted like an action. To
         keep the model as it was measured, give it later events with `observe`, not `learn`.
         """
-        self._check_holds_all_it_learns("fit")
+        self._refuse_if_it_learns_differently("fit")
         if self.base is not None:
             raise InputError("fit trains a frozen model from nothing, so it cannot be on a base.")
         compile_for([self], len(log), progress)
         events, names, _ = number_log(log, Names(), "sessions", one_user=True)
-        known, model = names(0).copy(), self._new_own_model()
+        known, model = names(0).copy(), self.new_model()
+        # Number again, so that END has its place among the actions in the order of first coming.
         events, names = renumbered(with_ends(events, known), known, known.copy(0, 0))
         known = names(0).copy()
         model.fit(events, known, labelled(progress, f"Training {self.label}"))
         model.end_session(0)
         with self._lock:
-            self._slots, self._free_slots, self._slots_taken = {}, [], 0
-            self._names, self._made_model = known, model
+            self._sessions, self._names, self._made_model = _Sessions(), known, model
             known.contexts.clear()
         return self
 
     def _learn_events(self, events: Array, progress: Progress) -> None:
-        """Learn numbered events, and end those of their sessions that are in untaken slots."""
-        first, self._slots_taken = self._slots_taken, int(events["session"].max(initial=-1)) + 1
-        self._slots_taken = max(self._slots_taken, first)
-        self._own_model().learn_all(
-            events, self._names, labelled(progress, f"Training {self.label}")
-        )
-        for slot in range(first, self._slots_taken):
-            self._own_model().end_session(slot)
-        self._slots_taken = first
+        """Learn numbered events. Those of their sessions that have no name end afterwards."""
+        model = self._own_model()
+        try:
+            model.learn_all(events, self._names, labelled(progress, f"Training {self.label}"))
+        finally:
+            for slot in range(self._sessions.table_size, events["session"].max(initial=-1) + 1):
+                model.end_session(slot)
 
     # Sessions
-
-    def _open(self, session: SessionId) -> int:
-        if not self._free_slots:
-            self._slots_taken += 1
-            self._free_slots.append(self._slots_taken - 1)
-        slot = self._slots[session] = self._free_slots.pop()
-        return slot
 
     def open_sessions(self) -> KeysView[SessionId]:
         """A view of the names of its open sessions. The one that has waited longest is first.
 
         A loop over it gives those that were open when the loop began.
         """
-        return _OpenSessions(self._slots)
+        return self._sessions
 
     def end_session(self, session: SessionId = None) -> None:
         """Forget a session's recent actions, but nothing that was learned."""
         with self._lock:
-            if (slot := self._slots.get(session)) is not None:
+            if (slot := self._sessions.slots.get(session)) is not None:
                 self._own_model().end_session(slot)
-                del self._slots[session]
-                self._free_slots.append(slot)
+                del self._sessions.slots[session]
+                self._sessions.free.append(slot)
 
     def start_session(self) -> None:
         """End the default session, so that its next event is the first of a new one."""
@@ -390,40 +372,35 @@ class Predictor(ABC):
         With `among`, only those actions compete, and their probabilities are given that the next
         action is one of them. A `prefix` does the same for the actions that begin with it.
         """
-        if top_k < 1 or not 0 <= threshold <= 1:
-            raise InputError("top_k must be at least 1, and threshold from 0 to 1.")
-        if isinstance(among, str):
-            raise TypeError("among is a collection of actions, not one string.")
-        if not isinstance(prefix, str):
-            raise TypeError(f"A prefix is a string, not {prefix!r:.80}.")
-        offered = (
-            None if among is None else {each for each in among if each[: len(prefix)] == prefix}
-        )
-        with self._lock:
-            if offered is None and prefix:
-                asked = self._question(state, session)
-                best = self._own_model().starting_with(asked, self._names, prefix, top_k)
-            elif offered is None:
-                best = self._best(top_k, state, session)
-            else:
-                asked = self._question(state, session)
-                best = self._own_model().among(asked, self._names, offered)[:top_k]
+        if among is not None or prefix != "" or top_k < 1 or not 0 <= threshold <= 1:
+            narrowed: list[Prediction] = self.ask(
+                "next", top_k, threshold, state=state, among=among, prefix=prefix, session=session
+            )
+            return narrowed
+        with self._lock:  # `ask` without its arrays, since programs call this for every event
+            names, slot = self._names, self._sessions.slots.get(session)
+            number = names.state_number(state or NO_STATE)
+            coming = NOTHING, number, math.nan, 0, slot or 0, 0, slot is None, ASK
+            best = (self._made_model or self._own_model()).best(coming, names, top_k)
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
 
-    def _best(self, top_k: int, state: str | None, session: SessionId) -> list[Prediction]:
-        """`_question` and `Model.run`, spelled out: programs call this for every event."""
-        names, slot = self._names, self._slots.get(session)
-        known, best = names.actions.names, []
-        place = names.state_number(state or NO_STATE)
-        asked = NOTHING, place, math.nan, 0, slot or 0, 0, slot is None, ASK
-        depth = top_k if top_k <= RANKED else min(top_k, (len(known) // RANKED + 2) * RANKED)
-        model = self._made_model or self._own_model()
-        for number, _, probability in model.step(asked, names, depth):
-            if number == NOTHING:
-                break
-            action = known[number] if number >= 0 else names.action_name(number)
-            best.append(tuple.__new__(Prediction, (action, probability)))
-        return best
+    def ask(
+        self,
+        question: str,
+        /,
+        *args: Any,
+        state: str | None = None,
+        session: SessionId = None,
+        **named: Any,
+    ) -> Any:
+        """The answer to a question about a session's coming event, by the name of the question.
+
+        `ask("next", 2)` is `predict(2)`, and `ask("typing", "git p")` is `complete("git p")`.
+        """
+        answer = question_named(question).answer
+        with self._lock:
+            coming = self._coming(state, session)
+            return answer(self._own_model(), coming, self._names, *args, **named)
 
     def complete(
         self, typed: str, *, state: str | None = None, session: SessionId = None
@@ -437,15 +414,7 @@ class Predictor(ABC):
         >>> predictor.complete("g"), predictor.complete("git pus"), predictor.complete("make")
         ('git pull', 'git push', None)
         """
-        if not isinstance(typed, str) or not (state is None or isinstance(state, str)):
-            raise TypeError(f"Typed text and states are strings, not {typed!r} and {state!r}.")
-        if type(self).predict is not Predictor.predict:  # a subclass ranks in its own way
-            from spa_core.predictors.plugins.model import best_ranked_match
-
-            if (best := best_ranked_match(self, typed, state, session)) is not None:
-                return best
-        with self._lock:
-            return self._own_model().complete(self._question(state, session), self._names, typed)
+        return cast(str | None, self.ask("typing", typed, state=state, session=session))
 
     def explain_completion(
         self, typed: str, *, state: str | None = None, session: SessionId = None
@@ -457,24 +426,28 @@ class Predictor(ABC):
         if not isinstance(typed, str):
             raise TypeError(f"Typed text is a string, not {typed!r:.80}.")
         with self._lock:
-            asked = self._question(state, session)
+            asked = self._coming(state, session)
             return self._own_model().explain_completion(asked, self._names, typed)
 
-    def _question(self, state: str | None, session: SessionId) -> Array:
-        slot, number = self._slots.get(session), self._names.state_number(state or NO_STATE)
-        return question(state=number, session=slot or 0, opens=slot is None)
+    def _coming(self, state: str | None, session: SessionId) -> Array:
+        """The numbered event that a question is about."""
+        if not (state is None or isinstance(state, str)):
+            raise TypeError(f"A state is a string, not {state!r:.80}.")
+        slot = self._sessions.slots.get(session)
+        number = self._names.state_number(state or NO_STATE)
+        return coming_event(state=number, session=slot or 0, opens=slot is None)
 
     def explain(
         self, action: str, *, state: str | None = None, session: SessionId = None
     ) -> Explanation:
         """The contexts, counts and weights behind the probability that `action` comes next."""
         with self._lock:
-            return self._own_model().explain(self._question(state, session), self._names, action)
+            return self._own_model().explain(self._coming(state, session), self._names, action)
 
     def inside(self, *, state: str | None = None, session: SessionId = None) -> Inside:
         """The part of its model that the next prediction rests on, as plain data."""
         with self._lock:
-            return self._own_model().inside(self._question(state, session), self._names)
+            return self._own_model().inside(self._coming(state, session), self._names)
 
     # Copies and files
 
@@ -486,35 +459,36 @@ class Predictor(ABC):
             twin._start_empty()
             twin._names = Names(self._names.actions.names, self._names.states.names)
             twin._names.contexts.columns.encode(self._names.contexts.columns.names)
-            twin._slots, twin._free_slots = dict(self._slots), list(self._free_slots)
-            twin._slots_taken, twin._most_names = self._slots_taken, self._most_names
+            twin._sessions.slots.update(self._sessions.slots)
+            twin._sessions.free += self._sessions.free
+            twin._most_names = self._most_names
             twin._made_model = self._made_model and self._made_model.clone()
         return twin
 
     def _settings(self) -> dict[str, Any]:
-        """Its parameters and a subclass's attributes: everything that `_start_empty` leaves."""
-        sessions = "_slots", "_free_slots", "_slots_taken"
-        learned = "_names", "_most_names", *sessions, "_lock", "_made_model"
+        """Its parameters and a subclass's attributes: all that `_start_empty` does not set."""
+        learned = "_names", "_most_names", "_sessions", "_lock", "_made_model"
         return {name: value for name, value in vars(self).items() if name not in learned}
 
-    def __copy__(self) -> Self:
+    def __deepcopy__(self, memo: object = None) -> Self:
         return self.clone()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.clone()
+    __copy__ = __deepcopy__
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._settings() | {"_saved": self.saved_bytes()}
+        # An unused one has no model to save, so it pickles whatever a plug-in would hold.
+        return self._settings() | ({"_saved": self.saved_bytes()} if self._made_model else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        content = io.BytesIO(vars(self).pop("_saved"))
         self._start_empty()
-        self._restore(read_saved(content, "The pickle"), "The pickle", silent)
+        if "_saved" in state:
+            saved = read_saved(io.BytesIO(vars(self).pop("_saved")), "The pickle")
+            self._restore(saved, "The pickle", silent)
 
     def save(self, path: str | Path) -> None:
         """Write the model and the open sessions to a file, from which `load` continues."""
-        self._check_holds_all_it_learns("save")
+        self._refuse_if_it_learns_differently("save")
         saved = self._saved()
         with atomic_write(path, private=True) as file:
             write_saved(file, saved)
@@ -527,24 +501,30 @@ class Predictor(ABC):
     def memory_used(self) -> int:
         """About how many bytes its model and its names take."""
         with self._lock:
-            names = *self._names.actions.names, *self._names.states.names, *map(str, self._slots)
+            names = self._names.actions.names + self._names.states.names
+            names += map(str, self._sessions)
             return self._own_model().nbytes + sum(map(len, names)) + _NAME_BYTES * len(names)
 
     def _saved(self) -> Saved:
         with self._lock:
             self._release_names()
-            names, own = self._names, not self.is_built_in()
-            arrays = self._own_model().save(list(self._slots.values()), names)
-            vocabularies = names.actions, names.states, names.contexts.columns
-            actions, states, columns = (list(each.names) for each in vocabularies)
-            copies = {name: array.copy() for name, array in arrays.items()}
-            kind = self.title if own else self.name
-            fields = kind, own, self.params, actions, states, columns, [*self._slots], copies
-            return Saved(*fields, base=self.base.id if self.base else None)
+            names = self._names
+            arrays = self._own_model().save(list(self._sessions.slots.values()), names)
+            return Saved(
+                predictor=self.name if self.is_built_in() else self.title,
+                own=not self.is_built_in(),
+                params=self.params,
+                action_names=list(names.actions.names),
+                state_names=list(names.states.names),
+                context_names=list(names.contexts.columns.names),
+                sessions=list(self._sessions),
+                arrays={name: array.copy() for name, array in arrays.items()},
+                base=self.base.id if self.base else None,
+            )
 
     @classmethod
     def load(
-        cls, path: str | Path, progress: Progress = silent, *, base: "Base | None" = None
+        cls, path: str | Path, progress: Progress = silent, *, base: AnyBase | None = None
     ) -> Self:
         """The predictor of this kind that `save` wrote.
 
@@ -559,16 +539,17 @@ class Predictor(ABC):
         source: object,
         progress: Progress = silent,
         *,
-        base: "Base | None" = None,
+        base: AnyBase | None = None,
     ) -> Self:
         """`load`, for a file that has been read. `source` names it in messages."""
-        if saved.own == cls.is_built_in() or (not saved.own and saved.predictor != cls.name):
+        is_own = not cls.is_built_in()
+        if saved.own != is_own or (not is_own and saved.predictor != cls.name):
             raise InputError(f"{source} holds {saved.predictor!r:.60}, not {cls.title}.")
         try:
             predictor = cls(**saved.params)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-        predictor._check_holds_all_it_learns("load")
+        predictor._refuse_if_it_learns_differently("load")
         if saved.base is not None and base is None:
             raise InputError(
                 f"{source} holds only what one user added to the base {saved.base!r:.40}. Give "
@@ -578,87 +559,37 @@ class Predictor(ABC):
             if saved.base is None:
                 raise InputError(f"{source} did not start from a base. Open it without one.")
             predictor = predictor.on_base(base)
-        if cls.overridden():
-            from spa_core.predictors.plugins.adapter import unadapted
-
-            if (found := unadapted(cls, saved, source)) is not None:
-                return cast(Self, found)
+        if STEPS in saved.arrays and isinstance(predictor, CompiledPredictor):
+            raise InputError(f"{source} holds a plug-in. Open it with load(path, {cls.__name__}).")
         predictor._restore(saved, source, progress)
         return predictor
 
     def _restore(self, saved: Saved, source: object, progress: Progress) -> None:
         self._names = names = Names(saved.action_names, saved.state_names)
         names.contexts.columns.encode(saved.context_names)
-        self._slots = {session: slot for slot, session in enumerate(saved.sessions)}
-        self._slots_taken, model = len(saved.sessions), self._own_model()
+        for session in saved.sessions:
+            self._sessions.enter(session)
+        model = self._own_model()
         with reporting_damage(source):
             events = saved.version_1_events() if saved.version == 1 else model.load(saved, names)
         compile_for([self], len(events), progress)
         self._learn_events(events, progress)
         self._most_names += sum(names.sizes)
 
-    def _check_holds_all_it_learns(self, method: str) -> None:
-        if self.overridden() - {"predict", "complete"}:
-            name = type(self).__name__
+    def _refuse_if_it_learns_differently(self, method: str) -> None:
+        """Refuse a `method` that would bypass what a subclass does with events."""
+        kind, name = type(self), type(self).__name__
+        if any(getattr(kind, each) is not getattr(Predictor, each) for each in _TAKING_EVENTS):
             raise InputError(f"{name} learns in its own way: call {method} on adapt({name}).")
-
-    # Its kind and parameters
-
-    @classmethod
-    def summary(cls) -> str:
-        """The idea in a sentence: the first paragraph of its docstring."""
-        return " ".join((cls.__doc__ or "").strip().split("\n\n")[0].split())
-
-    @classmethod
-    def is_built_in(cls) -> bool:
-        """Whether it is one of ours, and not a plug-in or a subclass."""
-        return cls.__module__.startswith("spa_core.predictors.algorithms.")
-
-    @classmethod
-    def overridden(cls) -> set[str]:
-        """The methods by which a subclass departs from what its model does."""
-        methods = ("learn", "observe", "predict", "complete", "start_session", "end_session")
-        return {name for name in methods if getattr(cls, name) is not getattr(Predictor, name)}
 
     def with_params(self, /, **changes: Value | str) -> Self:
         """A predictor of the same kind that has learned nothing, with some parameters changed."""
         changed = type(self)(**(self.params | changes))
         return changed if self.base is None else changed.on_base(self.base)
 
-    def on_base(self, base: "Base") -> Self:
+    def on_base(self, base: AnyBase) -> Self:
         """A predictor of the same kind and parameters that starts from `base`."""
         raise InputError(f"{self.title} cannot start from a base. Only mixer can.")
-
-    @property
-    def changed_params(self) -> dict[str, Value]:
-        """The parameters that are not at their defaults."""
-        defaults = {parameter.name: parameter.default for parameter in self.parameters}
-        return {name: value for name, value in self.params.items() if value != defaults[name]}
-
-    @property
-    def spec(self) -> str:
-        """What `-p` takes for this predictor, such as "fxl:k=3"."""
-        changes = ",".join(f"{name}={value}" for name, value in self.changed_params.items())
-        return f"{self.name}:{changes}" if changes else self.name
-
-    @property
-    def label(self) -> str:
-        """Its title and changed parameters, such as "FxL k=3"."""
-        changes = (f"{name}={value:g}" for name, value in self.changed_params.items())
-        return " ".join([self.title, *changes])
-
-    @property
-    def import_line(self) -> str:
-        """The Python after which its `repr` makes another."""
-        module = "spa_core" if self.is_built_in() else type(self).__module__
-        return f"from {module} import {type(self).__name__}"
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._arguments})"
-
-    @property
-    def _arguments(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self.changed_params.items())
 
 
 class CompiledPredictor(Predictor):
@@ -670,14 +601,6 @@ class CompiledPredictor(Predictor):
     model_class: ClassVar[type[CompiledModel]] = CompiledModel
 
     def new_model(self) -> Model:
-        if not self.overridden():
-            return self._new_own_model()
-        # A run must measure what the subclass does, not only the kernels underneath it.
-        from spa_core.predictors.plugins.model import PluginModel
-
-        return PluginModel(self.title, self.with_params)
-
-    def _new_own_model(self) -> Model:
         # A subclass may declare more parameters than the algorithm has, or fewer.
         author: Any = next(kind for kind in type(self).__mro__ if "empty_model" in vars(kind))
         params = {each.name: self.params.get(each.name, each.default) for each in author.parameters}
@@ -685,18 +608,9 @@ class CompiledPredictor(Predictor):
         return self.model_class(self.algorithm, memory)
 
     @property
-    def _algorithm(self) -> Algorithm:
+    def current_algorithm(self) -> Algorithm:
         model = self._made_model  # training may have given it another algorithm
         return (model if isinstance(model, CompiledModel) else self).algorithm
-
-
-def read_file(path: str | Path, kind: str = PREDICTOR) -> Saved:
-    """What the file of a saved predictor or base holds."""
-    try:
-        with Path(path).open("rb") as file:
-            return read_saved(file, path, kind)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
 def check_event(

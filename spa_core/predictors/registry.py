@@ -1,83 +1,55 @@
 """Predictors by name."""
 
 import re
+import warnings
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from spa_core.errors import InputError
-from spa_core.predictors.algorithms.access_rank import AccessRank
-from spa_core.predictors.algorithms.active_lezi import ActiveLeZi
-from spa_core.predictors.algorithms.adaptive_fxl import AdaptiveFxL
-from spa_core.predictors.algorithms.after_last import AfterLast
-from spa_core.predictors.algorithms.cpt_plus import CPTPlus
-from spa_core.predictors.algorithms.dependency_graph import DependencyGraph
-from spa_core.predictors.algorithms.frecency import Frecency
-from spa_core.predictors.algorithms.fxl import FxL
-from spa_core.predictors.algorithms.ipam import IPAM, JacobsBlockeel
-from spa_core.predictors.algorithms.lz78 import LZ78
-from spa_core.predictors.algorithms.markov import Frequent, Markov
-from spa_core.predictors.algorithms.mixer import Mixer
-from spa_core.predictors.algorithms.onisi import ONISI
-from spa_core.predictors.algorithms.ppm import PPM
-from spa_core.predictors.algorithms.recent import Recent
-from spa_core.predictors.algorithms.soft_voting import SoftVoting
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.parameters import parse_settings
-from spa_core.predictors.plugins.adapter import (
-    adapt,
-    entry_points,
-    from_entry_point,
-    in_file,
-    in_module,
-    installed,
-)
-from spa_core.predictors.predictor import Predictor, read_file
+from spa_core.predictors.plugins import adapter
+from spa_core.predictors.plugins.model import overrides
+from spa_core.predictors.predictor import AnyBase, Predictor
+from spa_core.predictors.saving import read_file
 from spa_core.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from spa_core.shipping.base import Base
-
-BUILT_IN: tuple[type[Predictor], ...] = (
-    Mixer,
-    IPAM,
-    ONISI,
-    JacobsBlockeel,
-    ActiveLeZi,
-    FxL,
-    AdaptiveFxL,
-    PPM,
-    LZ78,
-    DependencyGraph,
-    CPTPlus,
-    AccessRank,
-    SoftVoting,
-    Markov,
-    Frequent,
-    Recent,
-    AfterLast,
-    Frecency,
-)
 PUBLISHED = ("ipam", "onisi", "jacobs-blockeel", "active-lezi", "fxl", "adaptive-fxl")
 DEFAULT_LINE_UP = ("mixer", *PUBLISHED, "markov", "frequent")
-TYPING_LINE_UP = (*DEFAULT_LINE_UP, "recent", "after-last", "frecency")
+_BY_NAME = {kind.name: kind for kind in BUILT_IN}
 _FILE = re.compile(r"(?P<where>.+?\.py)(?::(?P<name>\w+))?(?::(?P<settings>.*))?", re.I)
 _MODULE = re.compile(r"(?P<where>\w[\w.]*):(?P<name>[^\W\d]\w*)(?::(?P<settings>.*))?")
 
 
 def available() -> dict[str, type[Predictor]]:
     """Every kind of predictor, by name. It loads those of installed packages, so it is slow."""
-    built_in = _built_in()
-    return built_in | {name: kind for name, kind in installed().items() if name not in built_in}
+    kinds = dict(_BY_NAME)
+    for name, point in adapter.entry_points().items():
+        try:
+            kinds.setdefault(name, adapter.from_entry_point(name, point))
+        except InputError as error:
+            warnings.warn(str(error), stacklevel=2)
+    return kinds
 
 
-def create(spec: str | type) -> Predictor:
+def create(spec: str | type | Predictor) -> Predictor:
     """The predictor that `-p` stands for, or one of a plain class with its defaults.
 
-    A spec is `NAME`, `file.py:Class` or `module:Class`, then optionally `:param=value,…`.
+    A spec is `NAME`, `file.py:Class` or `module:Class`, then optionally `:param=value,…`. A
+    predictor is returned as it is, unless its class overrides methods that a run must call. It
+    then gives a new one, of the adapted class.
+
+    >>> create("fxl:k=3")
+    FxL(k=3)
     """
+    if isinstance(spec, Predictor):
+        if not overrides(type(spec)):
+            return spec
+        adapted = adapter.adapt(type(spec))(**spec.changed_params)
+        return adapted.on_base(spec.base) if spec.base else adapted
     if not isinstance(spec, str):
-        return adapt(spec)()
+        return adapter.adapt(spec)()
     kind, settings = parse_spec(spec)
     return kind(**settings)
 
@@ -96,11 +68,17 @@ def load(
     kind: str | type | None = None,
     progress: Progress = silent,
     *,
-    base: "Base | None" = None,
+    base: AnyBase | None = None,
 ) -> Predictor:
     """The predictor that `save` wrote. For a class of your own, give the class or its spec.
 
     A user who started from a base needs `base`: the same one, or a newer one.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     create("fxl:k=3").save(f"{folder}/model.spa")
+    ...     load(f"{folder}/model.spa")
+    FxL(k=3)
     """
     saved = read_file(path)
     if kind is not None:
@@ -110,23 +88,19 @@ def load(
             f"{path} holds your own {saved.predictor!r:.60}, and loading never runs code that a "
             "file names. Give the class too: load(path, MyClass)."
         )
-    if saved.predictor not in _built_in():
+    if saved.predictor not in _BY_NAME:
         raise InputError(f"{path} holds {saved.predictor!r:.60}, which needs a newer spa-tui.")
-    return _built_in()[saved.predictor].from_saved(saved, path, progress, base=base)
-
-
-def _built_in() -> dict[str, type[Predictor]]:
-    return {kind.name: kind for kind in BUILT_IN}
+    return _BY_NAME[saved.predictor].from_saved(saved, path, progress, base=base)
 
 
 def names_code(spec: str) -> bool:
     """Whether `create` would run a file or import a module that the spec itself names."""
     spec = spec.strip()
-    if _spelling(spec) in _built_in():
+    if _spelling(spec) in _BY_NAME:
         return False
     if _FILE.fullmatch(spec):
         return True
-    return bool(_MODULE.fullmatch(spec)) and _spelling(spec) not in entry_points()
+    return bool(_MODULE.fullmatch(spec)) and _spelling(spec) not in adapter.entry_points()
 
 
 def _spelling(spec: str) -> str:
@@ -136,18 +110,19 @@ def _spelling(spec: str) -> str:
 def _kind_and_settings(spec: str) -> tuple[type[Predictor], str]:
     name, _, settings = spec.partition(":")
     spelling = _spelling(spec)
-    if spelling in _built_in():
-        return _built_in()[spelling], settings
+    if spelling in _BY_NAME:
+        return _BY_NAME[spelling], settings
     if found := _FILE.fullmatch(spec):
-        return in_file(found["where"], found["name"]), found["settings"] or ""
-    points = entry_points()
+        return adapter.in_file(found["where"], found["name"]), found["settings"] or ""
+    points = adapter.entry_points()
     if spelling in points:
-        return from_entry_point(spelling, points[spelling]), settings
-    known = [*_built_in(), *points]
+        return adapter.from_entry_point(spelling, points[spelling]), settings
+    known = [*_BY_NAME, *points]
     close = get_close_matches(spelling, known, n=1)
     found = _MODULE.fullmatch(spec)
+    # "fxll:k" could name a module, but is taken for a typo unless there is such a module.
     if found and (not close or "." in name or find_spec(name)):
-        return in_module(found["where"], found["name"]), found["settings"] or ""
+        return adapter.in_module(found["where"], found["name"]), found["settings"] or ""
     hint = f"Did you mean {close[0]}? " if close else ""
     raise InputError(
         f"Unknown predictor {name!r}. {hint}Choose from: {', '.join(known)}, "

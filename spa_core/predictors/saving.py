@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
@@ -33,6 +34,8 @@ MOST_EVENTS = 2_000_000_000
 """The largest count that a file may hold. Kernels count in 32 bits."""
 MOST_BYTES = 4_000_000_000
 MOST_HEADER_BYTES = 500_000_000
+STEPS, BYTES = "instance.steps", "instance.bytes"
+"""The arrays that hold a plug-in's instance."""
 
 SessionId: TypeAlias = str | int | None
 """What a program calls one of its sessions. None is the default session."""
@@ -40,6 +43,9 @@ Shape: TypeAlias = int | tuple[int, ...] | None
 
 _FIRST_LINE = re.compile(rb"spa-tui (predictor|base) (\d+)\n")
 _TYPES = ("|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8")
+_FIELD_TYPES = {"predictor": str, "own": bool, "params": dict, "arrays": dict}
+_NAME_LISTS = "action_names", "state_names", "context_names"
+_ITEM_TYPES = {key: {str} for key in _NAME_LISTS} | {"sessions": {str, int, type(None)}}
 _VERSION_1_COLUMNS = {"action": "<i4", "state": "<i4", "text": "<i4", "time": "<f8", "opens": "|u1"}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -150,6 +156,15 @@ def reporting_damage(source: object) -> Iterator[None]:
         raise InputError(f"{source} is damaged. Restore a copy, or train it again.") from None
 
 
+def read_file(path: str | Path, kind: str = PREDICTOR) -> Saved:
+    """What the file of a saved predictor or base holds."""
+    try:
+        with Path(path).open("rb") as file:
+            return read_saved(file, path, kind)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
 def read_saved(file: BinaryIO, source: object, kind: str = PREDICTOR) -> Saved:
     """What a file of any version holds. `source` names it in messages."""
     first = _FIRST_LINE.fullmatch(file.readline(40))
@@ -184,18 +199,15 @@ def _header(line: bytes, has_events: bool) -> dict[str, Any]:
                 "sessions": [] if found["opens"] else [None],
                 "arrays": {n: [form, [found["events"]]] for n, form in _VERSION_1_COLUMNS.items()},
             }
-        kinds = {"predictor": str, "own": bool, "params": dict, "arrays": dict}
-        lists = dict.fromkeys(["action_names", "state_names", "context_names"], frozenset([str]))
-        lists["sessions"] = frozenset([str, int, type(None)])  # type: ignore[list-item]
-        require([type(found[key]) is kind for key, kind in kinds.items()])
-        for key, allowed in lists.items():
+        require([type(found[key]) is kind for key, kind in _FIELD_TYPES.items()])
+        for key, allowed in _ITEM_TYPES.items():
             require(type(found[key]) is list and set(map(type, found[key])) <= allowed)
             require(len(set(found[key])) == len(found[key]))
         for layout, shape in found["arrays"].values():
             require(layout in _TYPES and type(shape) is list and len(shape) <= 32)
             require([type(length) is int and length >= 0 for length in shape])
         require(isinstance(found.setdefault("base", None), str | None))
-        return {key: found[key] for key in (*kinds, *lists, "base")}
+        return {key: found[key] for key in (*_FIELD_TYPES, *_ITEM_TYPES, "base")}
     except (ValueError, TypeError, KeyError, RecursionError):
         raise Damaged from None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.predictors.event import Names
-from spa_core.predictors.inside import Follower
+from spa_core.predictors.inside import RowFollower
 from spa_core.predictors.structures.pool import Record
 
 SESSION_START = "(start)"
@@ -50,7 +50,7 @@ class Wording(NamedTuple):
 
     def followers(
         self, actions: Array, values: Array, inherited: Array | None = None
-    ) -> list[Follower]:
+    ) -> list[RowFollower]:
         """The strongest of a row's followers, and those that were asked about."""
         is_asked = np.isin(actions, list(self.asked))
         weakest = np.sort(values)[-MOST_FOLLOWERS:][:1].sum()
@@ -59,7 +59,7 @@ class Wording(NamedTuple):
         kept = np.unique(np.concatenate([strong, tied, np.flatnonzero(is_asked)]))
         order = kept[np.argsort(-values[kept], kind="stable")]
         return [
-            Follower(
+            RowFollower(
                 self.names.action_name(int(actions[place])),
                 float(values[place]),
                 inherited is not None and bool(inherited[place]),

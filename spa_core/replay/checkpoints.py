@@ -9,11 +9,9 @@ from weakref import WeakSet
 
 import numpy as np
 
-from spa_core.analysis.explain import catch_up
 from spa_core.compiler import Array
 from spa_core.evaluation.runner import CHUNK, Runner
-from spa_core.evaluation.stream import Origin, Stream
-from spa_core.predictors.model import Player
+from spa_core.evaluation.stream import Origin, Player, Stream
 from spa_core.predictors.structures.frozen import CAN_SHARE, frozen, thawed
 from spa_core.predictors.structures.memory import release_freed
 from spa_core.progress import Progress
@@ -44,7 +42,7 @@ _QUICK_EVENT = 2e-6  # seconds; a model that learns faster than this gets no spa
 
 @dataclass(frozen=True, eq=False)
 class RunnerJob:
-    """Gives any thread that calls it a new runner, which is about to predict at `position`."""
+    """Gives any thread a new runner, which has learned the events before `position`."""
 
     checkpoints: "Checkpoints"
     stream: Stream
@@ -64,8 +62,15 @@ class RunnerJob:
         if scores and runner.reorders:
             runner.position = self.position
         else:
-            catch_up(runner, self.position, "Catching up", progress)
+            runner.learn_until(self.position, progress)
         return runner
+
+    def as_asked(self, progress: Progress) -> "RunnerJob":
+        """The job for the model as it is when it is asked about the event at `position`."""
+        asked_at = self.stream.asked_at(self.position)
+        if asked_at == self.position or not self.checkpoints.origin(progress).takes_sessions:
+            return self
+        return replace(self, position=asked_at)
 
     @property
     def user_start(self) -> int:
@@ -75,13 +80,13 @@ class RunnerJob:
 
 @dataclass(frozen=True)
 class Fork:
-    """A `MakeOrigin` that gives another run's model, as it is at some position."""
+    """A `MakeOrigin` that gives another run's model, as it is asked about some event."""
 
     job: RunnerJob
 
     def __call__(self, progress: Progress) -> Origin:
         """A new copy of that model."""
-        return self.job(progress).model
+        return Origin([self.job.as_asked(progress)(progress).model])
 
 
 class _Near(NamedTuple):
@@ -148,9 +153,11 @@ class Checkpoints:
         if is_plain and len(stream.user_bounds) == 2 and origin.takes_sessions:
             model = origin.for_user(0)
             is_quick = isinstance(make, Fork) and make.job.checkpoints._has_near(make.job)
-            if is_quick or (not CAN_SHARE and model.nbytes > _TOO_LARGE_TO_COPY_BYTES):
+            may_start_over = stream.is_early and (stream.is_growing or stream.has_overlap)
+            is_too_large = not CAN_SHARE and model.nbytes > _TOO_LARGE_TO_COPY_BYTES
+            if is_quick or (is_too_large and not may_start_over):
                 return Runner(stream, origin, 0, model)
-            origin = frozen(model) if model is origin else origin
+            origin = Origin([frozen(model)])
         self._origin = origin
         return None
 

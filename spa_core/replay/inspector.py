@@ -1,4 +1,4 @@
-"""Questions to a predictor's model at the cursor, for the why screen."""
+"""The reasons for a prediction at the cursor, for the why screen."""
 
 import threading
 from collections.abc import Callable, Hashable, Mapping
@@ -8,11 +8,12 @@ from functools import partial
 from spa_core.analysis.explain import Reasons, reasons_of
 from spa_core.evaluation.runner import Runner
 from spa_core.evaluation.stream import Stream
-from spa_core.predictors.event import question_for
+from spa_core.predictors.event import coming_for
 from spa_core.predictors.inside import Change, Inside, with_changes
+from spa_core.predictors.model import Model
 from spa_core.predictors.predictor import compile_for
 from spa_core.progress import Progress
-from spa_core.replay.completer import KeptRunner
+from spa_core.replay.queries import KeptRunner
 from spa_core.replay.race import Lane, Race
 
 
@@ -41,28 +42,26 @@ class Inspector:
         """
         run, stream, cursor = lane.run, race.stream, race.cursor
         scoring = replace(race.scoring_of(lane), top_k=run.results.depth)
-        asked, came = (race.question, race.names), race.next_action
-        matches, events = race.queries.get("matches"), cursor - race.user_start
-        goes_on = not race.question["opens"][0] and bool(
-            events and race.question["session"][0] == stream.events[cursor - 1]["session"]
-        )
-        runner_at = {
-            position: partial(
-                self._runner.at, (run, stream), stream, position, run.runner_job(position)
-            )
-            for position in (cursor - bool(events), cursor)
-        }
+        coming, names, came = race.coming, race.names, race.next_action
+        matches, start, job = race.queries.get("matches"), race.user_start, run.runner_job(cursor)
+        runner_for = partial(self._runner.at, (run, stream))
 
-        def last_change(progress: Progress) -> Change | None:
-            if self._last is None or self._last[0] != (run, stream, cursor):
-                found = _last_change(runner_at[cursor - 1](progress), stream) if events else None
-                self._last = (run, stream, cursor), found
+        def last_change(position: int, progress: Progress) -> Change | None:
+            if position == start:
+                return None
+            if self._last is None or self._last[0] != (run, stream, position):
+                runner = runner_for(replace(job, position=position - 1), progress)
+                runner.learn_since_asked(progress)
+                self._last = (run, stream, position), _last_change(runner, stream)
             return self._last[1]
 
         def work(progress: Progress) -> Inspection:
             with self._lock:
-                compile_for([run.predictor], events + stream.training_size, progress)
-                last, model = last_change(progress), runner_at[cursor](progress).model
+                compile_for([run.predictor], cursor - start + stream.training_size, progress)
+                asked_job = job.as_asked(progress)
+                last = last_change(asked_job.position, progress)
+                model, event, known = runner_for(asked_job, progress).model_for(coming, names)
+                asked = event, known
                 reasons = reasons_of(model, *asked, came, scoring)
                 if matches:
                     best = model.starting_with(*asked, matches.typed, scoring.top_k)
@@ -79,7 +78,9 @@ class Inspector:
                 reasons = replace(reasons, explanations=list(explained.values()))
                 inside = model.inside(*asked, list(explained))
                 if last:
-                    inside = with_changes(inside, last, is_of_this_session=goes_on)
+                    previous = stream.events[asked_job.position - 1]
+                    goes_on = not coming["opens"][0] and coming["session"][0] == previous["session"]
+                    inside = with_changes(inside, last, is_of_this_session=bool(goes_on))
                 return Inspection(**vars(reasons), inside=inside)
 
         return work
@@ -90,12 +91,12 @@ class Inspector:
 
 
 def _last_change(runner: Runner, stream: Stream) -> Change | None:
-    """Have the runner's model learn its next event, and compare one question before and after."""
+    """Have the runner's model learn its next event, and compare its inside before and after."""
     position = runner.position
     event, names = stream.events[position], stream.names(stream.user_at(position))
     action = names.action_name(int(event["action"]))
-    asked, model = (question_for(event), names, [action]), runner.model
-    if model.inside_again(*asked) is None:
+    asked, model = (coming_for(event), names, [action]), runner.model
+    if not isinstance(model, Model) or model.inside_again(*asked) is None:
         return None
     if runner.reorders:  # it would learn others' events too on its way to this user's next
         model = model.clone()

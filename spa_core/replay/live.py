@@ -11,17 +11,19 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.errors import InputError
-from spa_core.evaluation.protocols import PooledStream
-from spa_core.evaluation.setup import Scoring, Setup
+from spa_core.evaluation.protocols.pooled import PooledStream
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import Setup
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import Log, Recorder, clean_action, ends_with_new_session
-from spa_core.predictors.event import END, EVENT, NO_STATE, Event, Names, is_one_session, question
+from spa_core.logs.event import NO_STATE, Event
+from spa_core.predictors.event import END, EVENT, Names, coming_after, coming_event, is_one_session
 from spa_core.predictors.model import NO_EVENTS
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.predictor import Predictor
 from spa_core.replay.checkpoints import Checkpoints, Fork, MakeOrigin
-from spa_core.replay.log_race import LogRace
-from spa_core.replay.race import Lane, Race, question_after
+from spa_core.replay.past import session_past
+from spa_core.replay.race import Lane, Race
 from spa_core.replay.run import Run
 from spa_core.vocabulary import Vocabulary
 
@@ -40,9 +42,10 @@ class Upcoming(NamedTuple):
     slot: int = 0
     opens: bool = False
 
-    def question(self, names: Names) -> Array:
+    def coming(self, names: Names) -> Array:
         """The same, numbered."""
-        return question(state=names.state_number(self.state), session=self.slot, opens=self.opens)
+        state = names.state_number(self.state)
+        return coming_event(state=state, session=self.slot, opens=self.opens)
 
 
 class GrowingRace(Race):
@@ -60,14 +63,18 @@ class GrowingRace(Race):
         ]
         self._pretraining, self._pretraining_names = stream.pretraining, stream.pretraining_names
         self._names = stream.names(len(self._earlier_names)).copy()
-        self._expected = expected
-        super().__init__(self._stream_of(len(stream)), users, setup, expected.question(self._names))
+        self._expected, self._has_states = expected, stream.has_states
+        super().__init__(self._stream_of(len(stream)), users, setup, expected.coming(self._names))
         self.cursor = len(stream)
 
     def _append(self, events: Sequence[tuple[Event, int, bool]], expected: Upcoming) -> None:
         """Add one user's events, each with its slot and whether it opens its session."""
         size, total, user = len(self.stream), len(self.stream) + len(events), events[0][0].user
         shared = size if user == self.users[-1] else self._make_last(user)
+        if not self._has_states and any(event.state for event, _, _ in events):
+            self._has_states = True  # from now on all is asked late, the earlier events too
+            self.scoring = replace(self.scoring, ask=None)
+            shared = 0 if self.stream.asks_early else shared
         if total > len(self._buffer):
             self._buffer = np.concatenate([self._buffer[:size], np.zeros(total + 64, EVENT)])
         self._buffer[size:total] = [self._names.numbered(*each) for each in events]
@@ -107,8 +114,8 @@ class GrowingRace(Race):
     def _change_stream(self, size: int, shared: int, expected: Upcoming) -> None:
         """A cursor that was at the end stays at the end."""
         was_at_end = self.cursor == len(self.stream)
-        self._expected, self.upcoming = expected, expected.question(self._names)
-        self.stream = self._stream_of(size)
+        self._expected, self.upcoming = expected, expected.coming(self._names)
+        self.stream = self.scoring.applied_to(self._stream_of(size))
         for run in self.runs:
             run.change_stream(self.stream, self.upcoming, shared)
         self.seek(size if was_at_end else self.cursor)
@@ -121,13 +128,12 @@ class GrowingRace(Race):
             lambda user: earlier[user]() if user < len(earlier) else last,
             self._pretraining,
             self._pretraining_names,
+            has_states=self._has_states,
+            is_growing=True,
         )
 
     def _new_run(self, predictor: Predictor, make_origin: MakeOrigin | None = None) -> Run:
-        typing = self.scoring.typing
-        run = Run(predictor, self.stream, self.upcoming, self.depth, make_origin, typing=typing)
-        run.is_growing = True
-        return run
+        return Run(predictor, self.stream, self.upcoming, self.depth, make_origin)
 
 
 def _names_in(events: Array, names: Names, known: Names) -> Names:
@@ -145,6 +151,7 @@ class FollowingRace(GrowingRace):
 
     def __init__(self, stream: Stream, log: Log | None, setup: Setup) -> None:
         _check_followable(setup.scoring)
+        setup.scoring.check_moment(stream)
         self._first_opens = not is_one_session(stream.pretraining)
         self._sessions: dict[str, Vocabulary[str]] = {}  # by user; a session's number is its slot
         expected = Upcoming(opens=self._first_opens)
@@ -160,7 +167,7 @@ class FollowingRace(GrowingRace):
         """The race for the set-up's protocol. `log` is what has been written so far."""
         if log is not None:
             setup.check_new(log)
-        if setup.scoring.protocol == "pooled":
+        if setup.scoring.protocol_kind.shares_one_model:
             return _PooledFollowing(pretrain, log, setup)
         return FollowingRace(stream_after(pretrain, log), log, setup)
 
@@ -172,7 +179,7 @@ class FollowingRace(GrowingRace):
     @property
     def session(self) -> str:
         sessions = self._sessions.get(self.users[self.user])
-        return sessions.names[self.question["session"][0]] if sessions else ""
+        return sessions.names[self.coming["session"][0]] if sessions else ""
 
     @property
     def has_overlap(self) -> bool:
@@ -214,12 +221,10 @@ class _PooledFollowing(FollowingRace):
             )
             events["session"] = log.session_bounds.searchsorted(came, "right") - 1
             events["opens"][0] = not is_one_session(stream.pretraining)
-            stream = replace(
-                stream, events=events, user_bounds=np.array([0, len(log)]), names=names
-            )
-        super().__init__(
-            stream, log, replace(setup, scoring=replace(setup.scoring, average="micro"))
-        )
+            stream = replace(stream, events=events, user_bounds=np.array([0, len(log)]))
+            stream = replace(stream, names=names, has_states=any(log.states or ()))
+        scoring = replace(setup.scoring, average="micro")
+        super().__init__(stream, log, replace(setup, scoring=scoring))
 
     def _sessions_in(self, log: Log) -> dict[str, Vocabulary[str]]:
         by_user = super()._sessions_in(log).items()
@@ -243,7 +248,7 @@ def _check_followable(scoring: Scoring) -> None:
             "--order sessions plays each session whole, but a followed session may go on at "
             "any time. Use --order time, or leave out --follow."
         )
-    if scoring.protocol in ("new-users", "cases") or scoring.folds != Scoring.folds:
+    if scoring.protocol_kind.has_folds or scoring.folds != Scoring.folds:
         raise InputError(
             "Folds, which new-users and cases are trained on, need the whole log. "
             "Use --protocol personal or pooled without --folds, or leave out --follow."
@@ -254,7 +259,7 @@ def _check_followable(scoring: Scoring) -> None:
 
 def check_typable(scoring: Scoring) -> None:
     """Raise `InputError` for scoring that means nothing for one user's typed actions."""
-    if scoring.protocol != "personal" or scoring.folds != Scoring.folds:
+    if scoring.protocol_kind.learns_from_others or scoring.folds != Scoring.folds:
         raise InputError(
             "What you type is one user's, and is learned as it comes, so the protocol is personal. "
             "To type under another, open `spa-tui replay LOG --protocol NAME` and press i."
@@ -263,7 +268,7 @@ def check_typable(scoring: Scoring) -> None:
         raise InputError("Every action that you type is scored. Leave out --first.")
 
 
-class Typing(NamedTuple):
+class TypedInput(NamedTuple):
     """How typed text becomes an event."""
 
     recorder: Recorder
@@ -279,27 +284,27 @@ class LiveRace(GrowingRace):
         self,
         stream: Stream,
         setup: Setup,
-        typing: Typing,
+        typed_input: TypedInput,
         expected: Upcoming | None = None,
         *,
         continues: bool = False,
     ) -> None:
         """With `continues`, what is typed is recorded as part of the recording's last session."""
-        self.typing = typing
+        self.typed_input = typed_input
         self._continues = continues
         self._undoable: list[tuple[int, Upcoming]] = []  # with the stream's length at the time
         self._has_recorded = False
         expected = expected or Upcoming(opens=True)
-        if typing.state_after and expected.opens:
-            expected = expected._replace(state=typing.state_after([]))
+        if typed_input.state_after and expected.opens:
+            expected = expected._replace(state=typed_input.state_after([]))
         super().__init__(stream, [""], setup, expected)
-        if continues and typing.state_after:
+        if continues and typed_input.state_after:
             self.set_state(self._state_after())
 
     @staticmethod
-    def after(stream: Stream, setup: Setup, typing: Typing) -> "LiveRace":
+    def after(stream: Stream, setup: Setup, typed_input: TypedInput) -> "LiveRace":
         """Typing after `stream`. It begins a session, unless no session has been marked so far."""
-        learned, path = stream.pretraining, typing.recorder.path
+        learned, path = stream.pretraining, typed_input.recorder.path
         continues = (
             is_one_session(learned)
             and not stream.events["opens"].any()
@@ -308,17 +313,17 @@ class LiveRace(GrowingRace):
         like = learned[-1:] if continues else learned[learned["opens"]][-1:]
         state = stream.pretraining_names.state_name(like["state"][0]) if len(like) else NO_STATE
         expected = Upcoming(state, opens=not continues)
-        return LiveRace(stream, setup, typing, expected, continues=continues)
+        return LiveRace(stream, setup, typed_input, expected, continues=continues)
 
     @staticmethod
-    def branching(race: Race, typing: Typing) -> "LiveRace":
-        """Typing from `race`'s cursor on, in its session and with all that was learned by then."""
-        protocol = race.scoring.protocol
-        if isinstance(race, LogRace) and protocol != "personal" and not race.has_next:
+    def branching(race: Race, typed_input: TypedInput) -> "LiveRace":
+        """Typing from `race`'s cursor on, in its session with the models as they were asked."""
+        stream = race.stream
+        if stream.learns_from_others and not race.has_next:
             raise InputError(
-                f"Under {protocol}, no event comes next here. Step back to ask what if."
+                f"Under {stream.protocol}, no event comes next here. Step back to ask what if."
             )
-        return (_CaseBranch if protocol == "cases" else _Branch)(race, typing)
+        return (_CaseBranch if stream.is_frozen else _Branch)(race, typed_input)
 
     @property
     def session(self) -> str:
@@ -326,9 +331,9 @@ class LiveRace(GrowingRace):
 
     def type(self, text: str) -> None:
         """Record an action, and add it to the stream. Blank text is ignored."""
-        action, now, recorder = self.typing.clean(text), self._expected, self.typing.recorder
-        if not action:
+        if not (action := self.typed_input.clean(text)):
             return
+        now, recorder = self._expected, self.typed_input.recorder
         if not (self._has_recorded or self._continues):
             recorder.new_session()  # the file may hold earlier sittings
         moment = round(time.time(), 3)
@@ -341,11 +346,11 @@ class LiveRace(GrowingRace):
 
     def new_session(self) -> None:
         """Make the next action the first of a session."""
-        size, now, recognise = len(self.stream), self._expected, self.typing.state_after
+        size, now, recognise = len(self.stream), self._expected, self.typed_input.state_after
         if self._continues and not size:  # a recording cannot begin with a new session
             raise InputError("Typing goes on from the log's only session. Enter an action first.")
         if not now.opens:
-            self.typing.recorder.new_session()
+            self.typed_input.recorder.new_session()
             self._undoable.append((size, now))
             self._go_to(size, Upcoming(recognise([]) if recognise else now.state, now.slot, True))
 
@@ -353,16 +358,11 @@ class LiveRace(GrowingRace):
         """Say which state the next action happens in."""
         self._go_to(len(self.stream), self._expected._replace(state=clean_action(state)))
 
-    @property
-    def can_undo(self) -> bool:
-        """Whether anything that was typed here still stands."""
-        return bool(self._undoable)
-
     def undo(self) -> None:
         """Take back the last action or new session."""
-        if not self.can_undo:
+        if not self._undoable:
             raise InputError("There is nothing to undo.")
-        self.typing.recorder.undo()
+        self.typed_input.recorder.undo()
         self._go_to(*self._undoable.pop())
 
     def _go_to(self, size: int, expected: Upcoming) -> None:
@@ -371,34 +371,27 @@ class LiveRace(GrowingRace):
 
     def _state_after(self, *more: str) -> str:
         """The state after the session's actions so far, and these."""
-        if self.typing.state_after is None:
+        if self.typed_input.state_after is None:
             return self._expected.state
         most = len(self.stream) + (0 if self._continues else len(self.stream.pretraining))
-        past = self.session_past(most) if most else []
-        return self.typing.state_after([*(each.action for each in past), *more])
+        past = session_past(self, most) if most else []
+        return self.typed_input.state_after([*(each.action for each in past), *more])
 
 
 class _Branch(LiveRace):
     """A "what if". The events before the other race's cursor are its pretraining."""
 
-    def __init__(self, race: Race, typing: Typing) -> None:
-        stream, names, asked, start = race.stream, race.names, race.question, race.user_start
+    def __init__(self, race: Race, typed_input: TypedInput) -> None:
+        stream, names, asked, start = race.stream, race.names, race.coming, race.user_start
         own = stream.events[start : stream.user_bounds[race.user + 1]]
-        one_user = Stream(
-            own,
-            np.array([0, len(own)]),
-            lambda user: names,
-            stream.pretraining,
-            stream.pretraining_names,
-        )
-        after_own = question_after(own[-1]) if len(own) else asked
-        self._branched_from = one_user, after_own, race.cursor - start
+        after_own = coming_after(own[-1]) if len(own) else asked
+        self._branched_from = stream.of_one_user(own, names), after_own, race.cursor - start
         learned = own[: race.cursor - start]
         known = _names_in(learned, names, stream.pretraining_names)
-        if isinstance(race, LogRace) and race.scoring.protocol != "personal":
+        if stream.learns_from_others:
             # The model has learned from other users or sessions too, and knows their actions.
             self._branched_from, known = (stream, race.upcoming, race.cursor), names.copy()
-        self._given_first = race._given
+        self._given_first = race.given
         self._session, self._began_session = race.session, bool(asked["opens"][0])
         self._has_overlap = race.has_overlap
 
@@ -407,7 +400,7 @@ class _Branch(LiveRace):
         empty = Stream(NO_EVENTS, np.zeros(2, np.int64), lambda user: known, learned, known)
         state, slot, opens = asked[["state", "session", "opens"]].item()
         expected = Upcoming(names.state_name(state), slot, bool(opens))
-        super().__init__(empty, Setup((), race.scoring), typing, expected)
+        super().__init__(empty, Setup((), race.scoring), typed_input, expected)
         self.base = race.base
 
         for lane in race.lanes:
@@ -421,7 +414,7 @@ class _Branch(LiveRace):
 
     @property
     def session(self) -> str:
-        opens = np.append(self.stream.events["opens"][: self.cursor], self.question["opens"])
+        opens = np.append(self.stream.events["opens"][: self.cursor], self.coming["opens"])
         return self._session if opens.sum() == self._began_session else ""
 
     @property
@@ -429,7 +422,7 @@ class _Branch(LiveRace):
         return self._has_overlap
 
     @property
-    def _given(self) -> Array:
+    def given(self) -> Array:
         return self._given_first
 
     def _new_run(self, predictor: Predictor, make_origin: MakeOrigin | None = None) -> Run:
@@ -442,10 +435,10 @@ class _Branch(LiveRace):
 class _CaseBranch(_Branch):
     """A "what if" under `cases`: one case goes on differently, before its fold's frozen model."""
 
-    def __init__(self, race: Race, typing: Typing) -> None:
-        if typing.state_after:
+    def __init__(self, race: Race, typed_input: TypedInput) -> None:
+        if typed_input.state_after:
             raise InputError("Under cases, what if cannot take its states from a task model.")
-        super().__init__(race, typing)
+        super().__init__(race, typed_input)
 
     @property
     def has_next(self) -> bool:
@@ -453,7 +446,7 @@ class _CaseBranch(_Branch):
         return last != [self._names.actions.get(END)]
 
     def type(self, text: str) -> None:
-        action = self.typing.clean(text)
+        action = self.typed_input.clean(text)
         if action and END in map(self._names.action_name, self.stream.events["action"][-1:]):
             raise InputError("This case has ended. ctrl+z takes that back.")
         if action and action not in self._names.actions:

@@ -1,22 +1,16 @@
 """A race over a whole log, whose protocol can be switched."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from spa_core.evaluation.protocols import stream_for
-from spa_core.evaluation.setup import ProtocolName, Scoring, Setup
+from spa_core.evaluation.protocols import PROTOCOLS
+from spa_core.evaluation.scoring import Scoring, stream_for
+from spa_core.evaluation.setup import Setup
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import Log
-from spa_core.replay.race import Race, question_after
-
-
-class Prepared(NamedTuple):
-    """A log's stream under a protocol."""
-
-    protocol: ProtocolName
-    stream: Stream
+from spa_core.predictors.event import coming_after
+from spa_core.replay.race import Race
 
 
 class LogRace(Race):
@@ -28,13 +22,14 @@ class LogRace(Race):
         self.folds = setup.scoring.folds
         """For the protocols that have folds. It outlasts a switch to one that has none."""
         self._own = Scoring()
-        """The user's averaging and warm-up, while `cases` sets its own."""
+        """The user's averaging and warm-up, while the protocol sets its own."""
         super().__init__(self._stream_for(setup.scoring), log.users, setup)
 
     @property
     def has_next(self) -> bool:
-        """Under `pooled` and `cases` it is false at the log's end too: no session goes on."""
-        is_over = self.cursor == len(self.stream) and self.scoring.protocol in ("pooled", "cases")
+        """It is false at the log's end too, unless the last user's own model stands there."""
+        stream = self.stream
+        is_over = self.cursor == len(stream) and (stream.shares_one_model or stream.is_frozen)
         return super().has_next and not is_over
 
     @property
@@ -42,41 +37,29 @@ class LogRace(Race):
         in_log = int(self.stream.in_log(min(self.cursor, self.span[1] - 1)))
         return self.log.sessions[int(self.log.session_bounds.searchsorted(in_log, "right")) - 1]
 
-    def why_not(self, protocol: ProtocolName) -> str:
+    def why_not(self, protocol: str) -> str:
         """Why this log cannot be scored under a protocol; empty if nothing speaks against it."""
-        one_user, one_session = len(self.log.users) == 1, len(self.log.sessions) == 1
         if protocol == self.scoring.protocol:
             return ""
-        if self.base and protocol == "new-users":
-            return "With --base, personal already measures this."
-        if self.base and protocol == "cases":
-            return "It trains its own frozen model, so it takes no --base."
-        if protocol == "pooled" and one_user:
-            return "With only one user, it is the same as personal."
-        if protocol == "new-users" and one_user and self.pretrain is None:
-            return "It needs a second user, or a --pretrain log."
-        if protocol == "cases" and one_session and self.pretrain is None:
-            return "It needs a second session, or a --pretrain log."
-        return ""
+        return PROTOCOLS[protocol].why_not(self.log, self.pretrain is not None, bool(self.base))
 
-    def prepare(self, protocol: ProtocolName) -> Prepared:
+    def prepare(self, protocol: str) -> Stream:
         """The slow part of a switch, which any thread may call. It may raise `InputError`."""
-        return Prepared(protocol, self._stream_for(self._scoring_under(protocol)))
+        return self._stream_for(self._scoring_under(protocol))
 
-    def switch(self, prepared: Prepared) -> None:
+    def switch(self, prepared: Stream) -> None:
         """Run every lane anew under another protocol. The cursor stays before the same event."""
-        if self.scoring.protocol != "cases":
+        if not self.fixed_settings:
             self._own = self.scoring
-        replaced, self.cursor = self.runs, self._position_in(prepared.stream)
-        self.scoring, self.stream = self._scoring_under(prepared.protocol), prepared.stream
-        self.upcoming, self._open_counts = question_after(self.stream.events[-1]), None
-        for lane in self.lanes:
-            lane.run = self._new_run(lane.run.predictor)
-        self._changed({}, *replaced)
+        self.cursor = self._position_in(prepared)
+        self.stream, self.upcoming = prepared, coming_after(prepared.events[-1])
+        self._rerun(self._scoring_under(prepared.protocol))
 
-    def _scoring_under(self, protocol: ProtocolName) -> Scoring:
-        own = self._own if self.scoring.protocol == "cases" else self.scoring
-        chosen = replace(self.scoring, protocol="personal", average=own.average, warmup=own.warmup)
+    def _scoring_under(self, protocol: str) -> Scoring:
+        own = self._own if self.fixed_settings else self.scoring
+        chosen = replace(
+            self.scoring, protocol=Scoring.protocol, average=own.average, warmup=own.warmup
+        )
         return replace(chosen, folds=self.folds).under(protocol)
 
     def _stream_for(self, scoring: Scoring) -> Stream:

@@ -46,7 +46,7 @@ class PooledRun(Run):
             origin = self._checkpoints.origin(partial(self._report_training, restarts))
             self.takes_sessions = origin.takes_sessions
             turns = self._turns = _Turns.of(self.stream, origin.takes_sessions)
-            runner = Runner(turns.stream, origin, 0, typing=self.typing)
+            runner = Runner(turns.stream, origin, 0)
 
         began, stop = work_time(), min(start + self._stride, int(turns.needed[-1]))
         outcomes, lists = runner.advance(stop, depth)
@@ -83,11 +83,9 @@ class _Turns(NamedTuple):
         """They are worked out once, for all the runs over a stream."""
         known = _TURNS.setdefault(stream, {})
         if takes_sessions not in known:
-            played, turn, _ = stream.playing_order(0, takes_sessions)
-            position, names = np.full(len(played), -1, np.int32), stream.names(0)
+            as_one, turn, _ = stream.reordering(0, takes_sessions)
+            position = np.full(len(as_one), -1, np.int32)
             position[turn] = np.arange(len(turn))
-            before = stream.pretraining, stream.pretraining_names
-            as_one = Stream(played, np.array([0, len(played)]), lambda user: names, *before)
             needed = np.maximum.accumulate(turn.astype(np.int32)) + 1
             known[takes_sessions] = _Turns(as_one, position, needed)
         return known[takes_sessions]

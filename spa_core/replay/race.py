@@ -1,36 +1,34 @@
 """A line-up of predictors over a stream, with a cursor, that can be retuned at any moment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-import numpy as np
-
-from spa_core.analysis import jumps
 from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.runner import CHUNK
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.setup import Entry, Scoring, Setup
+from spa_core.evaluation.scoring import Scoring
+from spa_core.evaluation.setup import Entry, Setup, default_line_up
 from spa_core.evaluation.stream import Stream
 from spa_core.evaluation.tally import Tally
-from spa_core.predictors.algorithms.mixer import Mixer
-from spa_core.predictors.event import NO_STATE, Names, question, question_for, session_starts
+from spa_core.logs.event import NO_STATE
+from spa_core.predictors.event import Names, coming_after, coming_for
 from spa_core.predictors.parameters import Value
 from spa_core.predictors.predictor import Predictor
-from spa_core.predictors.registry import DEFAULT_LINE_UP, TYPING_LINE_UP
-from spa_core.replay.completer import Query
+from spa_core.predictors.question import Moment
+from spa_core.predictors.questions import question_named
 from spa_core.replay.pooled_run import PooledRun
+from spa_core.replay.queries import Query
 from spa_core.replay.results import list_depth
 from spa_core.replay.run import Run
 from spa_core.replay.scheduler import Scheduler
-from spa_core.replay.target import TargetThresholds
+from spa_core.replay.tallies import TargetThresholds
 from spa_core.text import share_text
 
 MAX_LANES = 24
-_LINES_AT_ONCE = 8  # whose keys are worked out together, so that a step back seldom regrows a model
+_DETAILS_AT_ONCE = 8  # worked out together, so that a step back seldom regrows a model
 
 
 @dataclass(eq=False)
@@ -57,19 +55,6 @@ class Before(NamedTuple):
     scoring: Scoring
 
 
-class PastAction(NamedTuple):
-    """An earlier event of the session in view."""
-
-    position: int
-    """-1 for one that is not in the stream: it was learned before, or is a case's given first."""
-    action: str
-
-
-def question_after(event: np.void) -> Array:
-    """The question for another event in the same session and state as this one."""
-    return question(state=event["state"], session=event["session"])
-
-
 class Race:
     """Predictors side by side on one stream, each worked out in the background.
 
@@ -80,9 +65,10 @@ class Race:
     def __init__(
         self, stream: Stream, users: Sequence[str], setup: Setup, upcoming: Array | None = None
     ) -> None:
-        self.stream, self.users, self.scoring = stream, users, setup.scoring
-        self.upcoming = question_after(stream.events[-1]) if upcoming is None else upcoming
-        """The question for the event after the stream's last."""
+        self.users, self.scoring = users, setup.scoring
+        self.stream = self.scoring.applied_to(stream)
+        self.upcoming = coming_after(stream.events[-1]) if upcoming is None else upcoming
+        """The coming event after the stream's last."""
         self.base = setup.base
         """What every Mixer in the line-up starts from, if anything."""
         self.cursor = 0
@@ -90,14 +76,13 @@ class Race:
         """The one user whose figures are shown; None for all so far, averaged."""
         self.typed: str | None = None
         """What is typed so far of an action after the last; None where nobody types."""
-        self.wants_keys = False
-        """Whether each predictor's keys for the line in view are wanted, when typing is scored."""
+        self.wants_detail = False
+        """Whether each predictor's `Question.detail` for the event in view is wanted."""
         self.before: dict[Lane, Before] = {}
         self.scheduler = Scheduler()
         self.lanes: list[Lane] = []
-        self._open_counts: tuple[Stream, int, Array] | None = None
         self._targets = TargetThresholds()
-        self._target_aside: float | None = None  # while typing is scored
+        self._target_aside: float | None = None  # while the question has no threshold
         self._at_target: tuple[object, dict[tuple[Tally, Scoring], Scored]] = None, {}
         for entry in setup.entries:
             self._insert(entry, len(self.lanes))
@@ -133,18 +118,18 @@ class Race:
         return int(self.stream.user_bounds[self.user])
 
     @property
-    def question(self) -> Array:
-        """The question for the coming event. After a user's last, it is in the same session."""
+    def coming(self) -> Array:
+        """The event at the cursor, without its action. After a user's last, the session goes on."""
         if self.cursor == len(self.stream):
             return self.upcoming
         if not self.has_next:
-            return question_after(self.stream.events[self.cursor - 1])
-        return question_for(self.stream.events[self.cursor])
+            return coming_after(self.stream.events[self.cursor - 1])
+        return coming_for(self.stream.events[self.cursor])
 
     @property
     def state(self) -> str:
         """The state that the coming event happens in."""
-        return self.names.state_name(self.question["state"][0]) if self.has_next else NO_STATE
+        return self.names.state_name(self.coming["state"][0]) if self.has_next else NO_STATE
 
     @property
     def next_action(self) -> str | None:
@@ -153,20 +138,14 @@ class Race:
             return None
         return self.names.action_name(int(self.stream.events[self.cursor]["action"]))
 
-    # What is being typed
+    # What the models are asked besides their rankings
 
     @property
-    def line_position(self) -> int | None:
-        """The event whose keys are shown: the coming one, or at the end the last."""
+    def detail_position(self) -> int | None:
+        """The event whose `Question.detail` is shown: the coming one, or at the end the last."""
         start, stop = self.span
-        return min(self.cursor, stop - 1) if self.scoring.typing and start < stop else None
-
-    def is_new(self, line: str, position: int) -> bool:
-        """Whether this user had no such line before `position`, so that it was composed."""
-        number = self.names.actions.look_up([line])[0]
-        earlier = self.stream.events[self.user_start : position], self.stream.pretraining
-        # Actions are numbered as they first come.
-        return bool(number < 0 or all(number > each["action"].max(initial=-1) for each in earlier))
+        has_detail = start < stop and not self.stream.question.needs_only_a_ranking
+        return min(self.cursor, stop - 1) if has_detail else None
 
     @property
     def queries(self) -> dict[str, Query]:
@@ -176,18 +155,18 @@ class Race:
             asked.append(Query(stream, self.cursor, "suggestion", self.typed))
             if self.typed:
                 asked.append(Query(stream, self.cursor, "matches", self.typed))
-        if self.wants_keys and self.line_position is not None:
-            asked.append(Query(stream, self.line_position, "keys"))
+        if self.wants_detail and self.detail_position is not None:
+            asked.append(Query(stream, self.detail_position, "detail"))
         return {query.kind: query for query in asked}
 
     def _wanted(self) -> list[Query]:
-        """`queries`, and the keys for the user's lines nearby."""
-        if (keys := self.queries.get("keys")) is None:
+        """`queries`, and the detail of the user's events nearby."""
+        if (detail := self.queries.get("detail")) is None:
             return list(self.queries.values())
         start, stop = self.stream.user_bounds[self.user : self.user + 2].tolist()
-        first = max(keys.position - keys.position % _LINES_AT_ONCE, start)
-        nearby = range(first, min(keys.position + _LINES_AT_ONCE // 2, stop))
-        return [keys._replace(position=position) for position in nearby]
+        first = max(detail.position - detail.position % _DETAILS_AT_ONCE, start)
+        nearby = range(first, min(detail.position + _DETAILS_AT_ONCE // 2, stop))
+        return [detail._replace(position=position) for position in nearby]
 
     # The coming event's session
 
@@ -201,35 +180,10 @@ class Race:
         """Whether the sessions of its log overlap, so that the one in view keeps changing."""
         return self.stream.has_overlap
 
-    def session_past(self, most: int) -> list[PastAction]:
-        """The last `most` events of the coming event's session, oldest first."""
-        asked, name, start = self.question[0], self.names.action_name, self.user_start
-        given = [PastAction(-1, name(each)) for each in self._given["action"].tolist()]
-        if asked["opens"]:
-            return given
-        own = self.stream.events[start : self.cursor]
-        tail = jumps.session_tail(own, asked["session"], most)
-        actions, positions = own["action"][tail].tolist(), (start + tail).tolist()
-        if len(tail) < most and not own["opens"][tail[:1]].any():
-            learned = self.stream.pretraining
-            tail = jumps.session_tail(learned, asked["session"], most - len(tail))
-            actions[:0], positions[:0] = learned["action"][tail].tolist(), [-1] * len(tail)
-        return [*given, *map(PastAction, positions, map(name, actions))][-most:]
-
     @property
-    def _given(self) -> Array:
-        return self.stream.given(int(self.question["session"][0]))
-
-    @property
-    def open_sessions(self) -> int:
-        """How many of this user's sessions have begun and have an event to come, with this one."""
-        stream, start = self.stream, self.user_start
-        if self.cursor == self.span[1] or not stream.has_overlap:
-            return 1
-        if self._open_counts is None or self._open_counts[:2] != (stream, start):
-            own = stream.events[start : stream.user_bounds[self.user + 1]]
-            self._open_counts = stream, start, _open_at_each(own)
-        return int(self._open_counts[2][self.cursor - start])
+    def given(self) -> Array:
+        """The events that its session begins with, which are not scored."""
+        return self.stream.given(int(self.coming["session"][0]))
 
     # Moving the cursor
 
@@ -251,31 +205,6 @@ class Race:
         reached = (lane.run.predicted - 1 for lane in self.lanes if not lane.run.error)
         return min(reached, default=len(self.stream))
 
-    def next_miss(self, lane: Lane, step: int) -> int:
-        """The position of the lane's next miss: forwards if `step` is 1, and backwards if -1."""
-        search = partial(jumps.next_miss, self.results_of(lane))
-        return self._find(search, lane.run.scored, step, "miss")
-
-    def next_disagreement(self, one: Lane, other: Lane, step: int) -> int:
-        """The position of the next event on which two lanes answer differently."""
-        search = partial(jumps.next_disagreement, self.results_of(one), self.results_of(other))
-        return self._find(search, min(one.run.scored, other.run.scored), step, "disagreement")
-
-    def next_occurrence(self, action: str, step: int) -> int:
-        """The position of the next event with this action."""
-        search = partial(jumps.next_occurrence, self.stream, action)
-        return self._find(search, len(self.stream), step, action)
-
-    def _find(
-        self, search: Callable[[int, int], int | None], known: int, step: int, what: str
-    ) -> int:
-        start, stop = self.span
-        first, limit = self.cursor + step, min(stop, known) if step > 0 else start - 1
-        if (limit - first) * step > 0 and (position := search(first, limit)) is not None:
-            return position
-        so_far = " in what has been worked out so far" if step > 0 and known < stop else ""
-        raise InputError(f"There is no {'later' if step > 0 else 'earlier'} {what}{so_far}.")
-
     # How it is scored
 
     @property
@@ -286,7 +215,7 @@ class Race:
     @property
     def fixed_settings(self) -> tuple[str, ...]:
         """The fields of `Scoring` that the protocol leaves no choice in."""
-        return ("average", "warmup") if self.scoring.protocol == "cases" else ()
+        return tuple(self.scoring.protocol_kind.fixed_settings)
 
     @property
     def measured_setup(self) -> Setup:
@@ -340,9 +269,8 @@ class Race:
         if run.error or run.scored < self.cursor or self.cursor - max(tally.filled, start) > CHUNK:
             return None
         trace, best = run.results.trace, run.results.actions[:, 0]
-        scored = Scored(
-            run.predictor, scoring, tally, trace, best, start, self.cursor, doubt=self.stream.doubt
-        )
+        own = run.predictor, scoring, tally, trace, best, start, self.cursor
+        scored = Scored(*own, doubt=self.stream.doubt, whole_sessions=run.reorders)
         if not scoring.target_accuracy:
             return scored
         if self._at_target[0] != (place := (self.stream, start, self.cursor)):
@@ -365,9 +293,8 @@ class Race:
         else:
             lane.run = self._new_run(predictor)
         setting = f"{name}={old.predictor.params[name]:g}"
-        self._changed(
-            {lane: self._baseline(lane, name, setting, old, self._settings_of(lane))}, old
-        )
+        baseline = self._baseline(lane, name, setting, old, self._settings_of(lane))
+        self._changed({lane: baseline}, old)
 
     def set_own_threshold(self, lane: Lane, threshold: float | None) -> None:
         """Give the lane a threshold of its own, or with None the common one again."""
@@ -395,44 +322,52 @@ class Race:
             lane.threshold = entry.threshold
         self._changed({})
 
-    def set_typing(self, typing: bool) -> None:
-        """Score keystrokes saved, or no longer, which reruns every lane.
+    def set_question(self, name: str) -> None:
+        """Ask another question, which reruns every lane.
 
-        A default line-up becomes the default for that way of scoring. No threshold applies to
-        typing, so a target accuracy is set aside meanwhile.
+        A default line-up becomes that question's. A target accuracy is set aside while the question
+        has no threshold.
         """
-        lines_up = (DEFAULT_LINE_UP, TYPING_LINE_UP)
-        was, wanted = lines_up[self.scoring.typing], lines_up[typing]
-        target, self._target_aside = self._target_aside, self.scoring.target_accuracy
-        replaced = self.runs
-        self.scoring = replace(
-            self.scoring, typing=typing, target_accuracy=None if typing else target
-        )
+        target, self._target_aside = self.scoring.target_accuracy or self._target_aside, None
+        if not question_named(name).has_threshold:
+            target, self._target_aside = None, target
+        scoring = replace(self.scoring, question=name, target_accuracy=target)
+        was, wanted = default_line_up(self.scoring), default_line_up(scoring)
         is_default = sorted(lane.run.predictor.name for lane in self.lanes) == sorted(was)
-        if is_default:
-            self.lanes = [lane for lane in self.lanes if lane.run.predictor.name in wanted]
+        for lane in list(self.lanes):
+            if is_default and lane.run.predictor.name not in wanted:
+                self.remove(lane)
+        self._rerun(scoring)
+        for each in wanted:
+            if is_default and each not in was:
+                self.add(Entry.of(each))
+
+    def set_moment(self, ask: str) -> None:
+        """Ask "early" or "late", which reruns every lane."""
+        is_usual = ask == self.stream.question.moment
+        scoring = replace(self.scoring, ask=None if is_usual else cast(Moment, ask))
+        was, before = "asked early" if self.stream.is_early else "asked late", {}
+        if not self.stream.is_growing:  # all runs must take the stream as it grows
+            before = {k: Before("ask", was, k.run, self._settings_of(k)) for k in self.lanes}
+        self._rerun(scoring, before)
+
+    def _rerun(self, scoring: Scoring, before: dict[Lane, Before] | None = None) -> None:
+        replaced = self.runs
+        self.scoring, self.stream = scoring, scoring.applied_to(self.stream)
         for lane in self.lanes:
             lane.run = self._new_run(lane.run.predictor)
-        for name in wanted if is_default else ():
-            if name not in was:
-                self._insert(Entry.of(name), len(self.lanes))
-        self._changed({}, *replaced)
+        self._changed(before or {}, *replaced)
 
     def _baseline(self, lane: Lane, name: str, setting: str, run: Run, scoring: Scoring) -> Before:
         """While one setting is being stepped, comparisons stay with where it started."""
-        kept = self.before.get(lane)
-        if (
-            kept
-            and kept.name == name
-            and (kept.run, kept.scoring) != (lane.run, self._settings_of(lane))
-        ):
+        kept, now = self.before.get(lane), (lane.run, self._settings_of(lane))
+        if kept and kept.name == name and (kept.run, kept.scoring) != now:
             return kept
         return Before(name, setting, run, scoring)
 
     def add(self, entry: Entry, after: Lane | None = None) -> Lane:
         """Add a predictor to the line-up, after a lane or at the end."""
-        if self.base and isinstance(entry.predictor, Mixer):
-            entry = Entry(entry.predictor.on_base(self.base), entry.threshold)
+        entry = entry.on_base(self.base) if self.base else entry
         lane = self._insert(entry, self.lanes.index(after) + 1 if after else len(self.lanes))
         self.resume()
         return lane
@@ -455,7 +390,7 @@ class Race:
 
     def _new_run(self, predictor: Predictor) -> Run:
         kind = PooledRun if self.stream.shares_one_model else Run
-        return kind(predictor, self.stream, self.upcoming, self.depth, typing=self.scoring.typing)
+        return kind(predictor, self.stream, self.upcoming, self.depth)
 
     @property
     def depth(self) -> int:
@@ -482,7 +417,7 @@ class Race:
         wanted = self._wanted()
         for run in self.runs:
             is_shown = any(run is lane.run for lane in self.lanes)
-            run.completer.wanted = wanted if is_shown else ()
+            run.queries.wanted = wanted if is_shown else ()
             run.want_near_checkpoint(is_shown)
         for lane in self.lanes:
             lane.run.deepen(self.depth)
@@ -503,20 +438,9 @@ class Race:
         """Whether everything at the cursor can be shown."""
         queries, working = self.queries.values(), [k for k in self.lanes if not k.run.error]
         return all(
-            query in lane.run.completer.answers for lane in working for query in queries
+            query in lane.run.queries.answers for lane in working for query in queries
         ) and all(lane.run.predicted > self.cursor and self.scored(lane) for lane in working)
 
     def wait_until_ready(self, seconds: float | None = None) -> bool:
         """Wait, for so long at most, until `is_ready`."""
         return self.scheduler.wait_for(lambda: self.is_ready, seconds)
-
-
-def _open_at_each(events: Array) -> Array:
-    """For each of a user's events, how many sessions begin by then and end no sooner."""
-    starts, positions = session_starts(events), np.arange(len(events))
-    ends = np.zeros(len(events), np.int64)
-    np.maximum.at(ends, starts, positions)
-    begins = starts == positions
-    ended = np.bincount(ends[begins] + 1, minlength=len(events))[: len(events)]
-    counts: Array = np.cumsum(begins - ended, dtype=np.int32)
-    return counts

@@ -1,11 +1,13 @@
 """What a run stores of each event, in the narrowest types that fit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.evaluation.trace import MAX_TOP_K, Trace
 from spa_core.predictors.event import NOTHING
-from spa_core.predictors.structures.candidates import KEYS
+from spa_core.predictors.question import Question
+from spa_core.predictors.trace import MAX_TOP_K, Trace
 
 _LIST_BUDGET = 4_000_000  # entries; a longer log keeps shorter lists until k asks for more
 
@@ -19,11 +21,10 @@ def list_depth(events: int, top_k: int) -> int:
 class StoredResults:
     """A trace, and each event's best candidates with their probabilities in percent."""
 
-    def __init__(self, events: int, depth: int, typing: bool = False) -> None:
+    def __init__(self, events: int, depth: int, question: Question) -> None:
         # The screen shows no figure that needs the true action's probability any finer.
-        counts = 2 + len(KEYS.descr) if typing else 2
-        types = np.float64, np.float16, *[np.uint8] * counts
-        self.trace = Trace(*(np.zeros(events, each) for each in types))
+        narrow = {"probability": np.float16, "above": np.uint8, "tied": np.uint8}
+        self.trace = Trace.zeros(events, question.outcome, narrow)
         self.actions: Array = np.zeros((events, depth), np.int8)
         self.percents: Array = np.zeros((events, depth), np.uint8)
 
@@ -36,12 +37,11 @@ class StoredResults:
         """Store what a runner gave for the events at these positions."""
         if isinstance(part, slice) and part.stop > len(self.trace):
             self._resize(2 * part.stop, self.depth)
-        new = Trace.of(outcomes).columns  # a question has no keys
-        counts = map(_widened, self.trace.columns[2:], new[2:])
-        self.trace = Trace(*self.trace.columns[:2], *counts, *self.trace.columns[len(new) :])
+        trace, new = self.trace, Trace.viewing(outcomes)
+        above, tied = _widened(trace.above, new.above), _widened(trace.tied, new.tied)
+        self.trace = replace(trace, above=above, tied=tied)
         self.actions = _widened(self.actions, lists["action"])
-        for column, values in zip(self.trace.columns, new, strict=False):
-            column[part] = values
+        self.trace[part] = new
         self.actions[part, : lists.shape[1]] = lists["action"]
         self.percents[part, : lists.shape[1]] = lists["probability"] * 100 + 0.5
 
@@ -58,8 +58,9 @@ class StoredResults:
         self._resize(len(self.trace), depth)
 
     def _resize(self, events: int, depth: int) -> None:
+        columns = self.trace.columns
         more = (0, events - len(self.trace)), (0, depth - self.depth)
-        self.trace = Trace(*(np.pad(column, more[0]) for column in self.trace.columns))
+        self.trace = Trace.of({name: np.pad(each, more[0]) for name, each in columns.items()})
         self.percents = np.pad(self.percents, more)
         self.actions = np.pad(self.actions, more, constant_values=NOTHING)
 

@@ -1,7 +1,7 @@
 """One predictor's run over a stream, worked out in short steps by background threads."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -10,10 +10,8 @@ import numpy as np
 from spa_core.clock import work_time
 from spa_core.compiler import Array, Program
 from spa_core.errors import Cancelled, PredictorError, is_out_of_memory
-from spa_core.evaluation.protocols import CasesStream
 from spa_core.evaluation.runner import CHUNK, Runner
 from spa_core.evaluation.stream import Stream
-from spa_core.predictors.algorithms.mixer.composing_signs import is_command_line
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.predictor import WORTH_COMPILING, Predictor
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
@@ -24,7 +22,7 @@ from spa_core.replay.checkpoints import (
     RunnerJob,
     release_outgrown,
 )
-from spa_core.replay.completer import Completer, Query
+from spa_core.replay.queries import Queries, Query
 from spa_core.replay.results import StoredResults
 from spa_core.replay.tallies import Tallies
 
@@ -39,9 +37,8 @@ _COMPLETING_COST = 10  # of reading an action's text, in events learned
 class Run:
     """A predictor's outcomes and predictions over a stream, as far as they are worked out.
 
-    `upcoming` is the question for the event after the stream's last. One thread at a time calls
-    `step`. The screen's thread reads the results, and calls the other methods. With `typing`, each
-    action is also entered key by key.
+    `upcoming` is the coming event after the stream's last. One thread at a time calls `step`. The
+    screen's thread reads the results, and calls the other methods.
     """
 
     def __init__(
@@ -51,13 +48,10 @@ class Run:
         upcoming: Array,
         depth: int,
         make_origin: MakeOrigin | None = None,
-        *,
-        typing: bool = False,
     ) -> None:
         self.predictor, self.stream, self.upcoming = predictor, stream, upcoming
-        self.typing = typing
-        self.results = StoredResults(len(stream) + 1, depth, typing)
-        self.completer = Completer()
+        self.results = StoredResults(len(stream) + 1, depth, stream.question)
+        self.queries = Queries()
         self.tallies = Tallies(stream)
         self.scored = 0
         """How many events have their outcome stored."""
@@ -65,8 +59,6 @@ class Run:
         """How many positions have their prediction stored: one more, once the end is reached."""
         self.error: str | None = None
         self._stopped = False
-        self.is_growing = False
-        """Whether events may be added, so that the model is kept at the end."""
         self.takes_sessions = True
         """Whether its model keeps sessions apart. This is known after the first step."""
         self.training: float | None = None
@@ -78,7 +70,6 @@ class Run:
         self._next = 0  # the first position still to be worked out
         self._claimed = 0  # how far the runner has gone, or is going
         self._restarts = 0  # a step that began before the latest restart is thrown away
-        self._composes = _composes(predictor, stream)
         self._edits = 0  # how often the stream has changed other than by growing
         self._stride = 1
         self._has_spare_memory = True
@@ -96,29 +87,27 @@ class Run:
             with self._lock:
                 self._restart_at(self._next)
             self._outdated = None
-            self.completer.runner.clear()
+            self.queries.runner.clear()
             self._checkpoints.want_near(False)
 
     @property
     def is_compiling(self) -> bool:
         """Whether the machine code for its figures is still to come."""
-        return bool(self._uncompiled(completing=False))
+        return bool(self._uncompiled(()))
 
     @property
     def uncompiled(self) -> list[Program]:
         """The programs that its figures or its queries need, and that have no machine code yet."""
-        return self._uncompiled(completing=bool(self.completer.wanted))
+        return self._uncompiled(self.queries.wanted)
 
-    def _uncompiled(self, completing: bool) -> list[Program]:
-        predictor = self.predictor
-        programs = [
-            predictor.program,
-            predictor.typing_program if self.typing else None,
-            predictor.completion_program if completing else None,
-        ]
-        if self._composes and (self.typing or completing):
-            programs[1:] = [predictor.composing_program]
-        return [each for each in programs if each is not None and each.compiled is None]
+    def _uncompiled(self, queries: Iterable[Query]) -> list[Program]:
+        if (algorithm := self.predictor.current_algorithm) is None:
+            return []
+        actions, programs = self.stream.names(0).actions.names, [algorithm.program]
+        programs += self.stream.question.scoring_programs(algorithm, actions)
+        for question in {query.question for query in queries}:
+            programs += question.answering_programs(algorithm, actions)
+        return [each for each in dict.fromkeys(programs) if each.compiled is None]
 
     @property
     def reorders(self) -> bool:
@@ -135,7 +124,7 @@ class Run:
         if query := self._due_query():
             place = query.position + (query.kind == "matches")
             # After a typed action, every lane's figures come before any lane's suggestion.
-            return (1, place + 1) if self.is_growing else (-1, place - cursor)
+            return (1, place + 1) if self.stream.is_growing else (-1, place - cursor)
         if self.tallies.are_behind(self.scored):
             return 0, 0
         if (urgency := self._urgency(cursor)) is None and (job := self._idle_job(cursor)):
@@ -150,24 +139,22 @@ class Run:
         """
         if self.predicted <= cursor or self.tallies.are_behind(self.scored):
             return False
-        if self.is_growing:
+        if self.stream.is_growing:
             return self._runner is None
         is_ahead = self._next > cursor + _LOOKAHEAD // 2
-        return is_ahead and not self.completer.wanted and self.is_compiling
+        return is_ahead and not self.queries.wanted and self.is_compiling
 
     def _idle_job(self, cursor: int) -> RunnerJob | None:
         """Once the run has ended: the job for the cursor, if it would have far to go."""
-        if (
-            self._next <= len(self.stream)
-            or self._checkpoints.is_in_use
-            or self._checkpoints.is_quick
-        ):
+        has_ended = self._next > len(self.stream)
+        if not has_ended or self._checkpoints.is_in_use or self._checkpoints.is_quick:
             return None
         job = self.runner_job(min(cursor, len(self.stream)))
         return job if self._checkpoints.is_far(job) else None
 
     def _due_query(self) -> Query | None:
-        return next(filter(self._can_answer, self.completer.unanswered), None)
+        unanswered = (each for each in self.queries.wanted if each not in self.queries.answers)
+        return next(filter(self._can_answer, unanswered), None)
 
     def _can_answer(self, query: Query) -> bool:
         """Whether the run has come that far, and need not wait for machine code."""
@@ -220,8 +207,8 @@ class Run:
                 return False
             else:
                 self._advance(cursor)
-                if self.is_growing and self._runner and self._next == len(self.stream):
-                    self._advance(cursor)  # the question, which is too short for a step of its own
+                if self.stream.is_growing and self._runner and self._next == len(self.stream):
+                    self._advance(cursor)  # the upcoming event, which needs no step of its own
                 elif self._runner is None and self._next > len(self.stream):
                     release_outgrown(self.stream)
             with self._lock:
@@ -256,21 +243,18 @@ class Run:
     def _answer(self, query: Query) -> None:
         with self._lock:
             stream, upcoming, runner, edits = self.stream, self.upcoming, self._runner, self._edits
-            new_runner = self._checkpoints.job(stream, upcoming, query.position)
+            job = self._checkpoints.job(stream, upcoming, query.position)
         if stream is not query.stream:
             return
         # At the end of a growing stream its own model is in place, and no second one is needed.
-        if (
-            runner is None
-            or runner.reorders
-            or not query.position == runner.position == len(stream)
-        ):
+        is_at_end = runner is not None and query.position == runner.position == len(stream)
+        if runner is None or runner.reorders or not is_at_end:
             check = partial(self._cancel_if_unwanted, query)
-            runner = self.completer.runner.at(edits, stream, query.position, new_runner, check)
-        self.completer.answer(query, runner.model, upcoming)
+            runner = self.queries.runner.at(edits, job.as_asked(check), check)
+        self.queries.keep(query, query.answer(runner, upcoming))
 
     def _cancel_if_unwanted(self, query: Query, doing: str, share: float | None) -> None:
-        if self.stopped or all(each.position < query.position for each in self.completer.wanted):
+        if self.stopped or all(each.position < query.position for each in self.queries.wanted):
             raise Cancelled
 
     def _advance(self, cursor: int) -> None:
@@ -287,21 +271,19 @@ class Run:
         if runner is None:
             report = partial(self._report_training, restarts)
             runner = replace(end, position=start)(report, scores=True)
-            runner.typing = self.typing
-        elif not runner.reorders:
-            runner.stream = stream
+        else:
+            runner.go_on_with(stream)
 
         began, is_interpreted = work_time(), self.is_compiling
         if start < stop:
             outcomes, lists = runner.advance(stop, depth, check)
-        elif isinstance(stream, CasesStream):  # nothing follows the last case's end
+        elif stream.is_frozen:  # nothing follows the last case's end
             outcomes, lists = np.zeros(1, OUTCOME), np.zeros((1, depth), LISTED)
             lists["action"] = NOTHING
-        elif runner.reorders:  # its own stream ends with the question
+        elif runner.reorders:  # its own stream ends with the upcoming event
             outcomes, lists = runner.advance(stop + 1, depth)
         else:
-            outcomes, lists = np.zeros(1, OUTCOME), np.zeros((1, depth), LISTED)
-            runner.model.run(upcoming, stream.names(stream.user_at(stop)), outcomes, lists)
+            outcomes, lists = runner.rank(upcoming, depth)
         seconds = work_time() - began
         if start < stop:
             self._fit_stride(stop - start, seconds)
@@ -316,14 +298,14 @@ class Run:
             self.results.write(slice(start, start + len(outcomes)), outcomes, lists)
             self.scored, self._next = max(self.scored, stop), start + len(outcomes)
             self.predicted = max(self.predicted, self._next)
-            if self._next > len(stream) and not self.is_growing:
+            if self._next > len(stream) and not self.stream.is_growing:
                 self._runner = None
-        if start == stop or runner.reorders or isinstance(stream, CasesStream) or is_interpreted:
+        if start == stop or runner.reorders or stream.is_frozen or is_interpreted:
             return
         self._checkpoints.note_step(stop - start, seconds)
         if stop == last_stop:
             self._checkpoints.hand_over(runner, end)
-        elif not self.is_growing:
+        elif not self.stream.is_growing:
             self._checkpoints.offer(runner, cursor)
 
     def _fit_stride(self, events: int, seconds: float) -> None:
@@ -361,22 +343,21 @@ class Run:
         with self._lock:
             was = _event_at(self.stream, self.upcoming, shared)
             now = _event_at(stream, upcoming, shared)
-            is_same_question = all(was[each] == now[each] for each in ("session", "state", "opens"))
+            is_same_event = all(was[each] == now[each] for each in ("session", "state", "opens"))
             has_only_grown = shared == len(self.stream) < len(stream)
             self.stream, self.upcoming = stream, upcoming
-            self._composes = self._composes or _composes(self.predictor, stream)
             is_edit = self.reorders or not has_only_grown
             self._edits += is_edit
             if self.reorders:
                 # An event that joins an early session changes what all later sessions are told.
                 shared = int(stream.user_bounds[stream.user_at(min(shared, self._next))])
-                is_same_question = False
+                is_same_event = False
             # A plug-in that was asked about a new session has left the old one for good.
             has_left = was["opens"] and not now["opens"] and shared == self._claimed
             if shared < self._claimed or has_left or self.reorders:
                 self._restart_at(min(shared, self._next))
             self.scored, self._next = min(self.scored, shared), min(self._next, shared)
-            self.predicted = min(self.predicted, shared + is_same_question)
+            self.predicted = min(self.predicted, shared + is_same_event)
             if is_edit:
                 self._checkpoints.forget_after(shared)
             self.tallies.change_stream(stream, shared)
@@ -385,13 +366,6 @@ class Run:
         self._outdated = self._runner or self._outdated
         self._runner, self._next, self._claimed = None, position, position
         self._restarts += 1
-
-
-def _composes(predictor: Predictor, stream: Stream) -> bool:
-    """Whether it will compose lines, going by some actions. A wrong guess costs only time."""
-    if predictor.composing_program is None:
-        return False
-    return any(map(is_command_line, stream.names(0).actions.names[:1000]))
 
 
 def _event_at(stream: Stream, upcoming: Array, position: int) -> np.void:

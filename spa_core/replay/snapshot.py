@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from spa_core.evaluation.scored import Scored
 from spa_core.predictors.event import NOTHING
-from spa_core.predictors.keystrokes import Keystroke
 from spa_core.predictors.model import Prediction
+from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import TIE
-from spa_core.replay.completer import Query
-from spa_core.replay.race import Lane, PastAction, Race
+from spa_core.replay.past import PastAction, open_sessions, session_past
+from spa_core.replay.queries import Query
+from spa_core.replay.race import Lane, Race
 from spa_core.replay.run import Run
 from spa_core.vocabulary import Vocabulary
 
@@ -37,20 +38,6 @@ class Mark(IntEnum):
 
 
 _MARKS = list(Mark)
-
-
-class Way(NamedTuple):
-    """How a line is entered with one predictor's suggestions."""
-
-    keys: int
-    characters: int
-    keystrokes: list[Keystroke] | None
-    """The keys, or of a very long line the first ones; None until they are worked out."""
-
-    @property
-    def saved(self) -> float:
-        """The share of the characters that needed no key."""
-        return 1 - self.keys / self.characters
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +61,10 @@ class LaneView:
     """Whether it is given overlapping sessions one after another, as it cannot keep them apart."""
     suggestion: str | None
     """The whole line that it suggests for what is typed, if it has one by now."""
-    way: Way | None
-    """Through the snapshot's `line`; None while it is being worked out."""
+    noted: dict[str, Any] | None
+    """The question's columns for the snapshot's `action`; None while they are being worked out."""
+    detail: Any
+    """Likewise its `Question.detail`."""
 
     @property
     def latest_rate(self) -> float | None:
@@ -84,7 +73,7 @@ class LaneView:
             return None
         places = np.arange(max(scored.stop - LATEST_EVENTS, scored.start), scored.stop)
         latest = scored.traced[places if scored.only is None else places[scored.only.hold(places)]]
-        parts, wholes = latest.terms(scored.scoring.headline.key, self.threshold)
+        parts, wholes = scored.scoring.headline.terms(latest, scored.scoring.top_k, self.threshold)
         return float(parts.sum(dtype=float) / wholes.sum()) if wholes.any() else None
 
 
@@ -103,8 +92,9 @@ class Snapshot:
     """Whether the models have learned nothing yet."""
     typed: str
     """The text that the predictions are narrowed to."""
-    line: str | None
-    """When typing is scored: the coming action, or at the end the last."""
+    question: Question
+    action: str | None
+    """At the race's `detail_position`, if it has one."""
 
     @property
     def is_complete(self) -> bool:
@@ -112,21 +102,16 @@ class Snapshot:
         return not any(view.is_pending for view in self.lanes)
 
     def suggested(self, view: LaneView) -> dict[str, str]:
-        """A lane's suggestion, or those taken on its way, each with the text that it continues."""
+        """A lane's suggestion, or those in its `detail`, each with the text that it continues."""
         if view.suggestion is not None:
             return {view.suggestion: self.typed}
-        taken, typed = dict[str, str](), ""
-        for kind, text, shown in (view.way and view.way.keystrokes) or ():
-            if shown is not None and kind != "character":
-                taken.setdefault(shown, typed)
-            typed += text
-        return taken
+        return {} if view.detail is None else self.question.suggested(view.detail)
 
     @cached_property
     def ranked(self) -> list[LaneView]:
         """Best first, by `Scored.standing`; those without a figure come last."""
         return sorted(
-            self.lanes, key=lambda v: v.scored.standing if v.scored else (-2, 0), reverse=True
+            self.lanes, key=lambda v: v.scored.standing if v.scored else (-np.inf, -1), reverse=True
         )
 
 
@@ -134,17 +119,18 @@ def snapshot(race: Race) -> Snapshot:
     """What there is to show now. It raises any error that stopped the background work."""
     if race.scheduler.failure:
         raise race.scheduler.failure
-    recent = race.session_past(_RECENT)
+    recent = session_past(race, _RECENT)
     marked = slice(max(race.cursor - _RECENT, race.span[0]), race.cursor)
     lanes = zip(race.lanes, race.setup.labels_with_thresholds, strict=True)
-    queries, line = race.queries, None
-    if race.line_position is not None:
-        line = race.names.action_name(int(race.stream.events[race.line_position]["action"]))
+    queries, action = race.queries, None
+    if race.detail_position is not None:
+        action = race.names.action_name(int(race.stream.events[race.detail_position]["action"]))
     typed = queries["matches"].typed if "matches" in queries else ""
     views = [_view(race, lane, label, marked, queries) for lane, label in lanes]
-    is_untrained = race.scoring.protocol == "personal" and not race.stream.training_size
-    is_first = is_untrained and race.cursor == race.user_start
-    return Snapshot(views, recent, race.session, race.open_sessions, is_first, typed, line)
+    is_trained = race.scoring.protocol_kind.learns_from_others or race.stream.training_size
+    is_first = not is_trained and race.cursor == race.user_start
+    session = recent, race.session, open_sessions(race)
+    return Snapshot(views, *session, is_first, typed, race.stream.question, action)
 
 
 def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, Query]) -> LaneView:
@@ -152,7 +138,7 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
     scoring = scored.scoring if scored else race.scoring_of(lane)
     threshold = scoring.threshold
     predictions, answers, marks = None, False, []
-    known = {} if run.error else run.completer.answers
+    known = {} if run.error else run.queries.answers
     found = {kind: known[query] for kind, query in queries.items() if query in known}
     if "matches" in found:
         predictions = found["matches"][: scoring.top_k]
@@ -171,13 +157,13 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
     pending = not run.error and (scored is None or (predictions is None and race.has_next))
     pending |= not run.error and len(found) < len(queries)
     whole = not run.takes_sessions and race.has_overlap
-    way, at = None, race.line_position
+    noted, at = None, race.detail_position
     if at is not None and not run.error and run.scored > at:
-        keys, characters = run.results.trace.keys, run.results.trace.characters
-        assert keys is not None and characters is not None
-        way = Way(int(keys[at]), int(characters[at]), found.get("keys"))
+        noted = {name: column[at].item() for name, column in run.results.trace.own.items()}
     shown = predictions, answers, marks, scored, waiting, pending, whole
-    return LaneView(lane, label, threshold, *shown, found.get("suggestion"), way)
+    return LaneView(
+        lane, label, threshold, *shown, found.get("suggestion"), noted, found.get("detail")
+    )
 
 
 def _predictions(race: Race, run: Run, most: int) -> list[Prediction]:
@@ -196,9 +182,7 @@ def _waiting_for(race: Race, run: Run) -> str:
     if run.scored >= race.cursor and not race.has_next:
         if race.cursor < len(race.stream):
             return "the end of this user's events"
-        return (
-            "the last case has ended" if race.scoring.protocol == "cases" else "the end of the log"
-        )
+        return "the last case has ended" if race.stream.is_frozen else "the end of the log"
     if run.uncompiled:
         return "getting ready…"
     if race.typed and run.predicted > race.cursor == len(race.stream):

@@ -1,14 +1,22 @@
-"""The sums of a run's outcomes, from which the screen looks up its figures."""
+"""The sums of a run's outcomes, from which the screen looks up its figures and thresholds."""
+
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spa_core.evaluation.holdout import middles
+from spa_core.compiler import Array
+from spa_core.evaluation.holdout import at_target, middles, parts
+from spa_core.evaluation.metrics import threshold_curve_of, threshold_sums
+from spa_core.evaluation.options import Average
 from spa_core.evaluation.runner import CHUNK
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.scored import Scored
+from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.stream import Stream
 from spa_core.evaluation.tally import Stretches, Tally
 from spa_core.evaluation.target import THRESHOLD_STEPS
-from spa_core.evaluation.trace import Trace
+from spa_core.predictors.trace import Trace
 
 STRETCH = 4096
 _TALLIES_KEPT = 2
@@ -28,16 +36,13 @@ class Tallies:
             if is_cut_alike and entry[1].serves(scoring.top_k, scoring.threshold):
                 break
         else:
-            tally = Tally(
-                self._stretches(scoring), scoring.top_k, scoring.threshold, THRESHOLD_STEPS
-            )
-            entry = scoring, tally
+            entry = scoring, Tally(self._stretches(scoring), scoring, THRESHOLD_STEPS)
         self._kept = [*(each for each in self._kept if each is not entry), entry][-_TALLIES_KEPT:]
         return entry[1]
 
     def _cutting(self, scoring: Scoring) -> tuple[float, bool]:
         """What the stretches depend on: the warm-up, and whether passed users have a later part."""
-        has_middles = bool(scoring.target_accuracy) and scoring.protocol == "personal"
+        has_middles = bool(scoring.target_accuracy) and scoring.protocol_kind.held_out == "events"
         return scoring.warmup, has_middles and len(self._bounds) > 2
 
     def _stretches(self, scoring: Scoring) -> Stretches:
@@ -76,3 +81,38 @@ def _fillable(tally: Tally, scored: int) -> int:
     """The last stretch is left out, since more events may join it."""
     stretches = tally.stretches
     return int(stretches.cuts[max(min(stretches.at(scored), len(stretches.cuts) - 2), 0)])
+
+
+class _EarlierUsers(NamedTuple):
+    """The `threshold_sums` of the earlier part, for the whole users in events `start:stop`."""
+
+    average: Average
+    start: int
+    stop: int
+    sums: Array
+
+
+class TargetThresholds:
+    """`at_target` for a moving cursor. The users that it has passed are summed only once."""
+
+    def __init__(self) -> None:
+        self._earlier: WeakKeyDictionary[Tally, _EarlierUsers] = WeakKeyDictionary()
+
+    def at_target(self, scored: Scored) -> Scored:
+        """The run's later part, as if the log ended at the cursor, at its target accuracy."""
+        earlier, later = parts(scored)
+        average, start, tally = scored.scoring.average, scored.start, scored.tally
+
+        def sums(first: int, stop: int) -> Array:
+            return threshold_sums(replace(earlier, start=first, stop=stop).cells, average)
+
+        # Only what the tally holds is final: later events may yet be undone.
+        starts = earlier.user_bounds[:-1]
+        last = int(starts[starts <= tally.filled].max(initial=start))
+        known = self._earlier.get(tally)
+        if known is None or (known.average, known.start) != (average, start) or known.stop > last:
+            known = _EarlierUsers(average, start, last, sums(start, last))
+        elif known.stop < last:
+            known = known._replace(stop=last, sums=known.sums + sums(known.stop, last))
+        self._earlier[tally] = known
+        return at_target(earlier, later, threshold_curve_of(known.sums + sums(last, earlier.stop)))

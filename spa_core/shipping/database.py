@@ -134,11 +134,17 @@ class Database:
         if not self._take_lock(PATIENCE):
             raise FileError(f"Cannot use {self.name}: another program has locked it.")
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether a transaction has begun and not ended."""
+        return self._cursor is not None and self._cursor.connection.in_transaction
+
     def begin(self, *, writing: bool) -> None:
-        """Start a transaction. Only one process at a time is `writing`."""
+        """Start a transaction, unless one is open. Only one process at a time is `writing`."""
         if writing:
             self.wait_to_write()
-        self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
+        if not self.in_transaction:
+            self._run("BEGIN IMMEDIATE" if writing else "BEGIN")
 
     def commit(self) -> None:
         """End the transaction, and keep its changes."""
@@ -147,7 +153,7 @@ class Database:
     def finish(self) -> None:
         """Undo any transaction that was not committed, and leave the file to others."""
         try:
-            if self._cursor is not None and self._cursor.connection.in_transaction:
+            if self.in_transaction:
                 self._run("ROLLBACK")
         finally:
             if self._lock is not None:

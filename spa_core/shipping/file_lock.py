@@ -8,6 +8,7 @@ import sys
 import time
 import weakref
 from contextlib import suppress
+from pathlib import Path
 
 if sys.platform == "win32":
     import msvcrt
@@ -34,20 +35,23 @@ else:
 class FileLock:
     """A lock on an existing file, which does not keep anyone from reading or writing the file."""
 
-    def __init__(self, path: str) -> None:
-        self._descriptor = os.open(path, os.O_RDWR)
-        self._may_be_held = False
+    def __init__(self, path: str | Path, flags: int = os.O_RDWR) -> None:
+        self._descriptor = os.open(path, flags)
+        self._is_held = self._may_be_held = False
         self.close = weakref.finalize(self, os.close, self._descriptor)
         self.close.atexit = False  # a program may close its store at exit
 
     def take(self, seconds: float) -> bool:
         """Wait up to so long for the lock, and say whether it is held."""
+        if self._is_held:
+            return True
         self.release()  # Windows does not let a holder lock again
         self._may_be_held = True  # first, in case an interrupt comes
         deadline = time.monotonic() + seconds
         while True:
             try:
                 _lock(self._descriptor)
+                self._is_held = True
                 return True
             except (BlockingIOError, PermissionError):
                 if time.monotonic() > deadline:
@@ -57,5 +61,6 @@ class FileLock:
     def release(self) -> None:
         """Let others have it."""
         if self._may_be_held:
+            self._is_held = False
             _unlock(self._descriptor)
             self._may_be_held = False

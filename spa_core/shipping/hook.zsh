@@ -108,7 +108,7 @@ _spa_tui_deliver() {
 _spa_tui_in_background() {
   local earlier=$_spa_tui_worker
   _spa_tui_worker= _spa_tui_worker_time=$EPOCHREALTIME
-  setopt local_traps
+  setopt local_options local_traps posix_traps  # without the last, a fork resets ignored signals
   trap '' HUP  # before the fork, since the shell may exit right after it
   sysopen -r -o cloexec -u _spa_tui_worker <(
     trap '' INT PIPE QUIT TSTP

@@ -2,17 +2,11 @@
 
 from typing import NamedTuple
 
-from spa_core.analysis.reports.python import (
-    Inputs,
-    Preprocessing,
-    python_for_store,
-    python_to_ship,
-)
-from spa_core.evaluation.setup import Scoring
+from spa_core.analysis.reports.python import Shipment
+from spa_core.evaluation.scoring import Scoring
 from spa_core.predictors.algorithms.mixer import Mixer
-from spa_core.predictors.predictor import Predictor
 from spa_core.shipping.store import MAX_SESSIONS
-from spa_core.text import shell_parts, visible
+from spa_core.text import shell_lines, shell_parts, visible
 
 BASE_FILE, STORE_FILE, FROZEN_FILE = "users.base", "users.db", "frozen.model"
 
@@ -33,56 +27,67 @@ class Way(NamedTuple):
         """The code, ready to run."""
         return (" " if self.is_command else "\n").join(map(visible, self.code))
 
+    def lines(self, width: int) -> list[str]:
+        """The code to show. A command is broken into lines of this width."""
+        return shell_lines(self.code, width) if self.is_command else list(map(visible, self.code))
 
-def ways_to_ship(
-    predictor: Predictor, scoring: Scoring, inputs: Inputs, steps: Preprocessing
-) -> list[Way]:
+
+def ways_to_ship(shipment: Shipment) -> list[Way]:
     """Python first. Only a way that gives the measured figures has code."""
-    python = python_to_ship(predictor, scoring, inputs, steps)
-    first = Way("Python", "The predictor by itself, in your own Python.", python)
-    if scoring.protocol == "cases":  # a frozen model keeps nothing of a user
-        command = _train(predictor, steps, "--protocol", "cases", "--output", FROZEN_FILE)
+    predictor, scoring = shipment.predictor, shipment.scoring
+    sessions = shipment.inputs.open_sessions
+    first = Way("Python", "The predictor by itself, in your own Python.", shipment.python())
+    if scoring.protocol_kind.is_frozen:  # a frozen model keeps nothing of a user
+        command = _train(shipment, "--protocol", scoring.protocol, "--output", FROZEN_FILE)
         return [first, Way("File", "The frozen model, for spa_core.load.", command, True)]
 
-    base = _base(predictor, scoring, steps)
-    file = BASE_FILE if base.code else str(predictor.base.path) if predictor.base else None
-    most = inputs.open_sessions if inputs.open_sessions > MAX_SESSIONS else None
-    code = python_for_store(predictor, scoring, inputs, steps, STORE_FILE, file, most)
+    base = _base(shipment)
+    own_base = str(predictor.base.path) if predictor.base else None
+    file = BASE_FILE if base.code else own_base
+    most = sessions if sessions > MAX_SESSIONS else None
+    code = shipment.store_python(STORE_FILE, file, most)
     after = " Make the base first." if base.code else ""
-    whose = "One shared model" if inputs.share_one_model(scoring) else "Many users"
+    whose = "One shared model" if shipment.is_shared else "Many users"
     store = Way("Store", f"{whose} in one file, which you close() at the end.{after}", code)
-    if not base.code and (steps.pretrain or scoring.protocol == "new-users"):
+    if not base.code and (shipment.steps.pretrain or scoring.protocol_kind.makes_base):
         reason = f"A server cannot start from a trained {predictor.title}. Use the Store."
         return [first, store, Way("Server", reason, []), base]
 
     words = ["-p", predictor.spec, "--top-k", scoring.top_k, "--threshold", scoring.threshold]
-    words += ["--store", STORE_FILE, *["--base", file] * bool(file)]
-    words += ["--max-sessions", most] * bool(most)
-    purpose = f"For any language, by JSON-RPC.{after} {_what_to_send(scoring, inputs, steps)}"
+    words += ["--store", STORE_FILE]
+    if file:
+        words += ["--base", file]
+    if most:
+        words += ["--max-sessions", most]
+    purpose = f"For any language, by JSON-RPC.{after} {_what_to_send(shipment)}"
     command = shell_parts(["spa-tui", "serve", *map(str, words)])
     return [first, store, Way("Server", purpose, command, True), base]
 
 
-def _base(predictor: Predictor, scoring: Scoring, steps: Preprocessing) -> Way:
+def _base(shipment: Shipment) -> Way:
+    predictor, scoring = shipment.predictor, shipment.scoring
     if predictor.base is not None:
         return Way("Base", f"Ship {predictor.base.path}, on which this was measured.", [])
     if type(predictor) is not Mixer:
         return Way("Base", "Only Mixer can be a base, which leaves out what few users share.", [])
-    if scoring.protocol != "new-users":
+    if not scoring.protocol_kind.makes_base:
         advice = "Before you ship one (train --as-base), measure it with the protocol new-users."
         return Way("Base", f"This was measured without a base. {advice}", [])
     words = ["--as-base", "--min-users", str(scoring.min_users)]
-    words += ["--order", scoring.order] * (scoring.order != Scoring.order)
-    command = _train(predictor, steps, *words, "--output", BASE_FILE)
+    if scoring.order != Scoring.order:
+        words += ["--order", scoring.order]
+    command = _train(shipment, *words, "--output", BASE_FILE)
     return Way("Base", "What every new user starts from.", command, True)
 
 
-def _train(predictor: Predictor, steps: Preprocessing, *words: str) -> list[str]:
-    log = steps.pretrain or steps.log
-    return shell_parts(["spa-tui", "train", log, *steps.arguments, "-p", predictor.spec, *words])
+def _train(shipment: Shipment, *words: str) -> list[str]:
+    steps = shipment.steps
+    log = [steps.pretrain or steps.log, *steps.options.arguments()]
+    return shell_parts(["spa-tui", "train", *log, "-p", shipment.predictor.spec, *words])
 
 
-def _what_to_send(scoring: Scoring, inputs: Inputs, steps: Preprocessing) -> str:
+def _what_to_send(shipment: Shipment) -> str:
+    inputs, steps = shipment.inputs, shipment.steps
     given = {
         "state": inputs.states,
         "time": inputs.times,
@@ -92,10 +97,12 @@ def _what_to_send(scoring: Scoring, inputs: Inputs, steps: Preprocessing) -> str
     }
     *others, last = ["user", "action", *(name for name, is_given in given.items() if is_given)]
     sentences = [f"Each learn needs {', '.join(others)} and {last}."]
-    if inputs.share_one_model(scoring):
+    if shipment.is_shared:
         sentences.append('The user is always "everyone".')
     if inputs.sessions:
         sentences.append("Call end_session when a session is over.")
+    if shipment.when_to_ask:
+        sentences.append(shipment.when_to_ask)
     options = steps.options
     if steps.words or steps.task_model or options.ignore or options.collapse_repeats:
         sentences.append("Prepare each event as the Store's code does.")

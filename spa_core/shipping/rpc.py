@@ -1,9 +1,9 @@
 """JSON-RPC 2.0 over a `Store`, one message a line: bytes in, bytes out.
 
-The methods are the store's, and their parameters and types are read from its signatures.
+The methods are the store's calls for events, and the questions. Their parameters and types are read
+from Python's signatures.
 """
 
-import inspect
 import json
 import math
 import time
@@ -11,13 +11,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from inspect import Parameter, signature
 from types import NoneType, UnionType
 from typing import Any, NoReturn, Union, get_args, get_origin
 
 from spa_core.errors import InputError
-from spa_core.shipping.store import NotInGroup, Store
+from spa_core.predictors.questions import QUESTIONS
+from spa_core.shipping.store import Store
+from spa_core.shipping.store_users import NotInGroup
 
-METHODS = ("learn", "observe", "predict", "complete", "end_session", "forget")
 MOST_BYTES = 1 << 20
 """The longest message."""
 
@@ -52,14 +55,15 @@ class _RequestError(Exception):
 class _Parameter:
     """One parameter of a method, and the JSON values that it takes."""
 
-    def __init__(self, declared: inspect.Parameter) -> None:
+    def __init__(self, declared: Parameter) -> None:
         hint = declared.annotation
         options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         kinds = [get_origin(each) or each for each in options if each is not NoneType]
-        self.name, self.is_required = declared.name, declared.default is declared.empty
+        self.name = declared.name
         self._wanted = " or ".join(_JSON_TYPES[kind][0] for kind in kinds)
         self._types = {each for kind in kinds for each in _JSON_TYPES[kind][1]}
-        self._is_time, self._range = datetime in kinds, _RANGES.get(self.name)
+        self._is_time = datetime in kinds
+        self._lowest, self._highest, self._range = _RANGES.get(self.name, (-math.inf, math.inf, ""))
 
     def checked(self, value: Any) -> Any:
         kind = type(value)
@@ -71,10 +75,11 @@ class _Parameter:
             except ValueError:
                 self._refuse(self._wanted)
         if kind is list or kind is dict:
-            if not all(type(each) is str for each in (value if kind is list else value.values())):
+            items = value if kind is list else value.values()
+            if not all(type(each) is str for each in items):
                 self._refuse(self._wanted)
-        elif self._range and not self._range[0] <= value <= self._range[1]:
-            self._refuse(self._range[2])
+        elif not self._lowest <= value <= self._highest:
+            self._refuse(self._range)
         return value
 
     def _refuse(self, wanted: str) -> NoReturn:
@@ -82,14 +87,23 @@ class _Parameter:
 
 
 class _Method:
-    """A method of the store, called with a request's `params`."""
+    """A method of the store or else a question, to be called with a request's `params`."""
 
-    def __init__(self, function: Callable[..., Any], defaults: Mapping[str, Any]) -> None:
-        declared = inspect.signature(function, eval_str=True).parameters
-        self._function, self._name = function, function.__name__
-        self._parameters = {name: _Parameter(each) for name, each in declared.items()}
-        self._required = [name for name, each in self._parameters.items() if each.is_required]
-        self._defaults = {name: value for name, value in defaults.items() if name in declared}
+    def __init__(self, store: Store, name: str, defaults: Mapping[str, Any]) -> None:
+        self._name = name
+        if hasattr(store, name):
+            self._function = getattr(store, name)
+            declared = _parameters_of(self._function)
+        else:
+            question = next(each for each in QUESTIONS.values() if each.method == name)
+            self._function = partial(store.ask, question.name)
+            _question, user, *_ = _parameters_of(store.ask)
+            *_, state, session, _named = _parameters_of(store.predictor.ask)
+            _model, _coming, _names, *own = _parameters_of(question.answer)
+            declared = [user, *own, state, session]
+        self._parameters = {each.name: _Parameter(each) for each in declared}
+        self._required = [each.name for each in declared if each.default is each.empty]
+        self._defaults = {name: defaults[name] for name in self._parameters if name in defaults}
 
     def __call__(self, params: list[Any] | dict[str, Any]) -> Any:
         if isinstance(params, list):
@@ -105,14 +119,24 @@ class _Method:
         for name in self._required:
             if name not in arguments:
                 self._refuse(f"needs {name}")
-        result = self._function(**arguments)
-        if isinstance(result, list):
-            return [{"action": action, "probability": share} for action, share in result]
-        return result
+        return self._function(**arguments)
 
     def _refuse(self, fault: str) -> NoReturn:
         message = f"{self._name} {fault}. It takes: {', '.join(self._parameters)}."
         raise _RequestError(INVALID_PARAMS, message)
+
+
+def _parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    return list(signature(function, eval_str=True).parameters.values())
+
+
+def _with_objects(result: Any) -> Any:
+    """A result with dicts for its named tuples. For speed, a list's items are taken to be flat."""
+    if isinstance(result, list):
+        return [each._asdict() if hasattr(each, "_fields") else each for each in result]
+    if hasattr(result, "_fields"):
+        return {name: _with_objects(value) for name, value in result._asdict().items()}
+    return result
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -136,8 +160,11 @@ class Service:
     """
 
     def __init__(self, store: Store, report: Callable[[str], None], **defaults: Any) -> None:
-        self._methods = {name: _Method(getattr(store, name), defaults) for name in METHODS}
-        self._store, self._report, self._reported = store, report, set[int]()
+        questions = [each.method for each in QUESTIONS.values()]
+        names = ["learn", "observe", *questions, "end_session", "forget"]
+        self._methods = {name: _Method(store, name, defaults) for name in names}
+        self._store, self._report = store, report
+        self._reported_codes = set[int]()
 
     def answer_together(self, lines: Iterable[bytes], deadline: float) -> list[bytes]:
         """The answers to the first of `lines`, whose events share one commit.
@@ -152,7 +179,7 @@ class Service:
                     if not line.startswith(b"{") or time.perf_counter() > deadline:
                         break
                     answers.append(b"".join(self.answer(line)))
-        except InputError:
+        except (InputError, NotInGroup):
             return []
         return answers
 
@@ -166,16 +193,17 @@ class Service:
         except (ValueError, RecursionError) as error:
             yield _error(PARSE_ERROR, f"The line is not JSON in UTF-8: {error}.") + b"\n"
             return
-        if not (message and isinstance(message, list)):
+        if not isinstance(message, list) or message == []:
             response = self._respond(message)
-            yield response and response + b"\n"
+            yield response + b"\n" if response else b""
             return
-        separator = b"["
+        has_begun = False
         for request in message:
             if response := self._respond(request):
-                response, separator = separator + response, b","
+                response = (b"," if has_begun else b"[") + response
+                has_begun = True
             yield response
-        if separator == b",":
+        if has_begun:
             yield b"]\n"
 
     def _respond(self, request: Any) -> bytes:
@@ -200,9 +228,10 @@ class Service:
             result = method(params)
             if "id" not in request:
                 return b""
-            if result is None and type(request_id) is int:  # the commonest, at a tenth of the cost
-                return b'{"jsonrpc":"2.0","id":%d,"result":null}' % request_id
-            return _encode({"jsonrpc": "2.0", "id": request_id, "result": result}).encode()
+            # Most ids are integers and most results None, for which the encoder is slow.
+            id_json = request_id if type(request_id) is int else _encode(request_id)
+            result_json = "null" if result is None else _encode(_with_objects(result))
+            return f'{{"jsonrpc":"2.0","id":{id_json},"result":{result_json}}}'.encode()
         except NotInGroup:
             raise
         except _RequestError as error:
@@ -213,8 +242,8 @@ class Service:
             code, message = INTERNAL_ERROR, f"{type(error).__name__}: {error}"
         if "id" in request:
             return _error(code, message, request_id)
-        if code not in self._reported:
-            self._reported.add(code)
+        if code not in self._reported_codes:
+            self._reported_codes.add(code)
             self._report(f"A notification failed: {message} Send an id to get every error.")
         return b""
 
@@ -229,7 +258,6 @@ class Conversation:
         self._lines: deque[bytes] = deque()
         self._unfinished, self._is_skipping = bytearray(), False
         self._answering: Iterator[bytes] | None = None
-        self._waiting_bytes = 0
 
     @property
     def has_work(self) -> bool:
@@ -239,7 +267,7 @@ class Conversation:
     @property
     def size(self) -> int:
         """How many bytes of messages and answers it holds."""
-        return self._waiting_bytes + len(self._unfinished) + len(self.output)
+        return sum(map(len, self._lines)) + len(self._unfinished) + len(self.output)
 
     def receive(self, data: bytes) -> None:
         """Take the next bytes from the client. Empty `data` is the end of its input."""
@@ -252,10 +280,7 @@ class Conversation:
         if len(self._unfinished) > MOST_BYTES:  # it gets its error now, and its rest is dropped
             lines.append(bytes(self._unfinished))
             self._unfinished, self._is_skipping = bytearray(), True
-        for line in lines:
-            if line and not line.isspace():
-                self._lines.append(line)
-                self._waiting_bytes += len(line)
+        self._lines.extend(filter(bytes.strip, lines))  # blank lines are passed over
 
     def work(self, seconds: float) -> None:
         """Answer waiting calls in order: at least one, and more until the time is up."""
@@ -265,7 +290,7 @@ class Conversation:
                 answers = self._service.answer_together(self._lines, deadline)
                 for answer in answers:
                     self.output += answer
-                    self._waiting_bytes -= len(self._lines.popleft())
+                    self._lines.popleft()
                 if answers and (not self._lines or time.perf_counter() > deadline):
                     return
             self._answering = self._answering or self._service.answer(self._lines[0])
@@ -273,5 +298,5 @@ class Conversation:
                 self.output += piece
                 if time.perf_counter() > deadline:
                     return
-            self._waiting_bytes -= len(self._lines.popleft())
+            self._lines.popleft()
             self._answering = None

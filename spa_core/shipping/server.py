@@ -14,12 +14,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, Queue
 
 from spa_core.errors import InputError
+from spa_core.shipping.file_lock import FileLock
 from spa_core.shipping.rpc import Conversation, Service
 
 MOST_CLIENTS = 1000
@@ -175,7 +176,10 @@ class Listener:
         self._file: os.stat_result | None = None
         self.socket = socket.socket(socket.AF_UNIX)
         try:
-            with _locked(path.parent):
+            # Servers take turns, since a socket that is bound but not yet listening looks stale.
+            with closing(FileLock(path.parent, os.O_DIRECTORY)) as lock:
+                if not lock.take(_LOCK_SECONDS):
+                    raise TimeoutError("another program has locked its folder")
                 _remove_if_stale(path)
                 usual = os.umask(0o177)  # a chmod afterwards would leave a moment's opening
                 try:
@@ -202,25 +206,6 @@ class Listener:
         """Stop listening."""
         self.unlink()  # first, or another server could find it stale and replace it meanwhile
         self.socket.close()
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Servers claim sockets in turn: one that is bound but not yet listening looks stale."""
-    import fcntl
-
-    descriptor, deadline = os.open(folder, os.O_DIRECTORY), time.monotonic() + _LOCK_SECONDS
-    try:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            if time.monotonic() > deadline:
-                raise TimeoutError("another program has locked its folder")
-            time.sleep(0.01)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _remove_if_stale(path: Path) -> None:

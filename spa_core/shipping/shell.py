@@ -8,10 +8,10 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
 from time import time as now
-from typing import TypedDict
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from spa_core.logs.actions import tidy
 from spa_core.logs.log import Column, Log
 from spa_core.logs.masking import holds_mask, holds_secret, mask_lines
 from spa_core.logs.read import read_log
-from spa_core.predictors.algorithms.mixer.composing_safety import destructive_length
+from spa_core.predictors.composer.safety import destructive_length
+from spa_core.predictors.predictor import as_seconds
 from spa_core.predictors.saving import SessionId
 from spa_core.predictors.structures.lines import code_points
 from spa_core.shipping.shell_paths import Disk, PathWord, first_path
@@ -35,11 +36,6 @@ MOST_CHARACTERS = 4000
 _STOPPING_SECONDS = 2.0
 _MOST_OTHERS, _MOST_TRIED = 100, 3  # lines that are looked at in place of one whose path is missing
 _FORGETTING = re.compile(r"\bshell\s+forget\s+(?!--relearn$)")  # it names what is to be forgotten
-
-
-class _Where(TypedDict):
-    state: str | None
-    session: SessionId
 
 
 class ShellStore(Store):
@@ -63,7 +59,7 @@ class ShellStore(Store):
         session: SessionId = None,
         context: Mapping[str, str] | None = None,
     ) -> None:
-        if isinstance(time, float) and time < self.forgotten_at <= now():
+        if time is not None and as_seconds(time) < self.forgotten_at <= now():
             return
         line = _decoded(action).strip(" \t\n")
         if line.endswith("\\"):  # the blank that followed is part of a word
@@ -85,20 +81,21 @@ class ShellStore(Store):
 
         Nothing is added to a learned line that `is_taken` whole.
         """
-        typed, where = _decoded(typed), _Where(state=_directory(state), session=session)
+        typed = _decoded(typed)
         if is_taken and typed in self.lines(typed):
             return None
-        line = super().complete(user, typed, **where)
+        complete = partial(super().complete, user, state=_directory(state), session=session)
+        line = complete(typed)
         path = first_path(line) if line else None
         if line and path and state and path.end > len(typed):
             directory = os.fsdecode(state.encode(errors="surrogateescape"))
             if self.disk.missing(directory, [path.text]):
-                found = self._with_other_path(user, line[: path.start], typed, directory, where)
+                found = self._with_other_path(complete, line[: path.start], typed, directory)
                 line = found or _without(line, path, len(typed))
         return line and line.encode().decode("ascii", "surrogateescape")
 
     def _with_other_path(
-        self, user: str | int, start: str, typed: str, directory: str, where: _Where
+        self, complete: Callable[[str], str | None], start: str, typed: str, directory: str
     ) -> str | None:
         """A line that begins with `start` and with `typed`, and whose path exists."""
         prefix, paths = max(start, typed, key=len), dict[str, PathWord]()
@@ -108,14 +105,15 @@ class ShellStore(Store):
         missing = self.disk.missing(directory, list(paths))
         for path in [each for each in paths.values() if each.text not in missing][:_MOST_TRIED]:
             # Only `complete` knows which lines may be offered.
-            line = super().complete(user, start + path.text[:-1], **where) or ""
+            line = complete(start + path.text[:-1]) or ""
             if first_path(line) == path and _needed_length(line) <= len(typed):
                 return line
         return None
 
     def lines(self, prefix: str = "") -> list[str]:
         """The learned lines that begin with `prefix`, the latest first."""
-        return self._ask(USER, lambda own: own.learned_actions(prefix))
+        with self._lock:
+            return self._open_users().read(USER).learned_actions(prefix)
 
     def forget_lines(self, lines: Collection[str]) -> None:
         """Forget these lines, and keep the others."""
@@ -234,7 +232,7 @@ class ShellFolder:
                 if monotonic() > deadline + 5 * _STOPPING_SECONDS:
                     raise InputError(f"The server that has locked {self._lock} does not stop.")
                 with suppress(ProcessLookupError):
-                    if (process := _holder(lock.fileno())) and monotonic() > deadline:
+                    if (process := lock_holder(lock.fileno())) and monotonic() > deadline:
                         os.kill(process, signal.SIGKILL)
                     elif process and process not in asked:
                         asked.add(process)
@@ -242,14 +240,8 @@ class ShellFolder:
                 sleep(0.02)
             yield
 
-    def server_process(self) -> int | None:
-        """The id of the server's process, if one runs on this machine."""
-        with suppress(FileNotFoundError), self._lock.open("r+") as lock:
-            return _holder(lock.fileno())
-        return None
 
-
-def _holder(descriptor: int) -> int | None:
+def lock_holder(descriptor: int) -> int | None:
     """The process that has locked a file. Unlike an id kept in a file, it is never out of date."""
     import fcntl
 

@@ -57,6 +57,10 @@ _SINCE_VERSION_2 = (
 )
 
 
+class Outdated(FileError):
+    """Another process has changed a user since they were read."""
+
+
 class UserRow(NamedTuple):
     """Where a user is in the file. Each snapshot has a new key."""
 
@@ -68,6 +72,10 @@ class UserRow(NamedTuple):
     def checksum(self) -> bytes:
         """What is stored beside these fields."""
         return zlib.crc32(b"%d %b%b" % self).to_bytes(4)
+
+
+NewEvent = tuple[UserRow, int, bytes]
+"""An event to add: its user, its position after their snapshot from 0, and its content."""
 
 
 def hashed(user: str | int) -> bytes:
@@ -226,7 +234,8 @@ class StoreFile(Database):
         self.has_erased = True
 
     def erase(self, name: bytes) -> None:
-        """Remove all of a user, even of a damaged one, and leave word of it for other processes."""
+        """Remove a user, even a damaged one, tell other processes so, and commit."""
+        self.begin(writing=True)
         try:
             ids = [user.id] if (user := self.find(name)) else []
         except Damaged:
@@ -242,6 +251,7 @@ class StoreFile(Database):
             self._run("DELETE FROM snapshots WHERE user = ?", (number,))
             self._run("DELETE FROM events WHERE user = ?", (number,))
             self.announce_erased(number)
+        self.commit()
 
     def announce_erased(self, user_id: int) -> None:
         """Tell other processes to drop the user from their memory."""
@@ -288,24 +298,26 @@ class StoreFile(Database):
         require(all(position == due for due, (position, _) in enumerate(events, first)))
         return [_decrypted(content, user.key, position) for position, content in events]
 
-    def append(self, user: UserRow, position: int, content: bytes) -> bool:
-        """Add an event, unless another process has taken its position or replaced the key.
+    def commit_events(self, events: Sequence[NewEvent]) -> None:
+        """Add events and commit, with any open transaction. If it raises, `finish` undoes all.
 
-        The first after a snapshot has position 0. Outside a transaction, it is committed at once.
+        It raises `Outdated` if one's position is taken, or its user's key has been replaced.
         """
+        if len(events) > 1:
+            self.begin(writing=True)
+        else:  # one statement commits itself, which makes a `learn` a sixth quicker
+            self.wait_to_write()
         # A null id is ignored too. With a trigger, INSERT ... SELECT would make a temporary table.
-        return self._changes(
+        insert = (
             "INSERT OR IGNORE INTO events"
-            " VALUES ((SELECT id FROM users WHERE id = ? AND key = ?), ?, ?)",
-            (user.id, user.key, position, _encrypted(content, user.key, position)),
+            " VALUES ((SELECT id FROM users WHERE id = ? AND key = ?), ?, ?)"
         )
-
-    def append_all(self, events: Sequence[tuple[UserRow, int, bytes]]) -> None:
-        """`append` several events, and commit them. If it raises, `finish` takes them all back."""
-        self.begin(writing=True)
-        if not all(self.append(*event) for event in events):
-            raise FileError(f"{self.name} changed unexpectedly. Try again.")
-        self.commit()
+        for user, position, content in events:
+            encrypted = _encrypted(content, user.key, position)
+            if not self._changes(insert, (user.id, user.key, position, encrypted)):
+                raise Outdated(f"{self.name} changed unexpectedly. Try again.")
+        if self.in_transaction:
+            self.commit()
 
 
 def _is_store(path: Path) -> bool:

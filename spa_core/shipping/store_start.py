@@ -6,14 +6,15 @@ hash of the trained predictor if there is one.
 
 import hashlib
 import io
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from spa_core.errors import InputError
+from spa_core.predictors.base import Base, load_base
 from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.registry import create, parse_spec
 from spa_core.predictors.saving import read_saved
-from spa_core.shipping.base import Base, load_base
 from spa_core.shipping.store_file import StoreFile
 
 
@@ -27,7 +28,7 @@ class Start:
 
     def __init__(self, given: str | type | Predictor, base: Base | str | Path | None) -> None:
         predictor = given.clone() if isinstance(given, Predictor) else create(given)
-        if predictor.overridden():
+        if create(predictor) is not predictor:
             raise InputError(
                 f"Give the store the class {type(given).__name__}, not an instance of it."
             )
@@ -52,12 +53,36 @@ class Start:
     def _use(self, predictor: Predictor, its_hash: str | None) -> None:
         self.predictor, self.stranger, self._hash = predictor, predictor.clone(), its_hash
 
-    def agree_with(self, file: StoreFile) -> None:
-        """Refuse a file of another predictor, and record whatever the file does not say yet."""
-        if (found := file.settings()) != self._agreed(found, file.name):
-            file.begin(writing=True)
-            file.set_settings(self._agreed(file.settings(), file.name))
-            file.commit()
+    def agree_with(self, file: StoreFile, snapshot: Callable[[bytes], object]) -> None:
+        """Refuse a file of another predictor, and record in it what new users now start from.
+
+        If that replaces its trained predictor, each user who has events first gets a `snapshot`.
+        """
+        found, wanted = self._settings(file, writing=False)
+        if wanted != found:
+            file.finish()
+            if found.get("start") not in (None, wanted.get("start")):
+                for name in file.users_with_events():
+                    snapshot(name)
+            found, wanted = self._settings(file, writing=True)  # others may have written meanwhile
+            if wanted.get("start") != found.get("start"):
+                file.set_start(self._training)
+            file.set_settings(wanted)
+        self.update(file)
+        file.commit()
+        self._training = b""
+
+    def _settings(self, file: StoreFile, *, writing: bool) -> tuple[dict[str, str], dict[str, str]]:
+        """Begin a transaction, and return the file's settings as they are and as they should be."""
+        file.begin(writing=writing)
+        wanted = self._agreed(found := file.settings(), file.name)
+        if self._given_hash:
+            wanted["start"] = self._given_hash
+        elif self._given.base and "start" in found:
+            self.update(file)
+            if self.predictor.base is None:  # a first base replaces the training
+                del wanted["start"]
+        return found, wanted
 
     def _agreed(self, found: dict[str, str], name: str) -> dict[str, str]:
         given = self._given
@@ -92,31 +117,6 @@ class Start:
                 f"{name} holds only what its users added to the base {found['base']!r:.40}. Give "
                 "that base or a newer one too: --base FILE, or Store(path, base=load_base(FILE))."
             )
-
-    def replaces_training(self, file: StoreFile) -> bool:
-        """Whether the file has a trained predictor, and new users are to start from another."""
-        if file.settings().get("start") in (None, self._given_hash):
-            return False
-        if self._given_hash:
-            return True
-        self._read(file)
-        return self._given.base is not None and self.predictor.base is None
-
-    def record(self, file: StoreFile) -> None:
-        """Make the given training or first base what all processes' new users start from."""
-        if self.replaces_training(file) or (self._training and "start" not in file.settings()):
-            file.begin(writing=True)
-            others = {key: value for key, value in file.settings().items() if key != "start"}
-            file.set_settings(others | ({"start": self._given_hash} if self._given_hash else {}))
-            file.set_start(self._training)
-            file.commit()
-        self._training = b""
-        self._read(file)
-
-    def _read(self, file: StoreFile) -> None:
-        file.begin(writing=False)
-        self.update(file)
-        file.finish()
 
     def update(self, file: StoreFile) -> None:
         """Take up the start that the file has now. Call it in a transaction."""

@@ -10,8 +10,9 @@
 from spa_core.cursor.areas import Area, Box, Layout
 from spa_core.cursor.sampling import Sampling
 from spa_core.cursor.trace import CursorTrace
-from spa_core.logs import read_areas
-from spa_core.tasks.crf import CRF, Templates
+from spa_core.logs.area_files import read_areas
+from spa_core.tasks.crf import CRF
+from spa_core.tasks.crf.templates import Templates
 from spa_core.tasks.crf.training import train_crf
 from spa_core.tasks.model import ActionTracker, CursorTracker, TaskModel, load_model, train
 from spa_core.tasks.reading import areas_beside, read_trials

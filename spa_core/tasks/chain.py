@@ -34,6 +34,8 @@ class Chain(NamedTuple):
     node_shift: Array
     """A true potential is the stored one times exp(shift)."""
     edge: Array
+    flat_edge: Array
+    """The same memory, with a row for each edge."""
     edge_shift: Array
     node_count: Array
     """How often each node is expected in each state."""
@@ -66,6 +68,7 @@ def make_chain(
         step_node, step_edge = np.delete(step_node, first + 1), np.delete(step_edge, first + 1)
         bounds = bounds - np.searchsorted(first, bounds)
     edges += len(square_root)
+    edge = np.ones((edges, states, states))
     longest = int(np.diff(bounds).max(initial=0))
     return Chain(
         bounds=bounds.astype(np.int64),
@@ -76,7 +79,8 @@ def make_chain(
         square_scale=np.ones(len(square_root)),
         node=np.ones((nodes, states)),
         node_shift=np.zeros(nodes),
-        edge=np.ones((edges, states, states)),
+        edge=edge,
+        flat_edge=edge.reshape(edges, -1),
         edge_shift=np.zeros(edges),
         node_count=np.zeros((nodes, states)),
         edge_slope=np.zeros((edges, states, states)),

@@ -4,7 +4,7 @@ import gzip
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ from spa_core.cursor.sampling import ANY_SLIDE, Observer, Sampling
 from spa_core.cursor.trace import CursorTrace, Sampler
 from spa_core.errors import InputError
 from spa_core.files import write_text
-from spa_core.logs import GZIP, Log, readable, text_id
+from spa_core.logs import Log
+from spa_core.logs.archives import GZIP, readable
+from spa_core.logs.event import text_id
 from spa_core.progress import Progress, silent
 from spa_core.tasks.reading import Expected
 from spa_core.tasks.recognizers import DEFAULT, RECOGNIZERS, RecognizerSpec, as_spec
@@ -64,7 +66,14 @@ class _Tracker:
 
 
 class ActionTracker(_Tracker):
-    """Recognises the task from actions as they happen. `TaskModel.tracker` makes one."""
+    """Recognises the task from actions as they happen. `TaskModel.tracker` makes one.
+
+    >>> trials = [Trial("1", "draw", columns=(["pen"],)), Trial("2", "read", columns=(["page"],))]
+    >>> tracker = train(TaskData("two", trials), "markov").tracker()
+    >>> tracker.add("page")
+    >>> tracker.task
+    'read'
+    """
 
     def add(self, *actions: str) -> None:
         """Add the next actions of the trial."""
@@ -73,7 +82,14 @@ class ActionTracker(_Tracker):
 
 
 class CursorTracker(_Tracker):
-    """Recognises the task from a moving cursor. `TaskModel.cursor_tracker` makes one."""
+    """Recognises the task from a moving cursor. `TaskModel.cursor_tracker` makes one.
+
+    >>> from spa_core import tasks
+    >>> tracker = train(tasks.read_trials("grapher"), "markov").cursor_tracker()
+    >>> tracker.move(time_ms=0, x=120, y=640)
+    >>> list(tracker.probabilities)
+    ['intersect', 'line', 'parabola']
+    """
 
     def __init__(self, recognizer: Recognizer, observer: Observer, slide: str = ANY_SLIDE) -> None:
         self._observer, self._slide = observer, slide
@@ -99,7 +115,12 @@ class CursorTracker(_Tracker):
 
 @dataclass(frozen=True, eq=False)
 class TaskModel:
-    """A trained recogniser, with the Δt and areas by which it turns a cursor into symbols."""
+    """A trained recogniser, with the Δt and areas by which it turns a cursor into symbols.
+
+    >>> trials = [Trial("1", "draw", columns=(["pen"],)), Trial("2", "read", columns=(["page"],))]
+    >>> train(TaskData("two", trials)).recognize(Trial("new", columns=(["pen"],))).task
+    'draw'
+    """
 
     recognizer: Recognizer
     observer: Observer | None = None
@@ -205,7 +226,12 @@ def train(
     sampling: Sampling | None = None,
     progress: Progress = silent,
 ) -> TaskModel:
-    """A model of all the labelled trials. `spec` is a name, or text such as "crf:c=10"."""
+    """A model of all the labelled trials. `spec` is a name, or text such as "crf:c=10".
+
+    >>> from spa_core import tasks
+    >>> train(tasks.read_trials("grapher"), "markov:smoothing=2").tasks
+    ['intersect', 'line', 'parabola']
+    """
     spec, trials = as_spec(spec), data.labelled().trials
     compile_all(spec.kind.programs, progress)
 
@@ -223,7 +249,15 @@ def train(
 
 
 def load_model(path: str | Path) -> TaskModel:
-    """Read what `TaskModel.save` wrote. Raises InputError if the file is anything else."""
+    """Read what `TaskModel.save` wrote. Raises InputError if the file is anything else.
+
+    >>> from spa_core import tasks
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     train(tasks.read_trials("grapher"), "markov").save(f"{folder}/model.json")
+    ...     load_model(f"{folder}/model.json").tasks
+    ['intersect', 'line', 'parabola']
+    """
     not_a_model = InputError(
         f"{path} is not a task model, or is cut short. Make one with `spa-tui tasks train`."
     )
@@ -252,15 +286,12 @@ def _checksum(actions: Sequence[str]) -> int:
 
 def _restored(document: dict[str, Any]) -> TaskModel:
     kind = RECOGNIZERS[document["recognizer"]]
-    model = TaskModel(
-        kind.from_json(document["trained"]),
-        format=str(document["data"]["format"]),
-        columns=int(document["data"]["columns"]),
-        seen=frozenset(document["data"]["seen"]),
-    )
+    observer, by_visits, data = None, None, document["data"]
     if document["observer"] is not None:
         observer = Observer.from_json(document["observer"])
-        model = replace(model, observer=observer, by_visits=kind.from_json(document["by_visits"]))
+        by_visits = kind.from_json(document["by_visits"])
+    trained_on = str(data["format"]), int(data["columns"]), frozenset(data["seen"])
+    model = TaskModel(kind.from_json(document["trained"]), observer, by_visits, *trained_on)
     # Try one step, so that parts which do not fit together fail now rather than in use.
     with np.errstate(all="raise", under="ignore"):
         for recognizer in filter(None, [model.recognizer, model.by_visits]):

@@ -9,8 +9,8 @@ import numpy as np
 
 from spa_core.cursor.areas import Layout
 from spa_core.errors import InputError
-from spa_core.logs import Log, ReadOptions, clean_action, locate
-from spa_core.logs.actions import tidy
+from spa_core.logs import Log, ReadOptions, locate
+from spa_core.logs.actions import clean_action, tidy
 from spa_core.logs.area_files import areas_path, read_areas
 from spa_core.logs.batch import Batch
 from spa_core.logs.build import build_log
@@ -20,14 +20,13 @@ from spa_core.logs.formats.sequences import SEQUENCES
 from spa_core.logs.formats.text import TEXT
 from spa_core.logs.log import filled
 from spa_core.logs.opening import STDIN, open_source
-from spa_core.logs.read import open_log
 from spa_core.logs.source import Source
 from spa_core.logs.tables import head_names, read_columns
 from spa_core.logs.tables.delimited import TITLE_NOTE
 from spa_core.logs.tables.roles import TRIAL_COLUMNS, Roles, TableBatch
 from spa_core.logs.tables.trials import commonest, split_trials
 from spa_core.progress import Progress, silent
-from spa_core.tasks.crf import Templates
+from spa_core.tasks.crf.templates import Templates
 from spa_core.tasks.recording import check_version
 from spa_core.tasks.trials import TaskData, Trial
 from spa_core.text import counted
@@ -54,12 +53,16 @@ def read_trials(
     """Read cursor traces, a log with a task column, or CRF++ data; "-" is standard input.
 
     Any other log is read as trials whose task is not known, one for each session.
+
+    >>> data = read_trials("grapher")
+    >>> len(data.trials), data.has_traces
+    (51, True)
     """
     options = options or ReadOptions()
     path = STDIN if source == STDIN else locate(source)
     if isinstance(path, Path) and path.is_dir():
         raise InputError(f"{source} is a folder. Name one file that holds all the trials.")
-    with open_log(path, options, progress) as opened:
+    with open_source(path, options, progress) as opened:
         if not opened.head.strip():
             raise InputError(f"{opened.name} is empty: it holds no trials.")
         recorded = check_version(opened)
@@ -73,7 +76,11 @@ def read_trials(
 
 
 def areas_beside(source: str | Path) -> Layout | Mapping[str, Layout] | None:
-    """The areas in NAME.areas.toml, if there is such a file beside the data."""
+    """The areas in NAME.areas.toml, if there is such a file beside the data.
+
+    >>> len(areas_beside("grapher").areas), areas_beside("editor")
+    (8, None)
+    """
     if source == STDIN or not (path := areas_path(locate(source))).is_file():
         return None
     return read_areas(path)
@@ -100,9 +107,8 @@ def _read(
     found = choose_format(source, options)
     if found is CURSOR or (found in _TABLES and is_trace_table(source, options, ["action"])):
         return CURSOR.name, [
-            Trial(t.name, t.task, each.trace, user=t.user, labels=t.labels, slide=each.slide)
-            for each in read_traces(source, options, task_column)
-            for t in [each.trial]
+            Trial(t.name, t.task, trace, user=t.user, labels=t.labels, slide=t.slide)
+            for t, trace in read_traces(source, options, task_column)
         ]
     roles = Roles.of(TRIAL_COLUMNS, options, task_column)
     header = head_names(source, roles)
@@ -142,9 +148,7 @@ def _read_symbols(source: Source, options: ReadOptions, roles: Roles) -> list[Tr
     names = np.array(cut, object)[action.codes]
     if not (usable := names != "").any():
         raise source.error(f"no row has anything in the column {read.names['action']}.")
-    if not usable.all():
-        place = source.place(read.lines[usable.argmin()])
-        source.report.skip("with no action", place, int((~usable).sum()))
+    read.skip(~usable, "with no action")
     time = np.zeros(len(names))
     if "time" in read.columns:
         time = np.nan_to_num(filled(read.times(options.date_order)))
@@ -172,7 +176,7 @@ def _split_line(line: str) -> list[str]:
     return _GAP.split(line) if line else []
 
 
-def _read_sequences(source: Source, columns: int | None = None) -> list[Trial]:
+def _read_sequences(source: Source, columns: int | None) -> list[Trial]:
     """CRF++ data: a token per line, with its label last, and an empty line between sequences.
 
     With `columns`, the number before the label, the label itself may be missing.
@@ -182,7 +186,8 @@ def _read_sequences(source: Source, columns: int | None = None) -> list[Trial]:
     for block in source.blocks():
         for line, text in block.numbered():
             if not (cells := _split_line(text)):
-                sequences += [[]] if sequences[-1] else []
+                if sequences[-1]:
+                    sequences.append([])
                 continue
             if not width:
                 width, first_line = len(cells), line

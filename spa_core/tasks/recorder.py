@@ -11,8 +11,7 @@ from spa_core.cursor.trace import CursorTrace
 from spa_core.errors import InputError
 from spa_core.logs.actions import tidy
 from spa_core.logs.area_files import areas_path, write_areas
-from spa_core.progress import Progress
-from spa_core.tasks.model import CursorTracker, TaskModel, train
+from spa_core.tasks.model import CursorTracker, TaskModel
 from spa_core.tasks.reading import read_trials
 from spa_core.tasks.recognizers import RecognizerSpec
 from spa_core.tasks.recording import TrialFile, new_trial_name
@@ -32,29 +31,23 @@ class Attempt:
         self.over = False
         self.moves = 0
         self._points = np.empty((3, 256))
-        self._count = 0
         self._began_ms = self._moved_ms = 0.0
-
-    @property
-    def trace(self) -> CursorTrace | None:
-        """The movement so far; None before the first move."""
-        return CursorTrace(*self._points[:, : self._count]) if self._count else None
 
     def move(self, now_ms: float, x: float, y: float) -> None:
         """Add a position of the cursor."""
-        if not self._count:
+        if not self.moves:
             self._began_ms = now_ms
-        if self._count == self._points.shape[1]:
+        if self.moves == self._points.shape[1]:
             self._points = np.hstack([self._points, self._points])
-        self._points[:, self._count] = round(now_ms - self._began_ms), x, y
-        self._count += 1
+        self._points[:, self.moves] = round(now_ms - self._began_ms), x, y
         self.moves, self._moved_ms = self.moves + 1, now_ms
 
     def until(self, now_ms: float) -> CursorTrace | None:
-        """The trace, with the cursor resting until now."""
-        if (trace := self.trace) is None:
+        """The trace, with the cursor resting until now. None before the first move."""
+        if not self.moves:
             return None
         self.over |= self.task is None and now_ms - self._moved_ms > REST_MS
+        trace = CursorTrace(*self._points[:, : self.moves])
         return trace.between(-1, round(now_ms - self._began_ms))
 
 
@@ -67,7 +60,6 @@ class TrialRecorder:
         layout: Layout,
         tasks: Sequence[str],
         specs: Sequence[RecognizerSpec],
-        *,
         dt_ms: float | None = None,
         user: str = "",
     ) -> None:
@@ -102,7 +94,7 @@ class TrialRecorder:
         return TaskData(self.file.path.name, tuple(self.trials), "cursor")
 
     def add_task(self, name: str) -> int:
-        """Returns its place among the tasks."""
+        """Add a task unless it is known, and return its place among the tasks."""
         if not (name := tidy(name)):
             raise InputError("A task needs a name.")
         if name not in self.tasks:
@@ -160,12 +152,8 @@ class TrialRecorder:
             return None
         return min(missing, key=lambda each: not self.specs[each].is_compiled)
 
-    def train(self, index: int, data: TaskData, progress: Progress) -> TaskModel:
-        """Safe in any thread. `adopt` the model unless the trials have changed meanwhile."""
-        return train(data, self.specs[index], self.sampling, progress)
-
     def adopt(self, index: int, model: TaskModel) -> None:
-        """A trial that was just kept still shows the guesses of models that had not seen it."""
+        """Use a newly trained model. A trial that was just kept goes on showing the old guesses."""
         self.models[index] = model
         if not self.attempt.over:
             self.trackers[index] = model.cursor_tracker()

@@ -13,7 +13,9 @@ from pathlib import Path
 from spa_core.cursor.areas import Layout
 from spa_core.errors import InputError
 from spa_core.files import atomic_write, check_output
-from spa_core.logs import Source, readable, recordings_folder
+from spa_core.logs.archives import readable
+from spa_core.logs.recording import recordings_folder
+from spa_core.logs.source import Source
 from spa_core.tasks.trials import Trial
 from spa_core.text import safe_cell
 

@@ -7,10 +7,11 @@ longer shown.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,8 +25,8 @@ from spa_core.progress import Progress
 from spa_core.replay.playback import BasePlayback
 from spa_core.tasks.recognizers import RecognizerSpec
 from spa_core.tasks.recognizers.base import Recognizer, Verdict, verdicts_after
-from spa_core.tasks.trials import Steps, TaskData, Trial
-from spa_core.tasks.validation import Fold, Folds, Profiles, verdicts_by_share
+from spa_core.tasks.trials import Cursor, Steps, TaskData, Trial
+from spa_core.tasks.validation import Folds, Outcome, Profiles
 from spa_core.vocabulary import Vocabulary
 
 _MOST_FRAMES = 400
@@ -40,8 +41,7 @@ class Scene:
     steps: Steps
     layout: Layout
     extent: Box
-    trace: CursorTrace
-    dt_ms: float
+    cursor: Cursor
 
     @classmethod
     def of(cls, trial: Trial, observer: Observer | None, data: TaskData) -> "Scene":
@@ -50,15 +50,14 @@ class Scene:
         if observer and steps.cursor:
             layout, cursor = observer.layout(trial.slide), steps.cursor
             extent = layout.screen or around([layout.extent, used_screen([(cursor.x, cursor.y)])])
-            return cls(steps, layout, extent, cursor.trace, observer.dt_ms)
+            return cls(steps, layout, extent, cursor)
         layout = _tiles(data)
         boxes = np.array([area.box for area in layout.areas])
         tile = Vocabulary(area.name for area in layout.areas).look_up(steps.symbols, len(boxes) - 1)
         left, top, right, bottom = boxes[tile].T
-        trace = CursorTrace(
-            np.arange(len(steps)) * _SYMBOL_MS, (left + right) / 2, (top + bottom) / 2
-        )
-        return cls(steps, layout, layout.extent, trace, _SYMBOL_MS)
+        x, y = (left + right) / 2, (top + bottom) / 2
+        trace = CursorTrace(np.arange(len(steps)) * _SYMBOL_MS, x, y)
+        return cls(steps, layout, layout.extent, Cursor(trace, _SYMBOL_MS, x, y))
 
     @cached_property
     def frames(self) -> list[int]:
@@ -66,32 +65,26 @@ class Scene:
         count = min(len(self.steps), _MOST_FRAMES)
         return [round(length) for length in np.linspace(len(self.steps), 1, count)[::-1].tolist()]
 
-    @cached_property
-    def _positions(self) -> tuple[Array, Array]:
-        return self.trace.positions(self.dt_ms)
-
     def elapsed_ms(self, frame: int) -> float:
         """The time from the trial's start to this frame."""
-        return (self.frames[frame] - 1) * self.dt_ms
+        return (self.frames[frame] - 1) * self.cursor.dt_ms
 
     def samples(self, frame: int) -> tuple[Array, Array]:
         """The cursor's sampled positions up to this frame."""
-        x, y = self._positions
-        return x[: self.frames[frame]], y[: self.frames[frame]]
+        return self.cursor.x[: self.frames[frame]], self.cursor.y[: self.frames[frame]]
 
     def trail(self, frame: int, span_ms: float) -> CursorTrace:
         """The cursor's latest movement."""
-        now = self.trace.time_ms[0] + self.elapsed_ms(frame)
-        return self.trace.between(now - span_ms, now)
+        now = self.cursor.trace.time_ms[0] + self.elapsed_ms(frame)
+        return self.cursor.trace.between(now - span_ms, now)
 
 
 def _tiles(data: TaskData) -> Layout:
     """Symbols have no place on a screen, so each gets a tile; the rarest share the last."""
-    counts: Counter[str] = Counter()
-    for trial in data.trials:
-        counts.update(trial.columns[0])
+    counts = Counter(chain.from_iterable(trial.columns[0] for trial in data.trials))
     names = sorted(name for name, _ in counts.most_common(_MOST_TILES - 1))
-    names += ["others"] * (len(names) < len(counts))
+    if len(names) < len(counts):
+        names.append("others")
     columns = math.ceil(math.sqrt(len(names) * 0.8))
     cells = grid(Box(0, 0, 160, 100), columns, math.ceil(len(names) / columns))
     tiles = zip(names, cells.areas, strict=False)
@@ -102,19 +95,18 @@ Work: TypeAlias = Callable[[Progress], object]
 _KEPT_TRIALS = 16
 
 
-class RecognizerRun:
+class RecognizerRun(Outcome):
     """One recogniser's results so far. Trials are known by their index."""
 
-    def __init__(self, spec: RecognizerSpec) -> None:
-        self.spec = spec
+    def __init__(self, spec: RecognizerSpec, folds: Folds) -> None:
+        super().__init__(spec, folds)
         self.by_fold: dict[int, Recognizer] = {}
-        self.verdicts: dict[int, list[Verdict]] = {}
-        """After each of `SHARES` of a trial."""
         self.curves: dict[int, list[Verdict]] = {}
         """A verdict for each frame of the trial's scene."""
-        self.error = ""
-        self.right_by_user_fold: dict[int, int | None] = {}
-        """Trials recognised in each fold of whole users; None where it could not be trained."""
+        self.unseen_users: Outcome | None = None
+        """Its results with whole users left out, if there are several."""
+        if users := folds.of_users:
+            self.unseen_users = self if users is folds else Outcome(spec, users)
 
 
 class TrialReplay:
@@ -124,39 +116,18 @@ class TrialReplay:
         self.folds = folds
         self.trials = folds.data.trials
         self.tasks = folds.data.tasks
-        self.runs = list(map(RecognizerRun, specs))
+        self.runs = [RecognizerRun(spec, folds) for spec in specs]
         self.scenes: dict[int, Scene] = {}
         self.profiles: Profiles | None = None
         self.error = ""
         self._observers: dict[int, Observer | None] = {}
-        self._latest: dict[int, Fold] = {}
-        self._latest_of_users: dict[int, Fold] = {}
+        self._without = lru_cache(2)(Folds.without)  # the runs take one fold in turn
 
     def with_interval(self, dt_ms: float) -> "TrialReplay":
         """A new replay, with no results yet, that samples the cursor every `dt_ms`."""
         old = self.folds
         folds = Folds(old.data, replace(old.sampling, dt_ms=dt_ms), old.count, old.by_user)
         return TrialReplay(folds, [run.spec for run in self.runs])
-
-    def accuracy(self, run: RecognizerRun, stage: int = -1) -> float | None:
-        """After `SHARES[stage]` of each trial. None until every trial has been judged."""
-        if len(run.verdicts) < len(self.trials):
-            return None
-        return 1 - len(self.misjudged(run, stage)) / len(self.trials)
-
-    def accuracy_on_unseen_users(self, run: RecognizerRun) -> float | None:
-        """None with one user, and until every trial has been judged without its user's."""
-        users, right = self.folds.of_users, list(run.right_by_user_fold.values())
-        if users is self.folds:
-            return self.accuracy(run)
-        if users is None or len(right) < users.count or None in right:
-            return None
-        return sum(filter(None, right)) / len(self.trials)
-
-    def misjudged(self, run: RecognizerRun, stage: int = -1) -> list[int]:
-        """The trials that the recogniser has got wrong so far, in order."""
-        judged = run.verdicts.copy().items()
-        return sorted(at for at, each in judged if each[stage].task != self.trials[at].task)
 
     def next_work(self, shown: int) -> Work | None:
         """What to do next, in any thread, one piece at a time; None when all is done."""
@@ -173,18 +144,18 @@ class TrialReplay:
             for run in ready:
                 if fold not in run.by_fold:
                     return partial(self._train, run, fold)
-        if (users := self.folds.of_users) and users is not self.folds:
-            for fold in range(users.count):
-                for run in ready:
-                    if fold not in run.right_by_user_fold:
-                        return partial(self._score_users, run, users, fold)
+        unseen = [run.unseen_users for run in ready if run.unseen_users]
+        for fold in range(unseen[0].folds.count if unseen else 0):
+            for each in unseen:
+                if not each.error and fold not in each.finished_folds:
+                    return partial(self._judge, each, fold)
         return partial(_wait_for_compiler, runs) if len(ready) < len(runs) else None
 
     def _set_scene(self, trial: int, progress: Progress) -> None:
         number = int(self.folds.fold[trial])
         try:
             if number not in self._observers:
-                self._fold(number)
+                self._observers[number] = self._without(self.folds, number).observer
             self.profiles = self.profiles or Profiles(self.folds.examples)
             scene = Scene.of(self.trials[trial], self._observers[number], self.folds.data)
         except InputError as error:
@@ -204,38 +175,15 @@ class TrialReplay:
             run.curves[trial] = verdicts_after(run.by_fold[number], scene.steps, scene.frames)
 
     def _train(self, run: RecognizerRun, number: int, progress: Progress) -> None:
+        if recognizer := self._judge(run, number, progress):
+            run.by_fold[number] = recognizer
+
+    def _judge(self, outcome: Outcome, number: int, progress: Progress) -> Recognizer | None:
         try:
-            fold = self._fold(number)
-            recognizer = fold.train(run.spec, progress)
+            return outcome.add(self._without(outcome.folds, number), progress)
         except InputError as error:
-            run.error = str(error)
-            return
-        run.verdicts.update(_held_out_verdicts(recognizer, fold, number))
-        run.by_fold[number] = recognizer
-
-    def _score_users(
-        self, run: RecognizerRun, users: Folds, number: int, progress: Progress
-    ) -> None:
-        try:
-            fold = self._latest_of_users.get(number) or users.without(number)
-            self._latest_of_users = {number: fold}
-            judged = _held_out_verdicts(fold.train(run.spec, progress), fold, number)
-            right = sum(each[-1].task == self.trials[trial].task for trial, each in judged)
-        except InputError:
-            right = None
-        run.right_by_user_fold[number] = right
-
-    def _fold(self, number: int) -> Fold:
-        fold = self._latest.get(number) or self.folds.without(number)
-        self._latest, self._observers[number] = {number: fold}, fold.observer
-        return fold
-
-
-def _held_out_verdicts(
-    recognizer: Recognizer, fold: Fold, number: int
-) -> Iterator[tuple[int, list[Verdict]]]:
-    for trial in fold.folds.held_out(number):
-        yield trial, verdicts_by_share(recognizer, fold.examples[trial].steps)
+            outcome.error = str(error)
+            return None
 
 
 def _wait_for_compiler(runs: list[RecognizerRun], progress: Progress) -> None:
@@ -345,10 +293,10 @@ class TrialPlayback(BasePlayback):
         """Start one recogniser again with other settings. `was` names the old setting."""
         self.focus = run
         self._retuned(was)
-        self.replay.runs[run] = RecognizerRun(spec)
+        self.replay.runs[run] = RecognizerRun(spec, self.replay.folds)
         self.changed()
 
     def _retuned(self, was: str) -> None:
-        accuracy = self.replay.accuracy(self.run)
+        accuracy = self.run.accuracy()
         if accuracy is not None or not self.before or self.before.run != self.focus:
             self.before = EarlierAccuracy(was, self.focus, accuracy)

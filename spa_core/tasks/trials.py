@@ -12,7 +12,11 @@ from spa_core.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One attempt at one task: either a cursor `trace`, or `columns` of symbols."""
+    """One attempt at one task: either a cursor `trace`, or `columns` of symbols.
+
+    >>> Trial("1", task="write", columns=(["open", "type"],)).steps(None).symbols
+    ['open', 'type']
+    """
 
     name: str
     task: str = ""
@@ -51,7 +55,12 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class TaskData:
-    """The trials of one file, all traces or all symbols."""
+    """The trials of one file, all traces or all symbols.
+
+    >>> trials = [Trial("1", "write", columns=(["type"],)), Trial("2", columns=(["scroll"],))]
+    >>> TaskData("mine", trials).tasks
+    ['write']
+    """
 
     name: str
     trials: Sequence[Trial]

@@ -18,7 +18,7 @@ from spa_core.compiler import Array, compile_all
 from spa_core.cursor.areas import OUTSIDE
 from spa_core.cursor.sampling import Observer, Sampling
 from spa_core.errors import InputError
-from spa_core.progress import Progress, silent
+from spa_core.progress import Progress, labelled, share_of, silent
 from spa_core.tasks.recognizers import RECOGNIZERS, RecognizerSpec, as_spec
 from spa_core.tasks.recognizers.base import (
     FitSubset,
@@ -27,7 +27,7 @@ from spa_core.tasks.recognizers.base import (
     folds_of_trials,
     verdicts_after,
 )
-from spa_core.tasks.trials import Example, Steps, TaskData, observer_for
+from spa_core.tasks.trials import Example, TaskData, observer_for
 from spa_core.text import counted
 from spa_core.vocabulary import Vocabulary
 
@@ -70,9 +70,9 @@ class Folds:
             )
         self.count = count or (groups if groups <= _LEAVE_ONE_OUT_UP_TO else _USUAL_FOLDS)
         self.fold: Array = group
-        self.method = f"leave-one-{'user-' * by_user}out"
+        self.method = "leave-one-user-out" if by_user else "leave-one-out"
         if self.count < groups:
-            self.method = f"{self.count} folds{' by user' * by_user}"
+            self.method = f"{self.count} folds by user" if by_user else f"{self.count} folds"
             task = Vocabulary[str]().encode(trial.task for trial in trials)
             if by_user:
                 self.fold = _folds_of_users(task, user, self.count)
@@ -114,8 +114,10 @@ class Folds:
         training = np.flatnonzero(self.fold != fold)
         observer = observer_for([self.data.trials[i] for i in training.tolist()], self.sampling)
         if observer == self.observer:
-            return Fold(self, training, observer, self.examples)
-        return Fold(self, training, observer, [each.example(observer) for each in self.data.trials])
+            examples = self.examples
+        else:
+            examples = [trial.example(observer) for trial in self.data.trials]
+        return Fold(self, fold, training, observer, examples)
 
     def subsets(self, spec: RecognizerSpec) -> FitSubset:
         """A function that trains `spec` on some of `examples`, sharing work between folds."""
@@ -152,6 +154,7 @@ class Fold:
     """
 
     folds: Folds
+    number: int
     training: Array
     observer: Observer | None
     examples: list[Example]
@@ -164,13 +167,15 @@ class Fold:
         return spec.kind.fit(examples, spec.options, progress)
 
 
-@dataclass
+@dataclass(eq=False)
 class Outcome:
     """One recogniser's verdict on each trial, from the fold that left the trial out."""
 
     spec: RecognizerSpec
+    folds: Folds
     verdicts: dict[int, list[Verdict]] = field(default_factory=dict)
     """By trial, after each of `SHARES`."""
+    finished_folds: set[int] = field(default_factory=set)
     steps_right: int = 0
     """Counted only where labels change along the way."""
     steps: int = 0
@@ -178,6 +183,28 @@ class Outcome:
     """CPU time of training and recognising."""
     error: str = ""
     """Why it could not be trained, in a cross-validation that goes on without it."""
+
+    def add(self, fold: Fold, progress: Progress) -> Recognizer:
+        """Train a recogniser without the fold's trials, and note its verdicts on them."""
+        recognizer = fold.train(self.spec, progress)
+        for trial in self.folds.held_out(fold.number):
+            steps = fold.examples[trial].steps
+            lengths = [math.ceil(share * len(steps)) for share in SHARES]
+            self.verdicts[trial] = verdicts_after(recognizer, steps, lengths)
+        self.finished_folds.add(fold.number)
+        return recognizer
+
+    def misjudged(self, stage: int = -1) -> list[int]:
+        """The trials that it has got wrong so far, after `SHARES[stage]` of each."""
+        trials, judged = self.folds.data.trials, self.verdicts.copy().items()
+        return sorted(at for at, each in judged if each[stage].task != trials[at].task)
+
+    def accuracy(self, stage: int = -1) -> float | None:
+        """The share of trials recognised. None until every trial has been judged."""
+        trials = len(self.folds.data.trials)
+        if len(self.verdicts) < trials:
+            return None
+        return (trials - len(self.misjudged(stage))) / trials
 
 
 def cross_validate(
@@ -191,46 +218,35 @@ def cross_validate(
 
     With `keep_going`, one that cannot be trained gets `Outcome.error` instead of raising.
     """
-    label = "Cross-validating" + " by user" * folds.by_user
-    outcomes = [Outcome(as_spec(spec)) for spec in specs]
+    progress_of_all = labelled(progress, f"Cross-validating{' by user' if folds.by_user else ''}")
+    outcomes = [Outcome(as_spec(spec), folds) for spec in specs]
     compile_all((each for outcome in outcomes for each in outcome.spec.kind.programs), progress)
     changing = any(trial.labels for trial in folds.data.trials)
     for number in range(folds.count):
-
-        def report(doing: str, share: float | None, done: float = number / folds.count) -> None:
-            progress(label, done)
-
+        report = share_of(progress_of_all, number, 0, folds.count)
         report("", None)
         fold = folds.without(number)
         for outcome in (each for each in outcomes if not each.error):
             began = work_time()
             try:
-                recognizer = fold.train(outcome.spec, report)
+                recognizer = outcome.add(fold, report)
             except InputError as error:
                 if not keep_going:
                     raise
                 outcome.error = str(error)
                 continue
-            for trial in folds.held_out(number):
-                _score_trial(recognizer, fold.examples[trial], trial, outcome, changing)
+            if changing:
+                _score_steps(recognizer, fold, outcome)
             outcome.seconds += work_time() - began
     return outcomes
 
 
-def verdicts_by_share(recognizer: Recognizer, steps: Steps) -> list[Verdict]:
-    """The verdict after each of `SHARES` of a trial, rounded up to whole steps."""
-    return verdicts_after(recognizer, steps, [math.ceil(share * len(steps)) for share in SHARES])
-
-
-def _score_trial(
-    recognizer: Recognizer, example: Example, trial: int, outcome: Outcome, changing: bool
-) -> None:
-    steps = example.steps
-    outcome.verdicts[trial] = verdicts = verdicts_by_share(recognizer, steps)
-    if changing:
-        tags = recognizer.tag(steps) or [verdicts[-1].task] * len(steps)
+def _score_steps(recognizer: Recognizer, fold: Fold, outcome: Outcome) -> None:
+    for trial in fold.folds.held_out(fold.number):
+        example, task = fold.examples[trial], outcome.verdicts[trial][-1].task
+        tags = recognizer.tag(example.steps) or [task] * len(example.steps)
         outcome.steps_right += sum(map(str.__eq__, tags, example.labels))
-        outcome.steps += len(steps)
+        outcome.steps += len(tags)
 
 
 class Departure(NamedTuple):
@@ -289,7 +305,13 @@ class Profiles:
 
 @dataclass(frozen=True)
 class TaskReport:
-    """How well each recogniser did on trials, and on users, that it had not seen."""
+    """How well each recogniser did on trials, and on users, that it had not seen.
+
+    >>> from spa_core import tasks
+    >>> report = evaluate(tasks.read_trials("grapher"), ["markov"], folds=3)
+    >>> [result["label"] for result in report.as_dict()["results"]]
+    ['markov']
+    """
 
     folds: Folds
     outcomes: Sequence[Outcome]
@@ -335,6 +357,7 @@ class TaskReport:
         confusion = {task: dict.fromkeys(named, 0) for task in self.folds.data.tasks}
         for trial, verdict in zip(trials, final, strict=True):
             confusion[trial.task][verdict.task] += 1
+        right = {task: row[task] for task, row in confusion.items()}
         return {
             "recognizer": outcome.spec.kind.name,
             "label": outcome.spec.label,
@@ -348,35 +371,27 @@ class TaskReport:
             },
             "step_accuracy": outcome.steps_right / outcome.steps if outcome.steps else None,
             "per_task": [
-                {
-                    "task": task,
-                    "samples": (samples := sum(row.values())),
-                    "errors": samples - row[task],
-                    "rate": row[task] / samples,
-                }
-                for task, row in confusion.items()
+                {"task": task, "samples": n, "errors": n - right[task], "rate": right[task] / n}
+                for task, n in sorted(Counter(trial.task for trial in trials).items())
             ],
             "confusion": confusion,
-            "misjudged": [
-                {
-                    "trial": trial.name,
-                    "user": trial.user,
-                    "task": trial.task,
-                    "recognized": verdict.task,
-                    "confidence": verdict.confidence,
-                    "departures": [
-                        each._asdict() for each in self.profiles.departures(index, verdict.task)
-                    ],
-                }
-                for index, (trial, verdict) in enumerate(zip(trials, final, strict=True))
-                if verdict.task != trial.task
-            ],
+            "misjudged": [self._mistake(index, final[index]) for index in outcome.misjudged()],
+        }
+
+    def _mistake(self, index: int, verdict: Verdict) -> dict[str, Any]:
+        trial, departures = self.folds.data.trials[index], self.profiles.departures
+        return {
+            "trial": trial.name,
+            "user": trial.user,
+            "task": trial.task,
+            "recognized": verdict.task,
+            "confidence": verdict.confidence,
+            "departures": [each._asdict() for each in departures(index, verdict.task)],
         }
 
     def accuracy(self, outcome: Outcome, stage: int = -1) -> float:
         """The share of trials recognised, after `SHARES[stage]` of each: by default, all of it."""
-        trials, verdicts = self.folds.data.trials, outcome.verdicts
-        return sum(verdicts[i][stage].task == trials[i].task for i in verdicts) / len(verdicts)
+        return outcome.accuracy(stage) or 0.0
 
     def accuracy_on_unseen_users(self, outcome: Outcome) -> float | None:
         """The share of trials recognised by a model that has seen none of their user's.
@@ -385,8 +400,7 @@ class TaskReport:
         """
         if self.unseen_users is None:
             return None
-        other = self.unseen_users.outcomes[self.outcomes.index(outcome)]
-        return None if other.error else self.unseen_users.accuracy(other)
+        return self.unseen_users.outcomes[self.outcomes.index(outcome)].accuracy()
 
     def confidence(self, outcome: Outcome) -> float:
         """The mean probability given to the recognised task, over whole trials."""
@@ -406,6 +420,11 @@ def evaluate(
     """Cross-validate recognisers: leave-one-out, or ten folds past 200 trials or users.
 
     With several users it then leaves out whole users too, unless `unseen_users` is False.
+
+    >>> from spa_core import tasks
+    >>> trials = [tasks.Trial("", task, columns=([task],)) for task in ["draw", "read"] * 2]
+    >>> evaluate(TaskData("four", trials), ["markov"]).outcomes[0].accuracy()
+    1.0
     """
     split = Folds(data, sampling, folds, by_user)
     outcomes = cross_validate(split, specs, progress)

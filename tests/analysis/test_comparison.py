@@ -16,7 +16,7 @@ from spa_core.analysis.breakdown import user_rows
 from spa_core.analysis.compare import against_first, step_down
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import Stretches, Tally
-from spa_core.evaluation.trace import Trace
+from spa_core.predictors.trace import Trace
 from tests.generated import as_log, sessions
 
 
@@ -30,7 +30,7 @@ def moody(lengths, average, chance, lead=0):
         1,
         chance.random(bounds[-1]) < 0.5 + lead + spells + talents,
     )
-    tally = Tally(Stretches.of(bounds, 0, 2048), 3, 0, 1)
+    tally = Tally(Stretches.of(bounds, 0, 2048), Scoring(), 1)
     tally.add(*tally.summed(0, trace))
     return Scored(FxL(), Scoring(average=average), tally, trace, None, 0, int(bounds[-1]))
 

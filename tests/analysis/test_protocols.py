@@ -9,7 +9,8 @@ import pytest
 
 from spa_core import END, InputError, Scoring, evaluate, hit_rate_interval, load, read_log, tune
 from spa_core.analysis.tuning import split
-from spa_core.evaluation.setup import PROTOCOLS, load_setup
+from spa_core.evaluation.protocols import PROTOCOLS
+from spa_core.evaluation.setup import load_setup
 from tests.analysis.test_commands import run
 from tests.evaluation.test_protocols import CASES, ROWS, USERS, log_of
 
@@ -133,7 +134,7 @@ def test_under_cases_an_interval_does_not_depend_on_how_few_the_users_are():
     assert interval.units > len(USERS)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS[1:])
+@pytest.mark.parametrize("protocol", list(PROTOCOLS)[1:])
 def test_the_later_part_is_other_users_or_other_sessions(protocol):
     log = log_of(ROWS)
     (result,) = evaluate(log, ["fxl"], protocol=protocol, keep_traces=True).results
@@ -155,7 +156,9 @@ def test_a_set_up_keeps_its_protocol_and_another_leaves_nothing_of_it():
     assert load_setup("s.toml").scoring == Scoring(protocol="cases", folds="part", first=3)
     assert as_json("evaluate", "log.csv", "--config", "s.toml")["scoring"]["folds"] == "part"
     changed = as_json("evaluate", "log.csv", "--config", "s.toml", "--protocol", "Pooled")
-    assert changed["scoring"] == vars(Scoring(protocol="pooled", first=3))
+    assert changed["scoring"] == vars(
+        Scoring(protocol="pooled", first=3, ask="late")
+    )  # it has states
 
 
 def confidences_from(code, protocol, rows):
@@ -198,7 +201,7 @@ def confidences_from(code, protocol, rows):
 @pytest.mark.parametrize(
     ("protocol", "spec"),
     [
-        *((protocol, spec) for protocol in PROTOCOLS[1:] for spec in ("mixer", "fxl:k=3")),
+        *((protocol, spec) for protocol in list(PROTOCOLS)[1:] for spec in ("mixer", "fxl:k=3")),
         ("cases", "own.py:Online"),
         ("cases", "own.py:Offline"),
         ("new-users", "own.py:Online"),

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from spa_core import Mixer, Scoring, evaluate, read_log
-from spa_core.analysis.reports.python import Inputs, Preprocessing, python_to_ship
+from spa_core.analysis.reports.python import Inputs, Preprocessing, Shipment
 from tests.analysis.test_commands import run
 from tests.generated import interleaved, overlapping_log, sessions
 from tests.screens.driving import press, replay_screen, showing
-from tui.cli.log_options import LogOptions
+from tui.log_options import LogOptions
 from tui.screens.race.export import python_lines
 
 
@@ -57,7 +57,7 @@ def replayed(code, users):
 
 
 async def from_screen():
-    options = LogOptions(words="1")
+    options = LogOptions(words=1)
     screen = replay_screen("log.csv", ["mixer"], options=options, pretrain_source="old.csv")
     async with showing(screen) as pilot:
         await press(pilot, "e")
@@ -115,9 +115,9 @@ def test_the_printed_python_keeps_overlapping_sessions_apart():
     events = interleaved(sessions(1, states=2))
     evaluation = evaluate(overlapping_log(events), ["mixer"], keep_traces=True)
     (measured,), inputs = evaluation.results, Inputs.of(evaluation.stream)
-    *lines, learning, asking = python_to_ship(
+    *lines, learning, asking = Shipment(
         measured.predictor, measured.scoring, inputs, Preprocessing()
-    )
+    ).python()
     names, confidences = {}, []
     exec("\n".join(lines), names)
     for turn, (action, state, session) in enumerate(events):
@@ -129,7 +129,7 @@ def test_the_printed_python_keeps_overlapping_sessions_apart():
 
 def test_one_line_imports_from_the_library():
     scoring, inputs = Scoring(protocol="new-users"), Inputs(False, False, False, False)
-    lines = python_to_ship(Mixer(), scoring, inputs, Preprocessing(log="team"))
+    lines = Shipment(Mixer(), scoring, inputs, Preprocessing(log="team")).python()
     imports = [line for line in lines if "import" in line]
     assert imports == ["from spa_core import Mixer, learn_base, read_log"]
 

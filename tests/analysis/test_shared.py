@@ -8,8 +8,7 @@ from spa_core import InputError, Setup, evaluate, generate
 from spa_core.analysis.curves import running_headline
 from spa_core.predictors.parameters import parse_settings
 from spa_core.text import parse_share
-from tui.cli.log_options import LogOptions
-from tui.cli.setup_options import command_parts
+from tui.log_options import LogOptions, command_parts
 
 
 @pytest.mark.parametrize("text", ["top_k=3,C=-1", " Top-K = 3 , c=-1,", "top_k=3 C=-1"])
@@ -44,7 +43,7 @@ def test_an_own_threshold_is_shown_once():
 
 
 def test_a_command_keeps_each_option_with_its_value():
-    options = LogOptions(history=True, ignore=["cd *"], collapse_repeats=True)
+    options = LogOptions(history=True, ignore=("cd *",), collapse_repeats=True)
     parts = command_parts("evaluate", "my log", options, Setup.of(["fxl:k=3"]), "team")
     assert list(map(shlex.split, parts)) == [
         ["spa-tui", "evaluate", "my log"],

@@ -7,7 +7,7 @@ import numpy as np
 
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import Stretches, Tally
-from spa_core.evaluation.trace import Trace
+from spa_core.predictors.trace import Trace
 from tests import oracle
 from tests.generated import sessions
 
@@ -78,10 +78,11 @@ def figures(users, average, threshold, top_k=3):
 
 def as_on_screen(evaluation, result, start, stop):
     """A narrow trace, and a coarse tally that lags behind the cursor."""
-    scoring, trace = result.scoring, Trace.zeros(len(evaluation.stream), np.uint16)
+    narrow = {"probability": np.float32, "above": np.uint16, "tied": np.uint16}
+    scoring, trace = result.scoring, Trace.zeros(len(evaluation.stream), narrow=narrow)
     trace[:] = result.trace
     stretches = Stretches.of(evaluation.stream.user_bounds, scoring.warmup, 2048)
-    tally = Tally(stretches, scoring.top_k, scoring.threshold, 100)
+    tally = Tally(stretches, scoring, 100)
     tally.add(*tally.summed(0, trace[: stretches.cuts[len(stretches.cuts) // 2]]))
     return Scored(
         result.predictor, scoring, tally, trace, result.best.astype(np.int16), start, stop

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from spa_core import InputError, Scoring, Setup, load_setup, save_setup
-from spa_core.predictors import registry
+from spa_core.predictors.plugins import adapter
 from tests.predictors import plain
 from tui.cli.setup_options import SetupOptions
 
@@ -20,7 +20,7 @@ def specs(setup):
 def test_version_1_opens_whole_and_is_saved_the_same(tmp_path):
     setup = load_setup(FIXTURE)
     assert specs(setup) == ["fxl:k=3,power=1.5,threshold=0.4", "frequent"]
-    assert setup.scoring == Scoring(5, 0.25, 0.2, "micro", 0.8)
+    assert setup.scoring == Scoring(5, 0.25, 0.2, "micro", 0.8, ask="late")
     save_setup(setup, tmp_path / "again.toml")
     assert load_setup(tmp_path / "again.toml").arguments() == setup.arguments()
 
@@ -28,14 +28,20 @@ def test_version_1_opens_whole_and_is_saved_the_same(tmp_path):
 def test_version_2_opens_whole():
     setup = load_setup(FIXTURE.with_name("version-2.toml"))
     assert specs(setup) == ["mixer:rate=0.1", "fxl:k=3,threshold=0.4"]
-    protocol = {"protocol": "new-users", "folds": 3, "min_users": 2, "first": 100}
+    protocol = {"protocol": "new-users", "folds": 3, "min_users": 2, "first": 100, "ask": "late"}
     assert setup.scoring == Scoring(5, 0.25, 0.2, "micro", 0.8, "sessions", **protocol, typing=True)
+
+
+def test_version_3_opens_whole_and_leaves_the_moment_to_the_question():
+    setup = load_setup(FIXTURE.with_name("version-3.toml"))
+    assert specs(setup) == ["fxl:k=3,threshold=0.4"]
+    assert setup.scoring == Scoring(5, warmup=0.2, question="typing", ask=None)
 
 
 def test_options_override_the_file():
     setup = SetupOptions(config=FIXTURE, top_k=1, threshold=0.6).setup(warmup=0.5)
     assert specs(setup) == ["fxl:k=3,power=1.5", "frequent"]
-    assert setup.scoring == Scoring(1, 0.6, 0.2, "micro", 0.8)
+    assert setup.scoring == Scoring(1, 0.6, 0.2, "micro", 0.8, ask="late")
     assert specs(SetupOptions(config=FIXTURE, predictor=["ipam"]).setup()) == ["ipam"]
 
 
@@ -71,7 +77,7 @@ def test_code_that_a_set_up_names_runs_only_if_trusted(name, tmp_path, monkeypat
 
 def test_an_installed_predictor_needs_no_trust(tmp_path, monkeypatch):
     point = EntryPoint("attentive", f"{plain.__name__}:Attentive", "spa_tui.predictors")
-    monkeypatch.setattr(registry, "entry_points", lambda: {"attentive": point})
+    monkeypatch.setattr(adapter, "entry_points", lambda: {"attentive": point})
     save_setup(Setup.of(["attentive:pause=9"]), tmp_path / "best.toml")
     assert specs(load_setup(tmp_path / "best.toml")) == ["attentive:pause=9"]
 
@@ -86,7 +92,7 @@ def test_a_file_as_people_write_it(tmp_path):
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"version = 3", "newer spa-tui"),
+        (b"version = 4", "newer spa-tui"),
         (b"\n[scoring\n", "line 2"),
         (b"\xff\xfe", "UTF-8"),
         (b"threshold = 0.3", "unknown setting 'threshold'"),

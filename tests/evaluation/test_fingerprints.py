@@ -9,9 +9,9 @@ import pytest
 from spa_core import InputError, evaluate, learn_base, load_base, log_from_sessions, read_log, tune
 from spa_core.analysis.compare import against_leader, compare, lead_verdict
 from spa_core.analysis.experiments import experiment
-from spa_core.evaluation.fingerprints import fingerprints_of, first_known_event
 from spa_core.evaluation.setup import Setup
 from spa_core.logs import log_from_columns
+from spa_core.logs.fingerprints import fingerprints_of, first_known_event
 from spa_core.logs.log import owners
 from spa_core.replay.live import FollowingRace
 from spa_core.replay.log_race import LogRace
@@ -89,7 +89,7 @@ def test_new_users_are_scored_but_no_lead_over_a_fresh_start_is_real(base):
     results = evaluate(part(USER >= 4), line_up, base=base).results
     mixer, other, frequent = results
     assert compare(frequent, mixer).difference < -0.2
-    assert compare(frequent, mixer).verdict.startswith("Mixer starts from a base and Frequent does")
+    assert compare(frequent, mixer).verdict.startswith("Mixer has a base and Frequent does")
     assert not compare(mixer, other).obstacle
     table = against_leader(results)
     assert (table[1].different, table[1].obstacle) == (False, "not comparable: only one has a base")

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from statistics import fmean
 
 import numpy as np
@@ -14,7 +13,7 @@ averages = pytest.mark.parametrize("average", ["macro", "micro"])
 
 
 def assert_figures(result, users, *options):
-    found = asdict(result.metrics)
+    found = vars(result.metrics)
     assert found.pop("scored") == sum(map(len, users))
     assert found.pop("keystrokes_saved") is None
     assert found.pop("suggestions_right") is None
@@ -87,7 +86,7 @@ def test_a_log_of_several_batches_gives_what_one_tally_does(average):
     )
     (result,) = evaluation.results
     whole = naive.as_on_screen(evaluation, result, 0, len(log))
-    assert asdict(result.metrics) == pytest.approx(asdict(whole.metrics))
+    assert vars(result.metrics) == pytest.approx(vars(whole.metrics))
     assert result.calibration.error == pytest.approx(whole.calibration.error)
     assert np.allclose(
         np.array(result.threshold_curve)[:, ::10], whole.threshold_curve, atol=1e-6, equal_nan=True

@@ -7,8 +7,8 @@ import pytest
 
 from spa_core import InputError, evaluate, log_from_sessions, read_log
 from spa_core.analysis.synthetic import generate
-from spa_core.evaluation.overlap import check_apart
 from spa_core.logs import log_from_columns
+from spa_core.logs.overlap import check_apart
 from tests.cli import spa_json, spa_tui
 
 

@@ -11,7 +11,7 @@ import pytest
 from spa_core import END, InputError, create, evaluate, explain_event, load, read_log
 from spa_core.analysis.breakdown import ceiling
 from spa_core.logs import log_from_columns
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from tests import oracle
 from tests.cli import spa_tui
 from tests.generated import interleaved, sessions

@@ -11,12 +11,12 @@ from spa_core.analysis.curves import running_headline
 from spa_core.analysis.sweep import sweep_parameter
 from spa_core.errors import InputError
 from spa_core.evaluation.holdout import at_target, middles, parts
-from spa_core.evaluation.protocols import stream_for
 from spa_core.evaluation.scored import Scored
+from spa_core.evaluation.scoring import stream_for
 from spa_core.evaluation.statistics import estimate, units_of
 from spa_core.evaluation.tally import Stretches, Tally
-from spa_core.evaluation.trace import Trace
 from spa_core.logs import log_from_columns
+from spa_core.predictors.trace import Trace
 from tests.cli import spa_json, spa_tui
 
 SPECS = ["frequent", "ipam", "fxl"]
@@ -52,7 +52,9 @@ def test_each_gets_its_lowest_threshold_and_the_most_answers_lead():
         assert result.metrics.scored == events.sum()
         assert result.users_short == (hits / answers < 0.75).sum()
         assert running_headline(result, 50, None)[1][-1] == pytest.approx(result.headline)
-        assert estimate(units_of(result, "applicability")).value == pytest.approx(result.headline)
+        assert estimate(units_of(result, result.scoring.headline)).value == pytest.approx(
+            result.headline
+        )
     assert (frequent.misses_target, frequent.headline, frequent.scoring.threshold) == (
         True,
         None,
@@ -70,7 +72,7 @@ def calibrated(chances, users, random):
     missed = (random.random(size) > chances).astype(np.int32)
     trace = Trace(confidence, chances, missed, np.ones(size, np.int32))
     bounds, scoring = np.arange(users + 1) * (size // users), Scoring(target_accuracy=0.8)
-    tally = Tally(Stretches.of(bounds, 0, 4096).cut(middles(bounds, scoring)), 3, 0, 100)
+    tally = Tally(Stretches.of(bounds, 0, 4096).cut(middles(bounds, scoring)), scoring, 100)
     tally.add(*tally.summed(0, trace))
     return at_target(*parts(Scored(create("fxl"), scoring, tally, trace, None, 0, size)))
 
@@ -171,5 +173,5 @@ def test_the_commands_take_it():
     assert f"with FxL, {fxl['users_short']} of 6 users fall" in printed
     assert "the figures are from the later 30%" in printed
     assert "Leave out --threshold" in spa_tui("evaluate", *options, "--threshold", "0.2").stderr
-    with pytest.raises(InputError, match="none applies to --typing"):
+    with pytest.raises(InputError, match="none applies to typing"):
         Scoring(typing=True, target_accuracy=0.8)

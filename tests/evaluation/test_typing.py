@@ -1,7 +1,6 @@
 """Keystrokes saved: against the oracle and a library loop, in every analysis and command."""
 
 import csv
-from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
@@ -52,7 +51,7 @@ def looped_keys(predictor, lines, method="learn"):
 
 def keys_of(log, predictor, **scoring):
     evaluation = evaluate(log, [predictor], typing=True, keep_traces=True, **scoring)
-    return evaluation.results[0].trace.keys.tolist()
+    return evaluation.results[0].trace.own["keys"].tolist()
 
 
 class Guessing(Counting):
@@ -76,8 +75,8 @@ def test_the_shells_rules_save_what_the_oracle_says(name):
 def test_a_masked_line_is_neither_typed_nor_offered(spec, mask):
     lines = ["ls -l", f"login --password {mask}"] * 4
     (result,) = evaluate(log_of([lines]), [spec], typing=True, keep_traces=True).results
-    assert result.trace.characters.tolist() == [5, 0] * 4
-    assert not result.trace.keys[1::2].any()
+    assert result.trace.own["characters"].tolist() == [5, 0] * 4
+    assert not result.trace.own["keys"][1::2].any()
     predictor = create(spec)
     looped_keys(predictor, lines)
     assert predictor.complete("lo") is None
@@ -86,8 +85,9 @@ def test_a_masked_line_is_neither_typed_nor_offered(spec, mask):
 @pytest.mark.parametrize("name", [*RULES, "frecency"])  # one of each kind of completion
 def test_machine_code_counts_the_keys_of_a_library_loop(name):
     predictor = create(name).compile(typing=True)
-    predictor.typing_program.compile()
-    programs = predictor.program, predictor.completion_program, predictor.typing_program
+    typing = predictor.algorithm.typing
+    typing.run.compile()
+    programs = predictor.program, typing.complete, typing.run
     assert all(each.is_native for each in programs)
     lines = commands(2000)
     assert keys_of(log_of([lines]), name) == looped_keys(predictor, lines)
@@ -124,10 +124,12 @@ def test_typing_changes_no_other_figure_and_no_threshold_changes_it():
     log = log_of(USERS)
     plain = evaluate(log, ["frequent"], warmup=0.2).results[0]
     typed, wary = evaluate(log, ["frequent", "frequent:threshold=0.9"], TYPING).results
-    assert replace(typed.metrics, keystrokes_saved=None, suggestions_right=None) == plain.metrics
+    assert vars(typed.metrics) | {"keystrokes_saved": None, "suggestions_right": None} == vars(
+        plain.metrics
+    )
     assert wary.headline == typed.headline > 0
     assert "keystrokes_saved" not in plain.as_dict()
-    with pytest.raises(InputError, match="Only one of these runs scored typing"):
+    with pytest.raises(InputError, match="asked different questions"):
         compare(plain, typed)
 
 
@@ -169,14 +171,14 @@ def test_tune_and_sweep_choose_by_keystrokes_saved():
         swept["values"].index(tuned.later.predictor.params["half_life"])
     ]
     assert searched == pytest.approx(tuned.earlier_headline)
-    with pytest.raises(InputError, match="none applies to --typing"):
+    with pytest.raises(InputError, match="none applies to typing"):
         tune(log, ["recent"], TYPING, target_accuracy=0.5)
 
 
 def test_a_set_up_keeps_typing_and_the_shells_rules_join_the_line_up(tmp_path):
     setup = Setup.of(None, TYPING)
     assert setup.labels == [*Setup.of().labels, "Recent", "After last", "Frecency"]
-    assert setup.arguments()[-3:] == ["--warmup", "0.2", "--typing"]
+    assert setup.arguments()[-4:] == ["--warmup", "0.2", "--question", "typing"]
     save_setup(setup, tmp_path / "setup.toml")
     assert load_setup(tmp_path / "setup.toml").scoring == TYPING
 

@@ -11,7 +11,7 @@ from tests.cli import spa_json, spa_tui
 from tests.logs.views import rows
 from tui.cli import console
 from tui.cli.groups import with_groups
-from tui.cli.log_options import LogOptions
+from tui.log_options import LogOptions
 
 
 def column(text, name="action"):
@@ -86,11 +86,20 @@ def test_options_give_back_the_flags_that_reproduce_them():
     def command(reading: LogOptions):
         parsed.append(reading)
 
-    given = LogOptions(words="2", ignore=["-l", "b*"], session_gap="30m", no_state=True)
-    CliRunner().invoke(app, given.arguments())
-    assert parsed == [given] and LogOptions().arguments() == []
+    typed = "--words 2 --header no --separator tab --context-column a --no-state --session-gap 30m"
+    arguments = [*typed.split(), "--ignore", "-l", "--ignore", "b*", "--sample-users", "0.05"]
+    CliRunner().invoke(app, arguments)
+    (given,) = parsed
+    assert given.arguments() == arguments and LogOptions().arguments() == []
     assert given.read_options() == ReadOptions(
-        words=2, ignore=("-l", "b*"), session_gap=1800, no_state=True
+        words=2,
+        header=False,
+        separator="\t",
+        context_columns="a",
+        no_state=True,
+        session_gap=1800,
+        ignore=("-l", "b*"),
+        sample_users=0.05,
     )
 
 

@@ -1,6 +1,7 @@
 """Small invented tables in the shapes that well-known tools export."""
 
 import json
+import pickle
 import re
 import shlex
 
@@ -346,6 +347,7 @@ def test_the_advice_for_an_ambiguous_table_works(read, write, content, expected)
     with pytest.raises(AmbiguousTableError) as refusal:
         read(content)
     assert table_head(write(content)).rows
+    assert repr(pickle.loads(pickle.dumps(refusal.value))) == repr(refusal.value)
     options = advised(refusal.value)
     try:
         log = read(content, **options)

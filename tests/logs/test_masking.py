@@ -22,7 +22,7 @@ from spa_core.logs import (
     read_log,
 )
 from spa_core.logs.masking import MASK, holds_mask, mask_lines
-from spa_core.replay.live import LiveRace, Typing, stream_after
+from spa_core.replay.live import LiveRace, TypedInput, stream_after
 from tests.cli import spa_tui
 from tests.logs.views import actions, states
 
@@ -282,7 +282,9 @@ def test_every_secret_has_the_same_mask_when_read_followed_and_typed(read, write
     assert [event.action for event in follower.poll()] == [expected]
     follower.close()
     with Recorder(tmp_path / "typed.jsonl") as recorder:
-        LiveRace(stream_after(None), Setup.of(["ipam"]), Typing(recorder)).type("a --token fourth")
+        LiveRace(stream_after(None), Setup.of(["ipam"]), TypedInput(recorder)).type(
+            "a --token fourth"
+        )
     assert actions(read_log(recorder.path)) == [expected]
 
 

@@ -16,6 +16,7 @@ from spa_core.logs import clean_action, log_from_columns, opening
 from spa_core.logs.export import csv_text
 from spa_core.logs.formats import FORMATS
 from spa_core.text import original_cell, safe_cell
+from tests.lengths import length
 from tests.logs.views import actions, is_turned, rows, sessions
 
 TRICKY = st.sampled_from([*" ,;|\t\n\"'\\`=+-@#:<&[{(1éş日🙂", "action", "---", "NA"])
@@ -82,7 +83,7 @@ def test_a_table_reads_back_in_playing_order_however_it_is_cut(read, writer, eve
     assert rows(log) == played(events)
 
 
-@settings(max_examples=150)
+@settings(max_examples=length(150))
 @given(events=EVENTS, bare=st.booleans())
 def test_an_export_reads_back_as_the_same_log(read, events, bare):
     user, session, time, state, action = zip(*events, strict=True)
@@ -182,7 +183,7 @@ def damaged(draw):
     return data
 
 
-@settings(max_examples=600)
+@settings(max_examples=length(600))
 @given(damaged() | st.binary(), st.none() | st.sampled_from([each.name for each in FORMATS]))
 def test_any_bytes_give_a_sound_log_or_a_clear_error(read, data, name):
     with suppress(InputError):

@@ -21,8 +21,8 @@ from spa_core.logs import (
     read_log,
 )
 from tests.logs.views import actions, is_turned, rows, sessions
-from tui.cli.log_options import LogOptions
 from tui.cli.tasks.options import DataOptions
+from tui.log_options import LogOptions
 
 HEADER = "user,session,time,action,n\n"
 EVENTS = st.lists(
@@ -168,7 +168,7 @@ def test_context_from_memory_moves_with_its_events():
 
 
 def test_logs_and_trials_share_their_options():
-    assert LogOptions(context_column=["a", "b"]).read_options().context_columns == ("a", "b")
+    assert LogOptions(context_columns=["a", "b"]).read_options().context_columns == ("a", "b")
     assert DataOptions(keep_secrets=True).read_options() == ReadOptions(keep_secrets=True)
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pytest
 
-from spa_core import FxL, Prediction, create
+from spa_core import FxL, create
 from spa_core.checks import CHECKS, CheckFailed, check
 from spa_core.compiler import Program
 from spa_core.predictors.algorithms import fxl
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.structures.counts import Counts, counts_have_room
 from spa_core.predictors.structures.pool import Pool, has_room, new_pool, take
 from tests.predictors.plain import Attentive, Counting, Shy, Tabbed, TabbedShy
@@ -51,14 +51,38 @@ class Unseeded(Counting):
         self.counts[action] += random.random()
 
 
-class Overconfident(FxL):
-    def predict(self, *arguments, **keywords):
-        return [Prediction(action, 0.9) for action, _ in super().predict(*arguments, **keywords)]
+def altered(**steps):
+    """FxL with other kernels or functions."""
+
+    class Altered(FxL):
+        algorithm = replace(fxl.ALGORITHM, **steps)
+
+        def new_model(self):
+            model = super().new_model()
+            model.interpret()
+            return model
+
+    return Altered()
+
+
+def rank_with_too_small_a_total(counts, candidates, action, depth):
+    fxl.ALGORITHM.rank(counts, candidates, action, depth)
+    candidates.status["total"] /= 2
 
 
 class Miscompiled(FxL):
     def compile(self):
         return FxL(k=2)
+
+
+class FitsOtherwise(FxL):
+    def fit(self, log):
+        return self.learn_log(log)
+
+
+class CompletesAtRandom(Counting):
+    def complete(self, typed):
+        return random.choice([None, *(each for each in self.counts if each.startswith(typed))])
 
 
 class LearnsAtTheEnd(Tabbed):
@@ -76,26 +100,33 @@ class ForgetsItsSessions(Tabbed):
         return {"after": self.after}
 
 
-@pytest.mark.parametrize(
-    ("name", "subject"),
-    [
-        ("starts_empty", SharesItsCounts),
-        ("predicting_changes_nothing", LearnsFromQuestions),
-        ("clones_are_independent", CopiesShallowly),
-        ("probabilities_are_sane", Overconfident()),
-        ("loop_equals_evaluate", Unseeded),
-        ("interleaved_loop_equals_evaluate", Unseeded),
-        ("interleaved_loop_equals_evaluate", LearnsAtTheEnd),
-        ("observing_learns_nothing", LearnsFromWatching),
-        ("loading_continues_exactly", Unseeded),
-        ("loading_continues_exactly", ForgetsItsSessions),
-        ("explanations_add_up", Overconfident()),
-        ("interpreted_equals_compiled", Miscompiled()),
-    ],
-)
+BROKEN = [
+    ("starts_empty", SharesItsCounts),
+    ("predicting_changes_nothing", LearnsFromQuestions),
+    ("clones_are_independent", CopiesShallowly),
+    ("probabilities_are_sane", altered(rank=rank_with_too_small_a_total)),
+    ("loop_equals_evaluate", Unseeded),
+    ("interleaved_loop_equals_evaluate", Unseeded),
+    ("interleaved_loop_equals_evaluate", LearnsAtTheEnd),
+    ("observing_learns_nothing", LearnsFromWatching),
+    ("loading_continues_exactly", Unseeded),
+    ("loading_continues_exactly", ForgetsItsSessions),
+    ("completing_equals_evaluate", CompletesAtRandom),
+    ("fitted_loop_equals_evaluate", FitsOtherwise()),
+    ("fitted_loop_equals_evaluate", LearnsFromWatching),
+    ("explanations_add_up", altered(evidence=lambda *_: [])),
+    ("interpreted_equals_compiled", Miscompiled()),
+]
+
+
+@pytest.mark.parametrize(("name", "subject"), BROKEN)
 def test_each_check_can_fail(name, subject):
     with pytest.raises(CheckFailed, match=name):
         CHECKS[name](subject)
+
+
+def test_no_check_lacks_a_predictor_that_fails_it():
+    assert {name for name, _ in BROKEN} == CHECKS.keys() - {"kernels_stay_in_their_pools"}
 
 
 def test_check_reports_every_failure():

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from spa_core import END, AfterLast, Frecency, Frequent, FxL, Recent, Store, adapt, create, load
 from spa_core.errors import PredictorError
 from spa_core.logs import log_from_sessions
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.keystrokes import way_through
-from spa_core.predictors.registry import BUILT_IN
 from tests import typing_oracle
 
 RULES = {Recent: "Recent", AfterLast: "AfterLast", Frequent: "Frequent"}
@@ -26,12 +26,6 @@ def commands(count, seed=0):
         " ".join([draw.choice(["ls", "ls -l", "cd", "cat", "cc"]), *draw.sample(files, k)])
         for k in draw.choices([0, 1, 2], [4, 4, 1], k=count)
     ]
-
-
-def interpreted(predictor):
-    """Compiling every algorithm's completion would take longer than these tests do."""
-    predictor._own_model().interpret()
-    return predictor
 
 
 def taught(predictor, lines):
@@ -62,7 +56,7 @@ def test_after_last_searches_only_the_newest_matches():
 
 @pytest.mark.parametrize("spec", [*RANKERS, "markov:order=0", "fxl:k=2"])
 def test_a_ranker_continues_with_its_best_match_or_else_the_newest(spec):
-    predictor, lines = interpreted(create(spec)), commands(200)
+    predictor, lines = create(spec).compile(typing=True), commands(200)
     for place, line in enumerate(lines):
         if place % 9 in (0, 1):  # so that it catches up with one event, and with several
             for typed in (line[:length] for length in range(len(line))):
@@ -87,7 +81,7 @@ def test_a_prefix_is_among_the_actions_that_begin_with_it(kind):
 
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_asking_changes_nothing_saved_and_a_loaded_one_agrees(kind, tmp_path):
-    lines, asked, quiet = commands(50), interpreted(kind()), kind()
+    lines, asked, quiet = commands(50), kind().compile(typing=True), kind()
     for line in lines:
         asked.complete(line[:2], state="elsewhere", session="another")
         asked.learn(line)
@@ -171,8 +165,17 @@ def test_a_subclass_continues_by_its_own_ranking():
             return [each.action for each in reversed(super().predict(100))]
 
     lines = ["cat a", "cat b", "cat b"]
-    assert taught(Rarest(), lines).complete("c") == "cat a"
     assert taught(adapt(Rarest)(), lines).complete("c") == "cat a"
+
+
+def test_a_subclass_that_ranks_like_its_built_in_breaks_ties_like_it():
+    class Passing(Frequent):
+        def predict(self):
+            return super().predict(100)
+
+    lines = ["cat a", "cat b"]
+    assert taught(adapt(Passing)(), lines).complete("c") == "cat b"
+    assert taught(Frequent(), lines).complete("c") == "cat b"
 
 
 def test_a_store_completes_for_each_user():

@@ -23,9 +23,10 @@ from spa_core import (
     log_from_sessions,
 )
 from spa_core.logs import log_from_columns
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.keystrokes import way_through
-from spa_core.predictors.registry import BUILT_IN
 from tests.generated import interleaved, sessions
+from tests.lengths import IS_LONG, length
 
 CASES = log_from_sessions([[action for action, _ in each] for each in sessions(3, 900, 8)])
 
@@ -34,6 +35,11 @@ CASES = log_from_sessions([[action for action, _ in each] for each in sessions(3
 def base():
     users = [user for user in "abcde" for _ in range(30)]
     return learn_base(log_from_columns(["ls", "cd", "make"] * 50, user=users))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return Mixer().fit(CASES)
 
 
 class Counter:
@@ -59,7 +65,7 @@ def make(request, base):
     if request.param == "plug-in":
         return adapt(Counter)
     if request.param == "fitted":
-        return Mixer().fit(CASES).clone
+        return request.getfixturevalue("fitted").clone
     return base.new_user if request.param == "on a base" else create(request.param).compile().clone
 
 
@@ -112,8 +118,14 @@ def test_memory_does_not_grow_with_observed_names(make):
     assert most < 2500
 
 
-@with_plug_ins
-@pytest.mark.parametrize("gap", ["_", " "])
+@pytest.mark.parametrize(
+    ("make", "gap"),
+    [
+        *((kind, " ") for kind in (*KINDS, "plug-in")),
+        *((kind, "_") for kind in ("mixer", "on a base", "fitted")),  # only Mixer splits at spaces
+    ],
+    indirect=["make"],
+)
 def test_releasing_names_changes_no_answer(make, gap):
     """Saving releases them. One twin is saved all the time, and the other never."""
     chance, twins = random.Random(0), (make(), make())
@@ -132,8 +144,8 @@ def test_releasing_names_changes_no_answer(make, gap):
             if turn % 23 == 0:
                 each.end_session(session)
         assert answers[0] == answers[1]
-        if turn % 3 == 0:
-            twins[0].saved_bytes()
+        if turn % (3 if IS_LONG else 8) == 0:
+            twins[0]._saved()
     assert names_held(twins[0]) < names_held(twins[1])
 
 
@@ -144,7 +156,7 @@ def test_a_store_keeps_no_observed_name(tmp_path, spec):
         store.observe("ann", "seen", state="there", session=1)
         store.end_session("ann", 1)
     with Store(tmp_path / "users.db", spec) as store:
-        held = store._ask("ann", lambda own: own._names)
+        held = store._users.read("ann")._names
     assert {*held.actions.names, *held.states.names} - {""} == {"open"}
 
 
@@ -306,7 +318,7 @@ def test_evaluate_and_the_library_forget_alike(tmp_path, base, gap, is_on_base):
     confidence, keys = [], {}
     for turn, (action, state) in enumerate(zip(actions, states, strict=True)):
         confidence.append(sum(share for _, share in mixer.predict(1, state=state)))
-        if turn > 4000 and turn % 5 == 0:
+        if turn > 9000 - length(5000) and turn % 5 == 0:
             keys[turn] = len(way_through(action, partial(mixer.complete, state=state)))
         mixer.learn(action, state=state)
         if turn % 2900 == 0:
@@ -314,7 +326,7 @@ def test_evaluate_and_the_library_forget_alike(tmp_path, base, gap, is_on_base):
             mixer = load(tmp_path / "mixer.spa", base=mixer.base)
     assert len(names_in(mixer)) < 0.7 * len(set(actions))
     assert np.array_equal(np.array(confidence, trace.confidence.dtype), trace.confidence)
-    assert keys == {turn: trace.keys[turn] for turn in keys}
+    assert keys == {turn: trace.own["keys"][turn] for turn in keys}
 
 
 def test_a_composer_of_release_0_2_still_knows_its_states():

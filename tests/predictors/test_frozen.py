@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.stream import Origin, Stream
 from spa_core.predictors.registry import DEFAULT_LINE_UP, create
 from spa_core.predictors.structures import frozen as freezing
 from spa_core.predictors.structures.frozen import CAN_SHARE, frozen, thawed
@@ -23,7 +23,7 @@ def every_pool_is_large(monkeypatch):
 
 
 def play(model, start, stop):
-    outcomes, _ = Runner(STREAM, model, start, model).advance(stop)
+    outcomes, _ = Runner(STREAM, Origin([model]), start, model).advance(stop)
     return outcomes.tolist()
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import spa_core
 from spa_core import IPAM, LZ78, ONISI, ActiveLeZi, AdaptiveFxL, CPTPlus, FxL, JacobsBlockeel
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.inside import Matches
-from spa_core.predictors.registry import BUILT_IN
 from tests.generated import as_log, interleaved, sessions
 
 EVENTS = interleaved(sessions(3, 300, 8, states=2))

@@ -16,8 +16,9 @@ from scripts import fit_mixer
 from spa_core import Mixer, evaluate, log_from_sessions, read_log
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import ReadOptions, log_from_columns
-from spa_core.predictors.algorithms.mixer import network
-from spa_core.predictors.algorithms.mixer.contexts import (
+from spa_core.predictors.algorithms.mixer.base.fitting import excerpt
+from spa_core.predictors.algorithms.mixer.online import network
+from spa_core.predictors.algorithms.mixer.online.contexts import (
     CONTEXTS,
     LARGEST,
     MOST_COLUMNS,
@@ -25,15 +26,14 @@ from spa_core.predictors.algorithms.mixer.contexts import (
     SESSION,
     find_row,
 )
-from spa_core.predictors.algorithms.mixer.fitting import excerpt
-from spa_core.predictors.algorithms.mixer.history import ACTION, TIME_STEP, TRACKED
+from spa_core.predictors.algorithms.mixer.online.history import ACTION, TIME_STEP, TRACKED
 from spa_core.predictors.event import OBSERVE
-from spa_core.predictors.predictor import read_file
 from spa_core.predictors.registry import PUBLISHED
-from spa_core.predictors.saving import Damaged, Saved
+from spa_core.predictors.saving import Damaged, Saved, read_file
 from spa_core.predictors.structures.candidates import OUTCOME
 from spa_core.predictors.structures.pool import in_use, record
 from tests.generated import as_log, sessions
+from tests.lengths import length
 
 BYTES_PER_ACTION = ACTION.itemsize + 8  # the candidates keep two numbers too
 
@@ -452,7 +452,7 @@ def test_a_changed_array_is_refused_or_safe_to_run(busy):
                 continue
             verdicts.add("run")
             model.interpret()
-            assert (play(model, busy, 300, 304)["confidence"] <= 1).all(), name
+            assert (play(model, busy, 300, 300 + length(6))["confidence"] <= 1).all(), name
     assert verdicts == {"refused", "run"}
 
 

@@ -13,9 +13,8 @@ import pytest
 
 from spa_core import FxL, InputError, Mixer, evaluate, learn_base, load, load_base
 from spa_core.logs import ReadOptions, log_from_columns
-from spa_core.predictors.algorithms.mixer import YOUNG
-from spa_core.predictors.predictor import read_file
-from spa_core.predictors.saving import BASE, write_saved
+from spa_core.predictors.algorithms.mixer.online.algorithm import YOUNG
+from spa_core.predictors.saving import BASE, read_file, write_saved
 
 ROUTINES = ["open edit save", "open find close", "build test fix build", "pull merge push"]
 

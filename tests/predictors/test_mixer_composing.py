@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from spa_core import InputError, Mixer, learn_base, load, read_log
-from spa_core.predictors.algorithms.mixer import composing
-from spa_core.predictors.event import EVENT, LEARN, OBSERVE, Event, Names
+from spa_core import Frecency, InputError, Mixer, learn_base, load, read_log
+from spa_core.logs.event import Event
+from spa_core.predictors.composer import composer
+from spa_core.predictors.event import ASK, EVENT, LEARN, OBSERVE, Names
 from spa_core.predictors.keystrokes import way_through
+from spa_core.predictors.model import NO_LISTS
 from spa_core.predictors.structures.candidates import TYPED_OUTCOME
 from spa_core.predictors.structures.lines import typed_form
 
@@ -18,7 +20,7 @@ ODD = ["", " ", "ls  -l ", "é 日本 \ud800", "x" * 300, "echo " + "ab " * 120,
 
 @pytest.fixture(scope="module", autouse=True)
 def compiled():
-    for program in Mixer().program, Mixer().composing_program:
+    for program in Mixer().program, Mixer.algorithm.composer:
         program.compile()
 
 
@@ -52,14 +54,25 @@ def taught(lines, **params):
     return mixer
 
 
-def scored_keys(model, events, unscored, learned):
+def numbered(events, learned):
     names, slots, rows = Names(), {}, []
     for place, event in enumerate(events):
         opens = event.session not in slots
         row = names.numbered(event, slots.setdefault(event.session, len(slots)), opens)
         rows.append((*row[:-1], LEARN if place < learned else OBSERVE))
-    outcomes = np.zeros(len(events) - unscored, TYPED_OUTCOME)
-    model.run(np.array(rows, EVENT), names, outcomes)
+    return np.array(rows, EVENT), names
+
+
+def typed_outcomes(model, events, names):
+    outcomes = np.zeros(len(events), TYPED_OUTCOME)
+    model.run_typed(events, names, outcomes, NO_LISTS)
+    return outcomes
+
+
+def scored_keys(model, events, unscored, learned):
+    rows, names = numbered(events, learned)
+    model.run(rows[:unscored], names)
+    outcomes = typed_outcomes(model, rows[unscored:], names)
     lengths = [len(typed_form(each.action)) for each in events[unscored:]]
     assert outcomes["characters"].tolist() == lengths
     return outcomes["keys"].tolist()
@@ -136,11 +149,33 @@ def test_a_loop_gives_the_scored_keys_across_files_and_copies(unscored, learned,
     assert looped_keys(Mixer(), events, unscored, learned, reopen) == scored
 
 
-def test_so_does_a_loop_on_a_base(tmp_path):
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
     rows = [f"{user},{line}" for user in "abc" for line in [*synthetic_lines(40), "make all"]]
-    (tmp_path / "log.csv").write_text("\n".join(["user,action", *rows]))
-    base = learn_base(read_log(tmp_path / "log.csv", words="all"), min_users=2)
+    path = tmp_path_factory.mktemp("base") / "log.csv"
+    path.write_text("\n".join(["user,action", *rows]))
+    return learn_base(read_log(path, words="all"), min_users=2)
 
+
+@pytest.mark.parametrize("kind", ["mixer", "on a base", "without a composer"])
+def test_an_event_that_is_only_asked_about_is_typed_and_leaves_no_mark(kind, base):
+    new = {"mixer": Mixer, "on a base": base.new_user, "without a composer": Frecency}[kind]
+    events, names = numbered(synthetic_events(200), learned=180)
+    # Before each event, ask about a later one, whose action may be new, and then about itself.
+    asking = np.stack([np.roll(events, -5), events, events], axis=1)
+    asking["mode"][:, :2] = ASK
+    plain, asked = new().new_model(), new().new_model()
+
+    expected = typed_outcomes(plain, events, names)
+    later, itself, real = typed_outcomes(asked, asking.reshape(-1), names).reshape(-1, 3).T
+
+    assert itself.tolist() == real.tolist() == expected.tolist()
+    assert later["characters"].tolist() == np.roll(expected["characters"], -5).tolist()
+    assert 0 < later["keys"].sum() < later["characters"].sum()
+    np.testing.assert_equal(asked.save(range(3), names), plain.save(range(3), names))
+
+
+def test_a_loop_on_a_base_gives_the_scored_keys_too(base, tmp_path):
     def reopen(mixer):
         mixer.save(tmp_path / "mixer")
         return load(tmp_path / "mixer", base=base)
@@ -152,7 +187,7 @@ def test_so_does_a_loop_on_a_base(tmp_path):
 
 
 def test_it_forgets_at_the_same_points_whenever_it_is_asked(monkeypatch):
-    monkeypatch.setattr(composing, "MOST_QUEUED", 500)
+    monkeypatch.setattr(composer, "MOST_QUEUED", 500)
     lines = ["tar xf oldest.tar", *synthetic_lines(3000)]
     unasked, asked = taught(lines, memory=1), Mixer(memory=1)
     for place, line in enumerate(lines):
@@ -201,7 +236,7 @@ def test_other_actions_than_command_lines_cost_nothing(actions):
 
 
 def test_learning_alone_runs_none_of_its_kernels(monkeypatch):
-    monkeypatch.setattr(composing, "PROGRAM", None)
+    monkeypatch.setattr(composer, "PROGRAM", None)
     assert taught([*synthetic_lines(60), "ls"]).predict()
 
 

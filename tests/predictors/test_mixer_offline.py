@@ -12,12 +12,11 @@ import pytest
 
 from spa_core import END, Mixer, evaluate, load, log_from_sessions
 from spa_core.logs import log_from_columns
-from spa_core.predictors.algorithms.mixer import offline, offline_training
-from spa_core.predictors.algorithms.mixer.offline_features import COLUMNS
+from spa_core.predictors.algorithms.mixer.offline import algorithm, training
+from spa_core.predictors.algorithms.mixer.offline.features import COLUMNS
 from spa_core.predictors.event import OBSERVE, Names
 from spa_core.predictors.numbering import number_log, with_ends
-from spa_core.predictors.predictor import read_file
-from spa_core.predictors.saving import Damaged
+from spa_core.predictors.saving import Damaged, read_file
 from spa_core.predictors.structures.candidates import OUTCOME
 
 
@@ -155,11 +154,11 @@ def numbered(rows):
 
 def test_interpreted_training_equals_compiled(monkeypatch):
     events, names = numbered(claims(42))
-    monkeypatch.setattr(offline_training, "_MOST_WORK", 0)
-    monkeypatch.setattr(offline_training, "_LEAST_PASSES", 1)
+    monkeypatch.setattr(training, "_MOST_WORK", 0)
+    monkeypatch.setattr(training, "_LEAST_PASSES", 1)
     compiled, interpreted = Mixer().new_model(), Mixer().new_model()
     compiled.fit(events, names)
-    for program in offline_training.PROGRAMS:
+    for program in training.PROGRAMS:
         monkeypatch.setattr(program, "compiled", program.entry)
     interpreted.fit(events, names)
     one, other = (model.memory.model.network for model in (compiled, interpreted))
@@ -178,7 +177,7 @@ def test_interpreted_predictions_equal_compiled_at_strange_times():
     outcomes = np.zeros((2, len(played)), OUTCOME)
     for model, own in zip((compiled, interpreted), outcomes, strict=True):
         model.run(played, names, own)
-    assert compiled.algorithm is offline.ALGORITHM
+    assert compiled.algorithm is algorithm.ALGORITHM
     assert np.array_equal(*outcomes)
     assert compiled.memory.sessions.items.tobytes() == interpreted.memory.sessions.items.tobytes()
 
@@ -203,7 +202,7 @@ def test_a_loaded_mixer_continues_its_sessions_and_its_learning(fitted, tmp_path
     fitted.observe("open", session="without a time")
     fitted.save(tmp_path / "model")
     loaded = load(tmp_path / "model").compile()
-    assert loaded.program is offline.ALGORITHM.program
+    assert loaded.program is algorithm.ALGORITHM.program
     for action in "file", "check", "new", "decide", "refuse":
         for session in "a", "without a time":
             assert loaded.predict(9, session=session) == fitted.predict(9, session=session)
@@ -264,7 +263,7 @@ def test_a_few_sessions_are_enough(cases):
 def test_a_mixer_that_is_not_fitted_loads_none_of_this():
     code = "import sys, spa_core; spa_core.Mixer().learn('a'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
-    assert b"mixer.voting" in modules
+    assert b"mixer.online.voting" in modules
     assert b"offline" not in modules
 
 

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spa_core import Mixer, load
-from spa_core.predictors.algorithms.mixer.composing_safety import destructive_length, looks_random
-from spa_core.predictors.algorithms.mixer.composing_signs import is_command_line
+from spa_core.predictors.composer.safety import destructive_length, looks_random
+from spa_core.predictors.composer.signs import is_command_line
 from spa_core.predictors.structures.lines import code_points
+from tests.lengths import length
 from tests.predictors.test_mixer_composing import compiled, synthetic_lines, taught  # noqa: F401
 
 # A ¦ marks how much has to be typed before the line is offered.
@@ -141,7 +142,7 @@ _NAMES = st.sampled_from(["a", "a/b", "a/b/c.txt", "~/code", "~/code/shop", "not
 _LINES = st.builds(str.format, st.sampled_from(_HARMFUL + _SAFE), _NAMES, _NAMES)
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=length(40), deadline=None)
 @given(st.lists(_LINES, min_size=1, max_size=25), st.integers(1, 4), st.lists(_LINES, max_size=3))
 def test_a_destructive_suggestion_is_always_a_whole_earlier_line(lines, repeats, others):
     mixer = taught(["ls -l", *lines * repeats])

@@ -1,5 +1,6 @@
 """Every predictor with a literal definition matches it, event by event."""
 
+import math
 import random
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from spa_core import create, evaluate
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.stream import Stream
+from spa_core.evaluation.stream import Origin, Stream
 from spa_core.predictors.structures.ranking import EXACT_RANKS
 from tests import oracle
 from tests.generated import as_log, sessions
@@ -49,7 +50,7 @@ DEFINITIONS = {
 
 def assert_matches(spec, events, depth):
     stream = Stream.of(as_log(events))
-    runner = Runner(stream, create(spec).compile().new_model(), 0)
+    runner = Runner(stream, Origin([create(spec).compile().new_model()]), 0)
     outcomes, lists = runner.advance(len(stream), depth)
     names, literal, position = stream.names(0).actions.names, DEFINITIONS[spec](), 0
     last_seen = {}
@@ -62,7 +63,8 @@ def assert_matches(spec, events, depth):
             reaching = sum(score >= own * (1 - oracle.TIE) for score in scores.values())
             best = max(scores.values(), default=0)
             expected = best / total, own / total, above, reaching - above if own else 0
-            assert np.allclose(outcomes[position].tolist(), expected, 1e-9, 0), position
+            pairs = zip(outcomes[position].tolist(), expected, strict=True)
+            assert all(math.isclose(*pair, rel_tol=1e-9) for pair in pairs), position
             ranking = sorted(scores, key=lambda a: (float(f"{scores[a]:.9e}"), last_seen[a]))
             listed = [names[number] for number in lists["action"][position] if number >= 0]
             assert listed == ranking[::-1][:depth], position
@@ -146,7 +148,9 @@ def test_in_vast_rows_only_distant_ranks_are_estimated(depth):
     spokes = [str(int(4000 * chance.random() ** 2)) for _ in range(12_000)]
     events = [(action, "") for spoke in spokes for action in ("to", "hub", spoke)]
     stream = Stream.of(as_log([events]))
-    outcomes, _ = Runner(stream, create("fxl:k=3").compile().new_model(), 0).advance(36_000, depth)
+    outcomes, _ = Runner(stream, Origin([create("fxl:k=3").compile().new_model()]), 0).advance(
+        36_000, depth
+    )
     estimated = 0
     for position, (action, _) in enumerate(events):
         if position > 35_500 and action in literal.followers["hub",]:
@@ -169,7 +173,7 @@ def test_in_wide_rows_the_leading_ranks_and_the_lists_are_exact(depth):
         spoke = str(int(1500 * chance.random() ** 4))
         events += [(chance.choice(["to", "via"]), ""), ("hub", ""), (spoke, "")]
     stream = Stream.of(as_log([events]))
-    runner = Runner(stream, create("fxl:k=3").compile().new_model(), 0)
+    runner = Runner(stream, Origin([create("fxl:k=3").compile().new_model()]), 0)
     outcomes, lists = runner.advance(len(events), depth)
     leading = 0
     for position, (action, _) in enumerate(events):

@@ -40,10 +40,8 @@ from spa_core import (
 from spa_core.logs import log_from_columns
 from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.state import STEPS
-from spa_core.predictors.predictor import read_file
 from spa_core.predictors.registry import available
-from spa_core.predictors.saving import write_saved
+from spa_core.predictors.saving import STEPS, read_file, write_saved
 from tests.cli import spa_tui
 from tests.generated import as_log, sessions
 from tests.predictors.plain import Attentive, Counting, Shy, Tabbed, TabbedShy
@@ -240,6 +238,7 @@ def test_a_subclass_is_measured_with_its_overrides():
     results = evaluate(log, [FxL(), Shy(), create(Shy)]).results
     assert [result.metrics.applicability for result in results] == [7 / 9, 0, 0]
     assert [result.predictor.label for result in results] == ["FxL", "Shy", "Shy"]
+    assert create(Shy(k=3)).label == "Shy k=3"
 
 
 @pytest.mark.parametrize("kind", [FxL, Mixer])
@@ -249,7 +248,7 @@ def test_a_subclass_that_passes_everything_on_scores_like_its_base(kind):
             return super().predict(*arguments, **keywords)
 
     log = as_log(sessions(3, 150, states=2))
-    assert not isinstance(Passing().new_model(), CompiledModel)
+    assert not isinstance(create(Passing()).new_model(), CompiledModel)
     base, *others = evaluate(log, [kind().compile(), Passing(), create(Passing)]).results
     assert [vars(each.metrics) for each in others] == [pytest.approx(vars(base.metrics))] * 2
 
@@ -656,8 +655,14 @@ def test_a_subclass_that_only_predicts_loads_adapted_or_not(tmp_path, kind, sess
     for action in "abca":
         predictor.learn(action, session=session)
     predictor.save(tmp_path / "saved")
-    for loaded in load(tmp_path / "saved", kind), kind.load(tmp_path / "saved"):
+    for loaded in load(tmp_path / "saved", kind), predictor.load(tmp_path / "saved"):
         assert loaded.predict(session=session) == [("b", 1.0)]
+
+
+def test_a_subclass_says_how_to_open_the_file_of_its_adapted_class(tmp_path):
+    create(Terse).save(tmp_path / "saved")
+    with pytest.raises(InputError, match=r"load\(path, Terse\)"):
+        Terse.load(tmp_path / "saved")
 
 
 def test_a_session_that_it_has_left_stays_left_after_loading(reloaded):

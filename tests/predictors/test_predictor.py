@@ -17,7 +17,7 @@ from spa_core import (
     load,
     log_from_sessions,
 )
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from tests.cli import spa_tui
 from tests.generated import as_log, sessions
 from tests.predictors.plain import Counting, Shy

@@ -5,13 +5,13 @@ import pytest
 
 from spa_core import create
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.stream import Stream
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.evaluation.stream import Origin, Stream
+from spa_core.predictors.built_in import BUILT_IN
 from tests.generated import as_log, sessions
 
 
 def outcomes(predictor, stream, stride, depth=3):
-    runner = Runner(stream, predictor.compile().new_model(), 0)
+    runner = Runner(stream, Origin([predictor.compile().new_model()]), 0)
     stops = [*range(stride, len(stream), stride), len(stream)]
     return np.concatenate([runner.advance(stop, depth)[0] for stop in stops]).tolist()
 
@@ -29,7 +29,7 @@ def test_extreme_parameters_stay_within_the_tables(kind):
     stream = Stream.of(as_log(sessions(1, 150, alphabet=90, states=2)))
     for end in ("low", "high"):
         predictor = kind(**{each.name: getattr(each, end) for each in kind.parameters})
-        runner = Runner(stream, predictor.new_model(), 0)
+        runner = Runner(stream, Origin([predictor.new_model()]), 0)
         runner.model.interpret()
         assert runner.advance(len(stream), 3)[0].tolist() == outcomes(predictor, stream, 1000)
 

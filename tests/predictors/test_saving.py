@@ -16,9 +16,8 @@ from hypothesis import strategies as st
 
 from spa_core import IPAM, ONISI, FxL, InputError, load, load_base, log_from_sessions
 from spa_core.predictors import saving
-from spa_core.predictors.predictor import read_file
-from spa_core.predictors.registry import BUILT_IN
-from spa_core.predictors.saving import read_saved, write_saved
+from spa_core.predictors.built_in import BUILT_IN
+from spa_core.predictors.saving import read_file, read_saved, write_saved
 from tests.generated import interleaved, sessions
 
 VERSION_1 = Path(__file__).with_name("version-1.spa")

@@ -1,5 +1,6 @@
 """Many sessions over one model, in the library and in `evaluate`."""
 
+import math
 import random
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from spa_core import FxL, create, evaluate
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import log_from_columns
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from tests import oracle
 from tests.generated import interleaved, overlapping_log, sessions
 from tests.predictors.test_oracle import DEFINITIONS
@@ -23,7 +24,9 @@ SWAPPABLE = [spec for spec in DEFINITIONS if spec.partition(":")[0] in KINDS]
 def assert_predicts_like(predictor, literal, **keywords):
     scores = {action: n for action, n in literal.scores(keywords["state"]).items() if n > 0}
     expected = {action: score / sum(scores.values()) for action, score in scores.items()}
-    assert dict(predictor.predict(999, **keywords)) == pytest.approx(expected, rel=1e-9)
+    given = dict(predictor.predict(999, **keywords))
+    assert given.keys() == expected.keys()
+    assert all(math.isclose(given[action], share) for action, share in expected.items())
 
 
 @pytest.mark.parametrize("alphabet", [8, 300])
@@ -84,7 +87,10 @@ def test_a_loop_in_time_order_gives_the_figures_of_evaluate(kind):
 
 
 @pytest.mark.parametrize("kind", BUILT_IN)
-@given(st.lists(st.lists(st.sampled_from("aabcd"), min_size=1), min_size=1), st.randoms())
+@given(
+    st.lists(st.lists(st.sampled_from("aabcd"), min_size=1), min_size=1),
+    st.randoms(use_true_random=True),
+)
 def test_sessions_that_do_not_overlap_give_the_same_figures_in_both_orders(kind, played, chance):
     rows = [(action, str(number)) for number, each in enumerate(played) for action in each]
     rows = [(*row, time) for time, row in enumerate(rows)]

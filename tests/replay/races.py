@@ -1,7 +1,6 @@
 """Races over generated logs, and what they should show."""
 
 from collections import Counter
-from dataclasses import asdict
 
 import pytest
 
@@ -53,7 +52,7 @@ def assert_shows_evaluation(race, log, **options):
     """The figures at the cursor are those of `evaluate` on `log`."""
     expected = evaluate(log, race.setup.entries, race.scoring, **options)
     for view, result in zip(settled(race).lanes, expected.results, strict=True):
-        shown, wanted = asdict(view.scored.metrics), asdict(result.metrics)
+        shown, wanted = vars(view.scored.metrics), vars(result.metrics)
         assert shown.pop("probability") == pytest.approx(wanted.pop("probability"), abs=5e-4)
         assert shown == pytest.approx(wanted, abs=1e-9)
 

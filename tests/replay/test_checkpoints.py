@@ -14,7 +14,7 @@ from spa_core.predictors.structures import frozen
 from spa_core.progress import silent
 from spa_core.replay import checkpoints, scheduler
 from spa_core.replay.inspector import Inspector
-from spa_core.replay.live import LiveRace, Typing, stream_after
+from spa_core.replay.live import LiveRace, TypedInput, stream_after
 from tests.generated import as_log, sessions
 from tests.replay.races import (
     WHOLE,
@@ -69,7 +69,7 @@ def test_where_the_cursor_has_rested_what_if_and_undo_relearn_only_a_margin(curs
     for cursor in cursors:
         rest_at(race, cursor)
     relearned.clear()
-    branch = LiveRace.branching(race, Typing(Recorder(None)))
+    branch = LiveRace.branching(race, TypedInput(Recorder(None)))
     branch.type("x")
     assert_has_learned(branch, [*ACTIONS[:cursor], "x"])
     branch.undo()
@@ -107,7 +107,7 @@ def test_a_model_beyond_the_budget_is_not_kept_and_idle_work_ends(monkeypatch, r
     race = race_over(LOG, ["active-lezi"])
     rest_at(race, 300)
     relearned.clear()
-    branch = LiveRace.branching(race, Typing(Recorder(None)))
+    branch = LiveRace.branching(race, TypedInput(Recorder(None)))
     branch.type("x")
     assert_has_learned(branch, [*ACTIONS[:300], "x"])
     assert sum(relearned) == 300
@@ -126,7 +126,7 @@ def test_a_replaced_run_leaves_its_share_of_the_budget_to_the_new_one(monkeypatc
 
 
 def test_a_job_from_before_an_undo_neither_uses_nor_leaves_a_wrong_checkpoint():
-    race = LiveRace(stream_after(None), compiled_setup(["fxl"]), Typing(Recorder(None)))
+    race = LiveRace(stream_after(None), compiled_setup(["fxl"]), TypedInput(Recorder(None)))
     run = race.lanes[0].run
     for action in "ab" * 20:
         race.type(action)
@@ -142,7 +142,7 @@ def test_a_job_from_before_an_undo_neither_uses_nor_leaves_a_wrong_checkpoint():
 
 
 def test_after_an_undo_the_figures_are_there_and_the_model_waits_for_the_screen(monkeypatch):
-    race = LiveRace(stream_after(None), compiled_setup(["fxl"]), Typing(Recorder(None)))
+    race = LiveRace(stream_after(None), compiled_setup(["fxl"]), TypedInput(Recorder(None)))
     for action in "aba":
         race.type(action)
     rest_at(race, 3)
@@ -158,7 +158,7 @@ def test_after_an_undo_the_figures_are_there_and_the_model_waits_for_the_screen(
 @settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 30), st.booleans()), max_size=4))
 def test_whatever_is_typed_and_undone_the_models_have_learned_what_stands(rounds):
-    race = LiveRace(stream_after(None), compiled_setup(LINE_UP), Typing(Recorder(None)))
+    race = LiveRace(stream_after(None), compiled_setup(LINE_UP), TypedInput(Recorder(None)))
     standing = []
     for number, (typed, undone, rests) in enumerate(rounds):
         for action in ACTIONS[30 * number :][:typed]:

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from spa_core import InputError, Scoring, log_from_sessions, read_log
 from spa_core.logs import Event, Follower, Recorder, log_from_columns
-from spa_core.replay.live import FollowingRace, LiveRace, Typing, stream_after
+from spa_core.replay.live import FollowingRace, LiveRace, TypedInput, stream_after
 from tests.generated import as_log, sessions
+from tests.lengths import length
 from tests.replay.races import (
     LINE_UP,
     assert_shows_evaluation,
@@ -22,7 +23,7 @@ from tests.replay.races import (
 UNTIMED = LINE_UP[1:]  # Mixer also reads the times of typing
 
 
-@settings(max_examples=25)
+@settings(max_examples=length(25))
 @given(
     st.lists(st.sampled_from([*"aabbcd", "undo", "undo", "session", "state", "wait"]), max_size=30),
     st.sampled_from([0, 0.2]),
@@ -31,9 +32,9 @@ def test_whatever_is_typed_and_undone_the_recording_replays_alike(tmp_path_facto
     path = tmp_path_factory.mktemp("live") / "typed.jsonl"
     with Recorder(path) as recorder:
         setup = compiled_setup(scoring=Scoring(warmup=warmup))
-        race = LiveRace(stream_after(None), setup, Typing(recorder))
+        race = LiveRace(stream_after(None), setup, TypedInput(recorder))
         for key in [*keys, "a"]:
-            if key == "undo" and race.can_undo:
+            if key == "undo" and race._undoable:
                 race.undo()
             elif key == "session":
                 race.new_session()
@@ -49,7 +50,7 @@ def test_whatever_is_typed_and_undone_the_recording_replays_alike(tmp_path_facto
 HISTORY = log_from_sessions([["once", *"abcabdabca"]])
 
 
-@settings(max_examples=25)
+@settings(max_examples=length(25))
 @given(st.lists(st.lists(st.sampled_from([*"abc", "undo", "session"]), max_size=4), max_size=3))
 def test_sittings_after_a_log_of_one_session_replay_alike(tmp_path_factory, sittings):
     path = tmp_path_factory.mktemp("live") / "typed.jsonl"
@@ -61,7 +62,7 @@ def test_sittings_after_a_log_of_one_session_replay_alike(tmp_path_factory, sitt
             follower.close()
         with Recorder(path) as recorder:
             race = LiveRace.after(
-                stream_after(HISTORY, earlier), compiled_setup(), Typing(recorder)
+                stream_after(HISTORY, earlier), compiled_setup(), TypedInput(recorder)
             )
             for key in keys:
                 with suppress(InputError):  # there is nothing to undo, or to end
@@ -80,7 +81,9 @@ def test_following_continues_a_log_of_one_session():
 
 
 def test_undoing_a_new_session_brings_the_context_back(tmp_path):
-    race = LiveRace(stream_after(None), compiled_setup(UNTIMED), Typing(Recorder(tmp_path / "r")))
+    race = LiveRace(
+        stream_after(None), compiled_setup(UNTIMED), TypedInput(Recorder(tmp_path / "r"))
+    )
     typed = [[(action, None) for action in "xabcab"]]
     for action, _ in typed[0]:
         race.type(action)
@@ -92,12 +95,12 @@ def test_undoing_a_new_session_brings_the_context_back(tmp_path):
 
 def test_an_action_that_cannot_be_recorded_does_not_count(tmp_path):
     (tmp_path / "gone").mkdir()
-    typing = Typing(Recorder(tmp_path / "gone" / "typed.jsonl"))
+    typing = TypedInput(Recorder(tmp_path / "gone" / "typed.jsonl"))
     race = LiveRace(stream_after(None), compiled_setup(["fxl"]), typing)
     (tmp_path / "gone").rmdir()
     with pytest.raises(InputError, match="Cannot record"):
         race.type("open")
-    assert (len(race.stream), race.can_undo) == (0, False)
+    assert (len(race.stream), race._undoable) == (0, [])
 
 
 def test_what_if_goes_on_from_the_cursor_and_leaves_the_replay_alone(tmp_path):
@@ -108,7 +111,7 @@ def test_what_if_goes_on_from_the_cursor_and_leaves_the_replay_alone(tmp_path):
     race.seek(log.user_bounds[1] + sum(map(len, learned)))
     before = [view.predictions for view in settled(race).lanes]
 
-    branch = LiveRace.branching(race, Typing(Recorder(tmp_path / "r")))
+    branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "r")))
     assert [view.predictions for view in settled(branch).lanes] == before
     for action in ["a0", "unheard of", "a1"]:
         branch.type(action)
@@ -123,7 +126,7 @@ def test_what_if_goes_on_from_the_cursor_and_leaves_the_replay_alone(tmp_path):
     assert_shows_evaluation(race, log)
 
 
-@settings(max_examples=25)
+@settings(max_examples=length(25))
 @given(
     st.lists(st.lists(st.tuples(*map(st.sampled_from, ["uvw", "aabc"])), min_size=1), min_size=1)
 )

@@ -3,7 +3,7 @@
 import pytest
 
 from spa_core import Scoring, log_from_sessions, read_log
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.progress import silent
 from spa_core.replay.inspector import Inspector
 from tests.generated import as_log, interleaved, overlapping_log, sessions
@@ -92,7 +92,7 @@ def test_only_the_last_action_counts_as_its_change_under_any_protocol(protocol):
 
 def test_another_sessions_action_is_said_to_be_so_and_marks_no_match():
     events = [(action, "", session) for action, session in zip("abaac", "11232", strict=True)]
-    race = race_over(overlapping_log(events), ["onisi"])
+    race = race_over(overlapping_log(events), ["onisi"], Scoring(ask="late"))
     marks = []
     for position in 1, 4:
         race.seek(position)
@@ -102,7 +102,8 @@ def test_another_sessions_action_is_said_to_be_so_and_marks_no_match():
 
 
 def test_what_others_taught_a_shared_model_since_is_not_the_last_actions_change():
-    race = race_over(read_log("team"), ["frequent", "fxl:k=2"], Scoring(protocol="pooled"))
+    scoring = Scoring(protocol="pooled", ask="late")
+    race = race_over(read_log("team"), ["frequent", "fxl:k=2"], scoring)
     inspectors = Inspector(), Inspector()
     for step in range(1, 9):
         race.seek(int(race.stream.user_bounds[1]) + step)

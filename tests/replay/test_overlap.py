@@ -8,13 +8,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spa_core import InputError, Scoring, create, explain_event, log_from_sessions, read_log
+from spa_core import (
+    InputError,
+    Scoring,
+    against_leader,
+    compare,
+    create,
+    evaluate,
+    explain_event,
+    lead_verdict,
+    log_from_sessions,
+    read_log,
+)
 from spa_core.logs import Event, Follower, Recorder, log_from_columns
 from spa_core.progress import silent
 from spa_core.replay.inspector import Inspector
-from spa_core.replay.live import FollowingRace, LiveRace, Typing, stream_after
+from spa_core.replay.live import FollowingRace, LiveRace, TypedInput, stream_after
+from spa_core.replay.past import session_past
 from spa_core.replay.snapshot import Mark
 from tests.cli import spa_json, spa_tui
+from tests.lengths import length
 from tests.replay.races import (
     LINE_UP,
     WHOLE,
@@ -93,7 +106,7 @@ def test_a_session_is_traced_back_past_thousands_of_other_events():
     events = [Event(name, time=float(at), session=name) for at, name in enumerate(names)]
     race = race_over(log_of(events), ["recent"])
     race.seek(len(names) - 1)
-    assert race.session_past(5) == [(0, "slow"), (5001, "slow")]
+    assert session_past(race, 5) == [(0, "slow"), (5001, "slow")]
 
 
 def test_a_session_that_continues_the_pretraining_shows_it():
@@ -165,7 +178,7 @@ def test_whole_sessions_are_listed_explained_and_branched_in_the_right_session(t
     reasons = Inspector().job(race, race.lanes[0])(silent)
     assert dict(e[:2] for e in reasons.explanations[: reasons.listed]) == pytest.approx(expected)
 
-    branch = LiveRace.branching(race, Typing(Recorder(tmp_path / "r")))
+    branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "r")))
     branch.add(race.lanes[0].entry)
     branch.type("a1")
     expected = whole_prediction(*before(position), ["a1"])
@@ -179,7 +192,7 @@ def test_what_if_branches_within_the_coming_session(tmp_path, position):
     race, coming = race_over(LOG, LINE_UP[1:]), EVENTS[min(position, len(EVENTS) - 1)]
     race.seek(position)
     past = [each.action for each in settled(race).recent]
-    branch = LiveRace.branching(race, Typing(Recorder(tmp_path / "r")))
+    branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "r")))
     for action in ("a2", "a0"):
         branch.type(action)
     branch.set_parameter(branch.lanes[-1], "k", 4)
@@ -198,7 +211,7 @@ def test_what_if_at_the_end_of_one_user_continues_their_last_session(tmp_path):
     race.view_user(0)
     race.seek(len(events))
     own = [each for each in events if each.user == race.users[0]]
-    branch = LiveRace.branching(race, Typing(Recorder(tmp_path / "r")))
+    branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "r")))
     assert_shows_predictions(branch, teach(own), own[-1].state, session=own[-1].session)
 
 
@@ -215,7 +228,7 @@ def test_the_screen_and_the_library_explain_alike():
         assert each == library.explain(each.action, state=coming.state, session=coming.session)
 
 
-@settings(max_examples=20)
+@settings(max_examples=length(20))
 @given(st.integers(0, 999), st.sampled_from(["u", "uvw"]), st.sets(st.integers(0, 90), min_size=1))
 def test_events_fed_in_any_chunks_give_the_figures_of_evaluate(seed, users, cuts):
     events, cuts = overlapping(seed, 90, users), sorted(cuts)
@@ -260,3 +273,17 @@ def test_explain_numbers_events_as_the_events_file_does(tmp_path):
         assert (rows[number]["session"], rows[number]["action"]) == (event.session, event.action)
         assert shown["history"] == own[-8:]
         assert shown["results"][0]["credit"] == pytest.approx(float(rows[number]["hit"]), abs=1e-6)
+
+
+@pytest.mark.parametrize("ask", ["early", "late"])
+def test_no_lead_is_real_against_a_class_that_gets_whole_sessions(ask):
+    log = log_from_columns(list("aabbcc" * 100), session=list("xy" * 300), time=range(600))
+    line_up = ["fxl", "recent", OneSession]
+    fxl, recent, own = results = evaluate(log, line_up, ask=ask).results
+    assert compare(fxl, recent).different
+    assert compare(own, recent).p_value < 0.05
+    assert compare(own, recent).obstacle == "not comparable: only one gets whole sessions"
+    assert not compare(own, recent).different
+    assert "--order sessions" in lead_verdict(against_leader(results))
+    _, recent, own = evaluate(log, line_up, order="sessions").results
+    assert compare(own, recent).different

@@ -5,11 +5,13 @@ import threading
 import pytest
 
 from spa_core import END, InputError, Scoring, evaluate, explain_event
-from spa_core.evaluation.setup import PROTOCOLS
+from spa_core.evaluation.protocols import PROTOCOLS
 from spa_core.logs import Recorder
 from spa_core.progress import silent
+from spa_core.replay.finding import next_occurrence
 from spa_core.replay.inspector import Inspector
-from spa_core.replay.live import FollowingRace, LiveRace, Typing
+from spa_core.replay.live import FollowingRace, LiveRace, TypedInput
+from spa_core.replay.past import session_past
 from spa_core.replay.snapshot import snapshot
 from tests.replay.races import WHOLE, assert_shows_evaluation, compiled_setup, race_over, settled
 from tests.replay.test_overlap import log_of, overlapping
@@ -17,7 +19,7 @@ from tests.replay.test_overlap import log_of, overlapping
 EVENTS = overlapping(2, 300, "uvw")
 LOG = log_of(EVENTS)
 SPECS = ["mixer", "onisi", WHOLE]
-TRAINED = PROTOCOLS[1:]
+TRAINED = list(PROTOCOLS)[1:]
 
 
 def switch(race, protocol):
@@ -68,7 +70,7 @@ def test_a_switch_keeps_the_users_choices_and_no_old_figure():
     race.set_own_threshold(race.lanes[1], 0.6)
     race.view_user(1)
     race.seek(race.span[0] + 50)
-    setup, coming = race.setup, (race.cursor, race.session, race.next_action, race.session_past(9))
+    setup, coming = race.setup, (race.cursor, race.session, race.next_action, session_past(race, 9))
     settled(race)
     race.scheduler.assign, assign = lambda *_: None, race.scheduler.assign
     switch(race, "cases")
@@ -77,7 +79,7 @@ def test_a_switch_keeps_the_users_choices_and_no_old_figure():
     ] * 2
     assert (race.before, race.scoring.average) == ({}, "micro")
     assert (race.session, race.next_action) == coming[1:3]
-    assert [each.action for each in race.session_past(9)] == [each.action for each in coming[3]]
+    assert [each.action for each in session_past(race, 9)] == [each.action for each in coming[3]]
     race.scheduler.assign = assign
     switch(race, "pooled")
     switch(race, "personal")
@@ -88,7 +90,7 @@ def test_a_case_shows_its_given_first_action_and_its_end():
     race = race_over(LOG, ["markov"], Scoring(protocol="cases"))
     case = [e.action for e in EVENTS if (e.user, e.session) == (LOG.users[0], LOG.sessions[0])]
     assert (settled(race).recent, race.next_action) == ([(-1, case[0])], [*case, END][1])
-    race.seek(race.next_occurrence(END, 1))
+    race.seek(next_occurrence(race, END, 1))
     assert [each.action for each in settled(race).recent] == case
     race.seek(len(LOG))
     assert (lists(race), settled(race).lanes[0].waiting_for) == ([None], "the last case has ended")
@@ -122,12 +124,12 @@ def test_what_if_with_the_logs_own_action_gives_the_replays_lists(tmp_path, prot
     race.seek(140)
     while race.stream.events["opens"][race.cursor : race.cursor + 2].tolist() != [True, False]:
         race.seek(race.cursor + 1)
-    at_start, past = lists(race), [each.action for each in race.session_past(9)]
-    branch = LiveRace.branching(race, Typing(Recorder(tmp_path / "typed.jsonl")))
+    at_start, past = lists(race), [each.action for each in session_past(race, 9)]
+    branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "typed.jsonl")))
     branch.type(action := race.next_action)
     race.seek(race.cursor + 1)
     assert lists(branch) == lists(race)
-    assert [each.action for each in branch.session_past(9)] == [*past, action]
+    assert [each.action for each in session_past(branch, 9)] == [*past, action]
     for each in (race, branch):
         each.set_parameter(each.lanes[0], "order", 1)
     assert lists(branch) == lists(race)
@@ -137,7 +139,7 @@ def test_what_if_with_the_logs_own_action_gives_the_replays_lists(tmp_path, prot
 
 def test_what_if_under_cases_stays_within_what_a_frozen_model_can_do(tmp_path):
     race = race_over(LOG, ["mixer"], Scoring(protocol="cases"))
-    typing = Typing(Recorder(tmp_path / "typed.jsonl"))
+    typing = TypedInput(Recorder(tmp_path / "typed.jsonl"))
     branch = LiveRace.branching(race, typing)
     for refused in (
         lambda: branch.type("new"),

@@ -8,6 +8,7 @@ from spa_core.analysis import curves
 from spa_core.evaluation.setup import Entry
 from spa_core.progress import silent
 from spa_core.replay import checkpoints, results
+from spa_core.replay.finding import next_miss, next_occurrence
 from spa_core.replay.inspector import Inspector
 from spa_core.replay.playback import FLAT_OUT, RacePlayback
 from spa_core.replay.snapshot import Mark
@@ -175,10 +176,10 @@ def test_jumps_stop_just_before_their_event():
     race = race_over(log_from_sessions([list("ababababxabab")]), ["markov", "frequent"])
     race.seek(5)
     assert race.scheduler.wait_for(lambda: race.computed == 13, 60)
-    assert race.next_miss(race.lanes[0], 1) == 8
-    assert race.next_occurrence("a", -1) == 4
+    assert next_miss(race, race.lanes[0], 1) == 8
+    assert next_occurrence(race, "a", -1) == 4
     with pytest.raises(InputError, match="no earlier x"):
-        race.next_occurrence("x", -1)
+        next_occurrence(race, "x", -1)
 
 
 def test_explanations_match_the_lists_from_checkpoints_too(monkeypatch):

@@ -1,12 +1,16 @@
 """Driving the real app through Textual's Pilot."""
 
+import asyncio
+import threading
 import time
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 from spa_core.progress import silent
 from tests.replay.races import compiled_setup
 from tui.app import SpaApp
 from tui.launch import Launch
+from tui.screens.race.export import race_command
 
 SMALL_LINE_UP = ["fxl", "ipam", "markov"]
 
@@ -19,11 +23,36 @@ def replay_screen(source="editor", specs=SMALL_LINE_UP, **options):
     return launch(specs, **options).replay(str(source), silent)()
 
 
+def command_line(viewer):
+    return " ".join(race_command(viewer))
+
+
 @asynccontextmanager
 async def showing(first, size=(120, 36)):
-    async with SpaApp(first).run_test(size=size, notifications=True) as pilot:
-        await current(pilot)
-        yield pilot
+    app = SpaApp(first)
+    app.animation_level = "none"
+    with (
+        patch("textual.app.wait_for_idle", lambda _: _until_idle(app)),
+        patch("textual.pilot.wait_for_idle", lambda _: _until_idle(app)),
+    ):
+        async with app.run_test(size=size, notifications=True) as pilot:
+            await current(pilot)
+            yield pilot
+
+
+async def _until_idle(app):
+    """Let the app finish what it has begun. Textual would sleep for 20 ms at least, twice a key."""
+    deadline = time.monotonic() + 0.25
+    await asyncio.sleep(0)
+    while _is_busy(app) and time.monotonic() < deadline:
+        await asyncio.sleep(0.001)
+
+
+def _is_busy(app):
+    has_messages = asyncio.get_running_loop()._ready
+    has_job = any(thread.name == "spa-job" for thread in threading.enumerate())
+    is_complete = all(getattr(front, "is_complete", True) for front in app.screen_stack[-1:])
+    return has_messages or has_job or app._resize_timer or not is_complete
 
 
 async def until(pilot, condition, seconds=120):

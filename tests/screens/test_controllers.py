@@ -6,7 +6,7 @@ import pytest
 from tests.screens.driving import launch, press, replay_screen, showing, text
 from tui.keys import key
 from tui.screens.race.decide import DecideScreen
-from tui.screens.race.live import LiveScreen
+from tui.screens.race.live import LiveScreen, WhatIfScreen
 from tui.screens.race.replay import ReplayScreen
 from tui.screens.race.screen import RaceController
 from tui.screens.race.why import WhyScreen
@@ -40,7 +40,7 @@ async def test_a_listed_controller_adds_its_keys_while_it_allows_them():
 
 def test_a_letter_means_the_same_on_every_race_screen():
     meanings = defaultdict(set)
-    for screen in (ReplayScreen, LiveScreen, WhyScreen, DecideScreen):
+    for screen in (ReplayScreen, LiveScreen, WhatIfScreen, WhyScreen, DecideScreen):
         for binding in screen.BINDINGS:
             # The letter that opens a screen closes it too, and i always leads to typing.
             if binding.action not in ("back", "type"):

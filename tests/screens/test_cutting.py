@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from tests.lengths import length
 from tests.screens.driving import current, press, replay_screen, showing, text
 from tui.widgets.line import Line, fitted, shortened
 
@@ -42,7 +43,7 @@ def test_a_number_that_does_not_fit_is_left_out_but_a_long_id_is_a_name():
     assert fitted(8, "right 81.2%", "81.2%") == "81.2%"
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=length(150), derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(NUMBERS + WORDS), max_size=9), st.integers(0, 40))
 def test_every_number_that_shows_is_whole(parts, width):
     sentence = " ".join(parts)

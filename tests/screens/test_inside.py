@@ -5,7 +5,7 @@ import re
 import pytest
 
 from spa_core import log_from_sessions
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.progress import silent
 from spa_core.replay.inspector import Inspector
 from tests.generated import sessions

@@ -15,7 +15,7 @@ from tests.screens.driving import (
     showing,
     text,
 )
-from tui.cli.log_options import LogOptions
+from tui.log_options import LogOptions
 from tui.screens.race.export import python_lines
 
 
@@ -105,7 +105,7 @@ async def test_typing_goes_on_from_a_history_without_sessions(tmp_path):
         async with showing(screen) as pilot:
             assert screen.viewer.focused.predictions[0].action == typed
             await press(pilot, *typed, "enter")
-        screen.race.typing.recorder.close()
+        screen.race.typed_input.recorder.close()
     assert recorded(tmp_path / "r.jsonl") == [["make", "edit"]]
 
 
@@ -114,7 +114,7 @@ async def test_a_recording_is_continued(tmp_path):
         screen = live_screen(tmp_path / "r.jsonl")
         async with showing(screen) as pilot:
             await press(pilot, keys[0], "enter", keys[1], "enter")
-        screen.race.typing.recorder.close()
+        screen.race.typed_input.recorder.close()
     assert recorded(tmp_path / "r.jsonl") == [["a", "b"], ["a", "c"]]
     assert screen.viewer.focused.scored.metrics.hit_rate == 1 / 4
 
@@ -165,9 +165,7 @@ async def test_closing_a_dialog_does_not_start_typing_and_the_bar_offers_what_wo
 
 
 async def test_the_exported_python_predicts_what_the_screen_does(tmp_path):
-    screen = live_screen(
-        tmp_path / "r.jsonl", "shell", options=LogOptions(words="1", no_state=True)
-    )
+    screen = live_screen(tmp_path / "r.jsonl", "shell", options=LogOptions(words=1, no_state=True))
     async with showing(screen):
         *setting_up, _, predicting = python_lines(screen.viewer)
         names = {}

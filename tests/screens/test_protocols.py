@@ -7,13 +7,23 @@ from dataclasses import replace
 import pytest
 
 from spa_core import END, InputError, Scoring, evaluate
+from spa_core.evaluation.protocols import PROTOCOLS
 from spa_core.progress import silent
 from spa_core.text import percent
 from tests.cli import spa_json
 from tests.replay.races import compiled_setup
 from tests.replay.test_overlap import HEADER, lines_of, log_of, overlapping
-from tests.screens.driving import click_on, launch, press, replay_screen, showing, text, until
-from tui.screens.race.export import command_line, python_lines
+from tests.screens.driving import (
+    click_on,
+    command_line,
+    launch,
+    press,
+    replay_screen,
+    showing,
+    text,
+    until,
+)
+from tui.screens.race.export import python_lines
 
 EVENTS = overlapping(5, 400, "uvw")
 SPECS = ["fxl", "markov"]
@@ -36,7 +46,8 @@ def notices(pilot):
 async def switch(pilot, number):
     screen = pilot.app.screen
     await pilot.press("p", str(number))
-    await until(pilot, lambda: pilot.app.screen is screen)
+    race, wanted = screen.viewer.race, list(PROTOCOLS)[number - 1]
+    await until(pilot, lambda: pilot.app.screen is screen and race.scoring.protocol == wanted)
     await press(pilot)
 
 

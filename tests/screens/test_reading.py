@@ -10,8 +10,16 @@ from spa_core.logs.preview import START_EVENTS
 from spa_core.progress import silent
 from spa_core.text import shell_word
 from tests.cli import COMMAND, spa_json, spa_tui
-from tests.screens.driving import click_on, launch, press, replay_screen, showing, text, until
-from tui.screens.race.export import command_line
+from tests.screens.driving import (
+    click_on,
+    command_line,
+    launch,
+    press,
+    replay_screen,
+    showing,
+    text,
+    until,
+)
 from tui.screens.race.replay import ReplayScreen
 from tui.screens.reading.screen import ReadingScreen
 from tui.screens.start import StartScreen

@@ -13,6 +13,7 @@ from spa_core.text import percent
 from tests.cli import spa_json
 from tests.screens.driving import (
     click_on,
+    command_line,
     current,
     launch,
     press,
@@ -21,7 +22,6 @@ from tests.screens.driving import (
     text,
     until,
 )
-from tui.screens.race.export import command_line
 
 
 @pytest.mark.parametrize("size", [(80, 24), (120, 36), (200, 50)])

@@ -1,6 +1,5 @@
 """Seeded random keys, clicks and resizes. SPA_STRESS=50 runs fifty times as many."""
 
-import os
 import random
 from dataclasses import replace
 from functools import partial
@@ -11,15 +10,15 @@ from textual import events
 from spa_core import Scoring, evaluate, read_log
 from spa_core.analysis.tuning import split
 from spa_core.evaluation.holdout import at_target
-from spa_core.evaluation.setup import PROTOCOLS
-from spa_core.predictors.registry import BUILT_IN
+from spa_core.evaluation.protocols import PROTOCOLS
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.progress import silent
 from spa_core.replay.inspector import Inspector
+from tests.lengths import SEEDS, length
 from tests.screens.driving import launch, press, replay_screen, showing, until
 from tui.screens.race.replay import ReplayScreen
 from tui.screens.start import StartScreen
 
-SEEDS = range(int(os.environ.get("SPA_STRESS", "1")))
 KEYS = [
     *"AAtiwcadxkKmMvVrnNguUohsep/<>[]+-?Tylbz12345678",
     *["space", "left", "right", "up", "down", "tab", "enter", "escape", "escape"] * 4,
@@ -29,10 +28,11 @@ KEYS = [
 SIZES = [(80, 24), (120, 36), (200, 50), (61, 19), (30, 9), (8, 3)]
 
 
-async def stress(pilot, seed, steps=250, keys=KEYS, check=lambda: None):
-    chance, app = random.Random(seed), pilot.app
+async def stress(pilot, seed, steps=250, keys=KEYS, check=lambda: True):
+    """`check` runs between steps. It returns whether it could check, which it must at times."""
+    chance, app, checked = random.Random(seed), pilot.app, 0
     app.exit = lambda *_, **__: None  # a stray click on "quit" must not end it
-    for _ in range(steps):
+    for _ in range(length(steps)):
         draw = chance.random()
         if draw < 0.03:
             await pilot.resize_terminal(*chance.choice(SIZES))
@@ -47,16 +47,17 @@ async def stress(pilot, seed, steps=250, keys=KEYS, check=lambda: None):
             app.post_message(events.Key(key, key if len(key) == 1 else None))
         if chance.random() < 0.7:  # the rest come in bursts
             await pilot.pause(0)
-            check()
+            checked += check()
     await pilot.pause()
     del app.exit
+    assert checked
 
 
 def assert_nothing_is_stale(screen):
     """What the screen in front last drew from is what the race gives now, worked out afresh."""
     viewer, race = screen.viewer, screen.viewer.race
     if not screen.is_active or viewer.on_change != screen.changed:
-        return
+        return False
     assert [view.lane for view in viewer.snapshot.lanes] == race.lanes
     for view in viewer.snapshot.lanes:
         if (shown := view.scored) is not None:
@@ -65,6 +66,7 @@ def assert_nothing_is_stale(screen):
             assert shown.scoring == race.scoring_of(view.lane)
             afresh = at_target(*split(shown)) if shown.scoring.target_accuracy else shown
             assert view.threshold == afresh.scoring.threshold
+    return any(view.scored is not None for view in viewer.snapshot.lanes)
 
 
 @pytest.fixture(autouse=True)
@@ -120,8 +122,10 @@ async def test_the_why_screen_survives_and_its_inside_is_not_stale(seed):
         viewer = screen.viewer
 
         def check():
-            if pilot.app.screen is screen and screen.is_complete and screen.reasons:
-                assert screen.reasons == Inspector().job(viewer.race, viewer.focus)(silent)
+            if pilot.app.screen is not screen or not screen.is_complete:
+                return False
+            assert screen.reasons == Inspector().job(viewer.race, viewer.focus)(silent)
+            return True
 
         await stress(pilot, seed, 100, keys, check)
 

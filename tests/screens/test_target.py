@@ -9,14 +9,14 @@ from spa_core.analysis.tuning import split
 from spa_core.evaluation.holdout import at_target
 from spa_core.evaluation.setup import Setup
 from spa_core.logs import log_from_columns
-from spa_core.predictors.event import Event
+from spa_core.logs.event import Event
 from spa_core.replay import tallies
 from spa_core.replay.live import FollowingRace
 from spa_core.text import percent
 from tests.cli import spa_json
 from tests.replay.races import assert_shows_evaluation, race_over, settled
-from tests.screens.driving import press, replay_screen, showing, text
-from tui.screens.race.export import command_line, python_lines
+from tests.screens.driving import command_line, press, replay_screen, showing, text
+from tui.screens.race.export import python_lines
 
 SPECS = ["fxl", "frequent", "ipam"]
 

@@ -9,6 +9,7 @@ from spa_core.text import percent
 from tests.cli import spa_json
 from tests.screens.driving import (
     click_on,
+    command_line,
     launch,
     press,
     replay_screen,
@@ -17,7 +18,6 @@ from tests.screens.driving import (
     until,
 )
 from tests.screens.test_live import live_screen, recorded
-from tui.screens.race.export import command_line
 from tui.screens.start import StartScreen
 
 HISTORY = ["git commit -m fix", "make test", "git push", "make clean", "ls"] * 4
@@ -77,7 +77,7 @@ async def test_the_typing_view_shows_the_keys_and_ends_at_the_figures_of_its_com
     screen = replay_screen(history(tmp_path), ["recent", "after-last"])
     async with showing(screen, (200, 50)) as pilot:
         await press(pilot, "y", "g", "6", "enter")
-        rows = screen.dashboard.keystrokes.plain.split("\n")
+        rows = screen.dashboard.views["typing"].plain.split("\n")
         recent, after_last = (row for row in rows if "make test" in row[:40])
         # Recent offers "git commit…", then "make clean": m, its first word, a space, t, the rest.
         assert recent.split()[1:4] == ["make", "test", "5"]

@@ -13,13 +13,12 @@ from spa_core.progress import silent
 from spa_core.shipping import instructions
 from tests.analysis.test_commands import run
 from tests.analysis.test_python import write_log
-from tests.screens.driving import click_on, press, replay_screen, showing, text
+from tests.screens.driving import click_on, command_line, press, replay_screen, showing, text
 from tests.shipping.test_serve import results
 from tests.shipping.test_serve_protocol import notification, request
 from tui import clipboard
 from tui.cli.setup_options import SetupOptions
 from tui.launch import Launch
-from tui.screens.race.export import command_line
 
 ON_OLD = ["--protocol", "new-users", "--pretrain", "old.csv", "--min-users", 2]
 

@@ -2,16 +2,21 @@
 
 import json
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spa_core import FxL, Mixer, Store
-from spa_core.shipping.rpc import METHODS, MOST_BYTES, STORE_ERROR, Conversation, Service
+from spa_core.predictors.question import Question
+from spa_core.predictors.questions import QUESTIONS
+from spa_core.shipping.rpc import MOST_BYTES, STORE_ERROR, Conversation, Service
 from spa_core.shipping.store_file import StoreFile
 from tests.shipping.stores import known
 from tests.shipping.test_store import Fussy, full_disk
+
+METHODS = "learn", "observe", "predict", "complete", "end_session", "forget"
 
 
 def request(method, request_id=1, **params):
@@ -97,11 +102,62 @@ def test_what_is_typed_is_completed():
 
 def test_parameters_by_position():
     client = Client("frequent")
-    learning, asking = ({**request(name), "params": params} for name, params in POSITIONS)
+    learning = request("learn") | {"params": ["ann", "a"]}
+    asking = request("predict") | {"params": ["ann", 1]}
     assert client.send(learning, asking)[1]["result"] == [{"action": "a", "probability": 1}]
 
 
-POSITIONS = [("learn", ["ann", "a"]), ("predict", ["ann", 1])]
+@pytest.mark.parametrize(
+    ("method", "order"),
+    [
+        ("learn", "user, action, state, time, text, session, context"),
+        ("observe", "user, action, state, time, text, session, context"),
+        ("predict", "user, top_k, threshold, state, among, prefix, session"),
+        ("complete", "user, typed, state, session"),
+        ("end_session", "user, session"),
+        ("forget", "user"),
+    ],
+)
+def test_parameters_are_in_the_documented_order(method, order):
+    (answer,) = Client().send(request(method))
+    assert answer["error"]["message"] == f"{method} needs user. It takes: {order}."
+
+
+class Rival(NamedTuple):
+    action: str
+    others: list
+
+
+class RunnerUp(Question):
+    """Which action is at this rank, and which are ahead of it?"""
+
+    name, method = "runner-up", "runner_up"
+
+    def answer(self, model, coming, names, rank: int, *, loudly: bool = False):
+        *ahead, (action, _) = model.best(coming.item(), names, rank)
+        return Rival(action.upper() if loudly else action, ahead)
+
+
+def test_a_new_question_is_asked_of_the_store_and_served(monkeypatch):
+    monkeypatch.setitem(QUESTIONS, RunnerUp.name, RunnerUp())
+    client = Client("frequent")
+    client.learn("aaab")
+    assert client.store.ask("runner-up", "ann", 2, loudly=True) == ("B", [("a", 0.75)])
+    expected = {"action": "b", "others": [{"action": "a", "probability": 0.75}]}
+    assert client.call("runner_up", user="ann", rank=2, session="tab") == expected
+    by_position, *refused = client.send(
+        request("runner_up") | {"params": ["ann", 1, True, "editor"]},
+        request("runner_up", user="ann"),
+        request("runner_up", user="ann", rank=2, loudly="yes"),
+    )
+    assert by_position["result"] == {"action": "A", "others": []}
+    assert [each["error"] for each in refused] == [
+        {
+            "code": -32602,
+            "message": "runner_up needs rank. It takes: user, rank, loudly, state, session.",
+        },
+        {"code": -32602, "message": "loudly must be true or false."},
+    ]
 
 
 @pytest.mark.parametrize("request_id", [0, -5, 2**70, 1.5, "", "x\n\ud800é", None])
@@ -128,7 +184,7 @@ def test_an_id_comes_back(request_id):
         (request("predict", [1]), -32600, None, "id"),
         (b'{"jsonrpc":"2.0","method":"predict","id":1e999}', -32600, None, "id"),
         ({**request("predict"), "params": "ann"}, -32600, 1, "params"),
-        (request("close"), -32601, 1, "Choose from: learn"),
+        (request("close"), -32601, 1, f"Choose from: {', '.join(METHODS)}."),
         (request("learn", user="ann"), -32602, 1, "needs action"),
         (request("learn", action="a", user=None), -32602, 1, "needs user"),
         ({**request("forget"), "params": ["ann", "bo"]}, -32602, 1, "too many"),
@@ -256,6 +312,15 @@ def test_what_is_answered_together_is_in_the_file_after_one_commit(tmp_path, mon
     assert known(Store(tmp_path / "users.db", Fussy), "ann") == {"a": 0.25, "b": 0.75}
 
 
+def test_a_session_too_many_is_ended_in_the_same_commit(tmp_path):
+    store = Store(tmp_path / "users.db", "fxl", max_sessions=2)
+    store.learn("ann", "a")
+    tabs = [request("learn", user="ann", action="a", session=tab) for tab in range(3)]
+    assert answered(store, *tabs) == [None] * 3
+    for each in store, Store(tmp_path / "users.db", "fxl"):
+        assert list(each._users.read("ann").open_sessions()) == [1, 2]
+
+
 def test_if_their_commit_fails_each_is_refused_and_none_shows(tmp_path):
     store = Store(tmp_path / "users.db", Fussy)
     store.learn("ann", "a")
@@ -265,15 +330,16 @@ def test_if_their_commit_fails_each_is_refused_and_none_shows(tmp_path):
 
 
 def test_if_another_process_writes_before_their_commit_each_is_learned_once(tmp_path, monkeypatch):
-    store, append_all = Store(tmp_path / "users.db", Fussy), StoreFile.append_all
+    store, other = Store(tmp_path / "users.db", Fussy), Store(tmp_path / "users.db", Fussy)
     for user in "ann", "bob":
         store.learn(user, "a")
 
     def after_another(file, events):
-        Store(tmp_path / "users.db", Fussy).learn("bob", "c")
-        append_all(file, events)
+        monkeypatch.undo()
+        other.learn("bob", "c")
+        file.commit_events(events)
 
-    monkeypatch.setattr(StoreFile, "append_all", after_another)
+    monkeypatch.setattr(StoreFile, "commit_events", after_another)
     assert answered(store, learning("ann", "b"), learning("bob", "b")) == [None, None]
     assert known(store, "ann") == {"a": 0.5, "b": 0.5}
     assert known(store, "bob") == pytest.approx(dict.fromkeys("abc", 1 / 3))

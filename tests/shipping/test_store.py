@@ -23,12 +23,14 @@ from spa_core import (
     Mixer,
     PredictorError,
     Store,
+    evaluate,
     learn_base,
     log_from_sessions,
 )
-from spa_core.predictors.event import text_id
-from spa_core.predictors.registry import BUILT_IN
-from spa_core.shipping import database, store_file
+from spa_core.logs import log_from_columns
+from spa_core.logs.event import text_id
+from spa_core.predictors.built_in import BUILT_IN
+from spa_core.shipping import database, store_file, store_users
 from spa_core.shipping import store as store_module
 from tests.shipping.stores import known, log_of, on_disk, sql, teach
 from tests.test_docs import ROOT, blocks
@@ -84,11 +86,29 @@ def test_on_a_base_it_predicts_as_evaluate_does(path, base):
     )
 
 
+def test_the_moment_of_asking_decides_which_figures_it_gives():
+    chance = random.Random(0)
+    actions, sessions = chance.choices("abc", k=80), chance.choices("xyz", k=80)
+    found, after_previous = {"early": [], "late": []}, {}
+    with Store(None, "fxl") as store:
+        for action, session in zip(actions, sessions, strict=True):
+            just_before = dict(store.predict("ann", session=session))
+            found["late"].append(just_before.get(action, 0))
+            found["early"].append(after_previous.get(session, just_before).get(action, 0))
+            store.learn("ann", action, session=session)
+            after_previous[session] = dict(store.predict("ann", session=session))
+    assert found["early"] != pytest.approx(found["late"])
+    log = log_from_columns(actions, session=sessions, time=range(80))
+    for moment, asking in ("early", {}), ("late", {"ask": "late"}):
+        (result,) = evaluate(log, ["fxl"], keep_traces=True, **asking).results
+        assert found[moment] == pytest.approx(result.trace.probability, abs=1e-6)
+
+
 @pytest.mark.parametrize("in_memory", [False, True])
 @pytest.mark.parametrize("memory", [0, 10**8])
 def test_each_user_is_like_a_predictor_of_their_own(path, in_memory, memory, monkeypatch):
-    monkeypatch.setattr(store_module, "SNAPSHOT_EVENTS", 7)
-    monkeypatch.setattr(store_module, "_BYTES_PER_SNAPSHOT_EVENT", 10**9)
+    monkeypatch.setattr(store_users, "SNAPSHOT_EVENTS", 7)
+    monkeypatch.setattr(store_users, "_BYTES_PER_SNAPSHOT_EVENT", 10**9)
     chance, alone = random.Random(1), {user: FxL(k=2) for user in ("ann", 7, "\ud800\0é")}
     stores = [Store(None if in_memory else path, "fxl:k=2", memory=memory)]
     stores += [] if in_memory else [Store(path, FxL(k=2), memory=memory)]
@@ -351,7 +371,7 @@ def test_a_snapshot_erases_the_events_and_their_key(path, cause, monkeypatch):
     traces = sql(path, f"SELECT key FROM users UNION SELECT content FROM {EVENTS}")
     assert len(traces) == 3
     if cause == "count":
-        teach(store, "ann", "open " * store_module.SNAPSHOT_EVENTS)
+        teach(store, "ann", "open " * store_users.SNAPSHOT_EVENTS)
     elif cause == "time":
         monkeypatch.setattr(store_module, "SNAPSHOT_SECONDS", 0.01)
     elif cause == "memory":
@@ -400,7 +420,7 @@ def test_forgetting_erases_a_user_from_the_file_and_from_others_memory(path, mon
         assert all(trace in on_disk(path) for trace in traces)
         store.forget("ann")
         assert not any(trace in on_disk(path) for trace in traces)
-        eventually(lambda: not other._active)  # though nobody calls it
+        eventually(lambda: not other._users._active)  # though nobody calls it
         assert known(store, "ann") == known(other, "ann") == {}
         other.learn("ann", "anew")
         assert (known(store, "ann"), known(store, "bob")) == ({"anew": 1.0}, {"open": 1.0})
@@ -418,7 +438,7 @@ def test_rewriting_erases_the_old_user_and_others_go_on_from_the_new(path, monke
                 traces += sql(path, f"SELECT content FROM {table}")[0]
             store.rewrite("ann", lambda own: own.fit(log_from_sessions([["open"]])))
             assert not any(trace in on_disk(path) for trace in traces)
-            eventually(lambda: not other._active)  # though nobody calls it
+            eventually(lambda: not other._users._active)  # though nobody calls it
         other.learn("ann", "edit")
     assert known(Store(path, "frequent"), "ann").keys() == {"open", "(end)", "edit"}
 
@@ -480,7 +500,7 @@ def test_sessions_that_never_end_are_ended_longest_waiting_first(path):
                 store.observe("ann", "open", session="steady")
     with Store(path, "fxl", max_sessions=3) as store:
         store.learn("ann", "open", session="new")
-        sessions = store._active[store_file.hashed("ann")].predictor.open_sessions()
+        sessions = store._users._active[store_file.hashed("ann")].predictor.open_sessions()
         assert list(sessions) == [39, "steady", "new"]
         assert store.predict("ann", session="steady")[0].action == "edit"
 

@@ -15,6 +15,7 @@ from spa_core import FxL, InputError, Mixer, Store, load_base, log_from_sessions
 from spa_core.databases import address
 from spa_core.shipping import database, store_file
 from spa_core.shipping.store_file import StoreFile
+from tests.lengths import SEEDS
 from tests.shipping.stores import known, on_disk, sql, teach
 
 HERE = Path(__file__).parent
@@ -126,7 +127,7 @@ def test_a_flipped_bit_gives_the_right_answer_or_an_error(path):
     # The pages' headers and rows, and not the empty space between them
     places = [n for n in range(len(content)) if n % 4096 < 24 or any(content[max(n - 2, 0) :][:5])]
     chance = random.Random(0)
-    for place in chance.choices(places, k=150 * int(os.environ.get("SPA_STRESS", 1))):
+    for place in chance.choices(places, k=150 * len(SEEDS)):
         flipped = bytearray(content)
         flipped[place] ^= 1 << chance.randrange(8)
         check_right_or_refused(path, flipped, keys)
@@ -209,10 +210,10 @@ def test_no_checkpoint_runs_while_another_writes(path):
         before = path.read_bytes()
         other.begin(writing=True)
         store._file.has_erased = True
-        store._upkeep(takes_snapshots=False)
+        store._clear_erased()
         assert path.read_bytes() == before
         other.finish()
-        store._upkeep(takes_snapshots=False)
+        store._clear_erased()
         assert path.read_bytes() != before
 
 

@@ -114,6 +114,11 @@ class TestWhatIsSent:
         ended = [each["session"] for each in server.params("end_session")]
         assert ended == [moved["session"], other["session"]]
 
+    def test_a_worker_outlasts_the_hangup_that_follows_its_shells_exit(self, home, server):
+        home.configure(after="hang_up() { kill -HUP $sysparams[pid]; sleep 0.1; : > ~/alive }")
+        home.open().run("_spa_tui_in_background hang_up")
+        wait_for((home.path / "alive").exists, 30)
+
     def test_any_bytes_arrive_as_they_were(self, home, server):
         home.configure("setopt no_bang_hist no_glob")
         (zsh := home.open()).run(*AWKWARD)
@@ -276,7 +281,7 @@ class TestStarting:
             zsh.process.close(force=True)
         with ShellStore(home.folder.store) as store:
             wait_for(lambda: len(store.predict(USER, top_k=20)) == 10, 60)
-        assert home.folder.server_process()
+        assert home.server_process()
         assert (home.path / "starts").read_text() == "\n"
 
     def test_a_server_that_fails_is_not_started_at_every_key(self, home):
@@ -355,7 +360,7 @@ class TestWithTheRealServer:
         home.configure(NO_FALLBACK)
         zsh = home.open(SPA_TUI_IDLE="0.5")
         wait_for(home.folder.history_learned.exists)
-        wait_for(lambda: not home.folder.server_process())
+        wait_for(lambda: not home.server_process())
         home.history.write_text("echo later\n")
         zsh.run("SPA_TUI_IDLE=600")
         home.wait_for_server()
@@ -369,7 +374,7 @@ class TestWithTheRealServer:
         zsh = home.open()
         home.wait_for_server()
         shows(zsh, "e", "echo old").send("\x15")
-        os.kill(home.folder.server_process(), signal.SIGSTOP)
+        os.kill(home.server_process(), signal.SIGSTOP)
         zsh.run(": sent", ": waiting")
         assert spa_tui("shell", "forget").returncode == 0
         files = filter(Path.is_file, home.folder.path.iterdir())
@@ -408,4 +413,4 @@ def test_printing_the_hook_imports_nothing():
         report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         return {line.rpartition("|")[2].strip() for line in report.splitlines()}
 
-    assert imported(code) - imported("pass") == {"tui", "tui.cli"}
+    assert imported(code) - imported("pass") == {"tui", "tui.cli", "tui.zsh"}

@@ -50,6 +50,8 @@ def test_a_crf_tags_crfpp_data(tmp_path):
     assert trained["objective"] > 0
     result = spa_tui("tasks", "recognize", "model", "-", "--tags", stdin="a N\nb V\n", cwd=tmp_path)
     assert result.stdout == "a\tN\tNP\nb\tV\tVP\n\n"
+    of_cursor = spa_tui("tasks", "recognize", "model", "grapher", "--tags", cwd=tmp_path)
+    assert (of_cursor.returncode, "trained on symbols" in of_cursor.stderr) == (2, True)
 
 
 def test_a_model_recognises_a_plain_log(table, tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from spa_core.errors import InputError
 from spa_core.tasks import CRF, Templates, train_crf
+from spa_core.tasks.chain import EXPECT, make_chain
 from spa_core.tasks.crf import SUMMARIZE, PrefixSummary, summarize
 from spa_core.tasks.crf.training import DESCEND, Corpus, descend, lbfgs_start, objective
 from spa_core.tasks.recognizers.crf import CrfRecognizer
@@ -17,6 +18,18 @@ from spa_core.tasks.trials import Steps
 from tests.tasks.made_up import symbol_trials
 
 RICH = Templates("U0:%x[0,0]\nU1:%x[-2,0]/%x[1,1]\nU2\nB\nB1:%x[0,1]\nB2:%x[2,0]")
+
+
+def forward_backward(crf, columns):
+    """The log partition function, and the probability of each label at each step."""
+    node, edge, step_edge = crf.scores(columns)
+    steps, labels = node.shape
+    # With a node of its own for every step, the expected counts are the marginals.
+    run = make_chain(np.array([0, steps]), np.arange(steps), step_edge, steps, len(edge), labels)
+    run.node_shift[:], run.edge_shift[:] = node.max(1), edge.max((1, 2))
+    run.node[:] = np.exp(node - run.node_shift[:, None])
+    run.edge[:] = np.exp(edge - run.edge_shift[:, None, None])
+    return float(EXPECT(run, np.arange(1))), run.node_count
 
 
 def random_sequences(seed, labels="xyz", count=4, longest=5, run=1):
@@ -99,8 +112,8 @@ def test_inference_matches_brute_force(seed, labels):
     marginals = np.zeros((len(columns[0]), len(labels)))
     for path, score in scores.items():
         marginals[np.arange(len(path)), path] += np.exp(score - log_z)
-    assert crf.log_partition(columns) == pytest.approx(log_z)
-    assert crf.marginals(columns) == pytest.approx(marginals)
+    assert forward_backward(crf, columns)[0] == pytest.approx(log_z)
+    assert forward_backward(crf, columns)[1] == pytest.approx(marginals)
     assert scores[tuple(map(labels.index, crf.tag(columns)))] == pytest.approx(max(scores.values()))
 
 
@@ -112,7 +125,7 @@ def test_the_objective_is_the_penalised_negative_log_likelihood(run):
     for columns, labels in zip(sequences, tags, strict=True):
         node, edge, step_edge = crf.scores(columns)
         path = np.array([crf.labels.index(label) for label in labels])
-        value += crf.log_partition(columns) - node[np.arange(len(path)), path].sum()
+        value += forward_backward(crf, columns)[0] - node[np.arange(len(path)), path].sum()
         value -= edge[step_edge[1:], path[:-1], path[1:]].sum()
     assert crf.objective == pytest.approx(value)
 
@@ -156,7 +169,7 @@ def test_a_hundred_thousand_steps_are_stable():
     columns = [[rng.choice("aab" if label == "x" else "bcc") for label in tags]]
     crf = train_crf([columns], [tags], Templates("U:%x[0,0]\nB"))
     assert sum(map(str.__ne__, crf.tag(columns), tags)) < 20
-    marginals = crf.marginals(columns)
+    marginals = forward_backward(crf, columns)[1]
     assert marginals.sum(1) == pytest.approx(1)
     assert marginals.mean(0) == pytest.approx([0.5, 0.5], abs=1e-3)
 
@@ -170,7 +183,7 @@ def test_following_gives_what_decoding_each_prefix_would(seed):
         start, done = done, done + rng.randint(1, 3)
         state.extend(Steps(tuple(column[start:done] for column in columns)))
         prefix, verdict = [column[:done] for column in columns], state.verdict(False)
-        mean = dict(zip(crf.labels, crf.marginals(prefix).mean(0), strict=True))
+        mean = dict(zip(crf.labels, forward_backward(crf, prefix)[1].mean(0), strict=True))
         votes = Counter(crf.tag(prefix))
         assert verdict.probabilities == pytest.approx(mean)
         assert verdict.task == max(crf.labels, key=lambda label: (votes[label], mean[label]))

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from scripts.make_grapher import grapher_trials
 from spa_core import tasks
 from spa_core.cursor.cells import coarsest_cells
 from spa_core.tasks import Box, Sampling, TaskData
-from spa_core.tasks.grapher import grapher_layout, grapher_trials
+from spa_core.tasks.grapher import grapher_layout
 from tests.cli import COMMAND
 from tests.tasks.made_up import trace
 

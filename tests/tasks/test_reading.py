@@ -4,11 +4,11 @@ import json
 import numpy as np
 import pytest
 
+from scripts.make_grapher import grapher_trials
 from spa_core import tasks
 from spa_core.errors import InputError
 from spa_core.logs import ReadOptions, locate, read_log
 from spa_core.tasks import Box, Sampling, Trial
-from spa_core.tasks.grapher import grapher_trials
 from spa_core.tasks.recording import TrialFile
 from tests.tasks.made_up import trace
 

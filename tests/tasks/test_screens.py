@@ -11,8 +11,8 @@ from spa_core.tasks.recorder import REST_MS, TrialRecorder
 from spa_core.tasks.recording import TrialFile
 from spa_core.tasks.replay import TrialReplay
 from spa_core.tasks.validation import Folds
+from tests.screens.driving import showing
 from tests.tasks.made_up import habit_trials, symbol_trials, trace, trace_trials
-from tui.app import SpaApp
 from tui.screens.tasks import open_recorder, open_sample
 from tui.screens.tasks.replay import TrialsScreen
 from tui.widgets.canvas import Canvas
@@ -60,7 +60,7 @@ async def glide(pilot, *cells):
 
 async def test_the_sample_plays_at_80_by_24():
     screen = open_sample()()
-    async with SpaApp(screen).run_test(size=(80, 24)) as pilot:
+    async with showing(screen, (80, 24)) as pilot:
         await until(
             pilot, lambda: screen.playback.frame > 2 and shown(screen).count("intersect") > 3
         )
@@ -72,7 +72,7 @@ async def test_the_screen_shows_evaluates_figures_before_and_after_tuning():
     data = trace_trials()
     screen = trials_screen(data, Sampling(100))
     playback = screen.playback
-    async with SpaApp(screen).run_test(size=(120, 36)) as pilot:
+    async with showing(screen, (120, 36)) as pilot:
         templates = tasks.Templates("U00:%x[0,0]\nU01:%x[-5,0]/%x[0,0]\nU02:%x[-10,0]/%x[0,0]\nB")
         for keys, spec, dt_ms in [
             (["]", "end"], "crf", 100),
@@ -83,12 +83,12 @@ async def test_the_screen_shows_evaluates_figures_before_and_after_tuning():
             await pilot.press(*keys)
             report = tasks.evaluate(data, [spec], Sampling(dt_ms), folds=3)
             (outcome,) = report.outcomes
-            await until(pilot, lambda: not screen.is_working)
-            assert playback.replay.accuracy(playback.run) == pytest.approx(report.accuracy(outcome))
+            await until(pilot, lambda: screen._job is None)
+            assert playback.run.accuracy() == pytest.approx(report.accuracy(outcome))
             for stage in 0, 1:
-                early = playback.replay.accuracy(playback.run, stage)
+                early = playback.run.accuracy(stage)
                 assert early == pytest.approx(report.accuracy(outcome, stage))
-            unseen = playback.replay.accuracy_on_unseen_users(playback.run)
+            unseen = playback.run.unseen_users.accuracy()
             assert unseen == report.accuracy_on_unseen_users(outcome)
             figure = f"{report.accuracy(outcome):.1%} right"
             await until(pilot, lambda figure=figure: figure in shown(screen))
@@ -103,7 +103,7 @@ async def test_the_screen_shows_evaluates_figures_before_and_after_tuning():
 @pytest.mark.parametrize("size", [(80, 24), (120, 36)])
 async def test_the_screen_shows_the_accuracy_on_unseen_users(size):
     screen = TrialsScreen(TrialReplay(Folds(habit_trials()), [RecognizerSpec.parse("markov")] * 4))
-    async with SpaApp(screen).run_test(size=size) as pilot:
+    async with showing(screen, size) as pilot:
         await until(pilot, lambda: "markov gets 75.0% on unseen users" in shown(screen))
         await until(pilot, lambda: "and 100.0% halfway through a trial." in shown(screen))
         await until(pilot, lambda: shown(screen).count("100.0% right") == 4)
@@ -114,8 +114,8 @@ async def test_the_screen_shows_the_accuracy_on_unseen_users(size):
 async def test_a_misjudged_trial_is_found_and_explained():
     odd = Trial("stray", "draw", columns=(list("dddddddd"),))
     screen = trials_screen(TaskData("", [*symbol_trials(length=60).trials, odd]))
-    async with SpaApp(screen).run_test(size=(80, 24)) as pilot:
-        await until(pilot, lambda: not screen.is_working)
+    async with showing(screen, (80, 24)) as pilot:
+        await until(pilot, lambda: screen._job is None)
         await pilot.press("[", "[", "m")
         await until(pilot, lambda: "stray is draw" in shown(screen) and "✗ sort" in shown(screen))
         await pilot.press("w")
@@ -124,7 +124,7 @@ async def test_a_misjudged_trial_is_found_and_explained():
 
 async def test_a_setting_that_cannot_work_is_reported_in_its_card():
     screen = trials_screen(symbol_trials(), names=["crf:min_count=1000", "markov"])
-    async with SpaApp(screen).run_test(size=(120, 36)) as pilot:
+    async with showing(screen, (120, 36)) as pilot:
         await until(pilot, lambda: "No feature is left" in shown(screen))
         await until(pilot, lambda: "% right" in shown(screen))
 
@@ -132,7 +132,7 @@ async def test_a_setting_that_cannot_work_is_reported_in_its_card():
 async def test_record_train_and_be_recognised(tmp_path):
     path, specs = tmp_path / "mine.csv", [RecognizerSpec.parse("blend")]
     screen = open_recorder(path=str(path), tasks=["west", "east"], specs=specs)()
-    async with SpaApp(screen).run_test(size=(80, 24)) as pilot:
+    async with showing(screen, (80, 24)) as pilot:
         await pilot.press("space")
         assert screen.is_recording
         await pilot.press("space")
@@ -164,7 +164,7 @@ def test_a_rest_starts_the_guess_afresh_but_never_ends_a_recording(tmp_path):
         recorder.move(0, 1, 1)
         recorder.advance(REST_MS + 1)
         recorder.move(REST_MS + 2, 2, 2)
-        assert len(recorder.attempt.trace.x) == points
+        assert recorder.attempt.moves == points
     recorder.keep(REST_MS + 50)
     assert tasks.read_trials(tmp_path / "mine.csv").trials[0].trace.duration_ms == REST_MS + 50
     assert tasks.areas_beside(tmp_path / "mine.csv") == ODD_AREAS
@@ -191,7 +191,7 @@ async def test_random_keys_clicks_and_resizes(make, tmp_path, monkeypatch, seed=
     rng, screen = random.Random(seed), make()
     keys = "space space space left right up down + - [ ] t tab enter escape escape home end"
     keys += " pagedown m w g h n u r s 3 ? T"
-    async with SpaApp(screen).run_test(size=(80, 24)) as pilot:
+    async with showing(screen, (80, 24)) as pilot:
         await until(pilot, lambda: "[/b] 日本" in shown(screen))
         for _ in range(moves):
             width, height = pilot.app.size

@@ -3,8 +3,7 @@
 import os
 import sys
 
-TURN_ON_ZSH = 'To have suggestions as you type, add to ~/.zshrc:  eval "$(spa-tui shell zsh)"'
-ONLY_IN_ZSH = "spa-tui shows these suggestions as you type only in zsh, which is not your shell."
+from tui.zsh import print_zsh_hook
 
 
 def main() -> None:
@@ -16,13 +15,3 @@ def main() -> None:
     from tui.cli.run import run
 
     run()
-
-
-def print_zsh_hook() -> None:
-    """Print the line that loads hook.zsh, out of reach of the user's aliases and options."""
-    hook = __file__.rsplit(os.sep, 3)[0] + "/spa_core/shipping/hook.zsh"
-    words = " ".join("'" + each.replace("'", "'\\''") + "'" for each in (hook, sys.executable))
-    line = f"() {{ builtin emulate -L zsh -o no_aliases; builtin source {words} }}\n"
-    os.write(1, os.fsencode(line))
-    if os.isatty(1):
-        os.write(2, f"That is code for zsh.\n{TURN_ON_ZSH}\n".encode())

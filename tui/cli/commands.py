@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from textwrap import fill
-from typing import Annotated
 
 import typer
 
 from tui.cli.console import print_json
-from tui.cli.convert import convert
-from tui.cli.evaluate import breakdown, compare, curve, evaluate
-from tui.cli.experiment import experiment, generate
+from tui.cli.convert import convert, generate
+from tui.cli.evaluate import breakdown, compare, curve, evaluate, experiment
 from tui.cli.explain import explain
+from tui.cli.groups import flag, with_groups
 from tui.cli.help import AppHelp, CommandHelp
 from tui.cli.inspect import inspect
+from tui.cli.output import JSON
 from tui.cli.serve import serve
 from tui.cli.shell import shell
 from tui.cli.tasks import tasks
@@ -21,9 +21,8 @@ from tui.cli.tune import sweep, tune
 from tui.cli.watch import live, replay, start
 
 
-def predictors(
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
+@with_groups
+def predictors(as_json: bool = JSON) -> None:
     """List the predictors and their parameters."""
     from spa_core.predictors.registry import DEFAULT_LINE_UP, available
 
@@ -66,22 +65,14 @@ app.add_typer(shell, name="shell", rich_help_panel=None)
 app.add_typer(tasks, name="tasks", rich_help_panel=None)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"spa-tui {version('spa-tui')}")
-        raise typer.Exit
-
-
 @app.callback(invoke_without_command=True)
-def bare(
-    context: typer.Context,
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
-    ] = False,
-) -> None:
+@with_groups
+def bare(context: typer.Context, version: bool = flag("--version", "Show the version.")) -> None:
     """Open the start screen if no command was given."""
+    if version:
+        from importlib import metadata
+
+        print(f"spa-tui {metadata.version('spa-tui')}")
+        raise typer.Exit
     if context.invoked_subcommand is None:
         start()

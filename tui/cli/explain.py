@@ -1,21 +1,19 @@
 """`spa-tui explain`: the evidence behind the predictions for one event."""
 
+from dataclasses import replace
 from textwrap import fill
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
+import spa_core
 from spa_core.errors import InputError, PredictorError
+from spa_core.progress import Progress
 from spa_core.text import percent, visible
 from tui.cli.console import progress_bar
-from tui.cli.groups import option, with_groups
-from tui.cli.log_options import LogArgument, LogOptions
-from tui.cli.output import WIDTH, OutputOptions, say, shortened
+from tui.cli.groups import setting, with_groups
+from tui.cli.log_options import LogArgument
+from tui.cli.output import WIDTH, OutputOptions, say, shortened, with_failures
 from tui.cli.setup_options import CommandInputs, SetupOptions
-
-if TYPE_CHECKING:
-    from spa_core.evaluation.setup import Setup
-    from spa_core.evaluation.stream import Stream
-    from spa_core.logs import Log
-    from spa_core.progress import Progress
+from tui.log_options import LogOptions
 
 _HISTORY = 8
 
@@ -24,76 +22,58 @@ _HISTORY = 8
 def explain(
     log: LogArgument = None,
     *,
-    event: Annotated[
-        int | None,
-        option(metavar="N", help="Which event, from 1, in playing order. [default: the last]"),
-    ] = None,
-    user: Annotated[
-        str | None, option(metavar="NAME", help="Count only this user's events.")
-    ] = None,
-    jump: Annotated[
-        str | None,
-        option(
-            "--next",
-            metavar="miss|disagreement|action",
-            help="From --event on, the first miss of the first predictor, disagreement of the "
-            "first two, or occurrence of --action.",
-        ),
-    ] = None,
-    action: Annotated[
-        str | None, option(metavar="NAME", help="Explain this action's probability too.")
-    ] = None,
+    event: int | None = setting("N", "Which event, from 1, in playing order. [default: the last]"),
+    user: str | None = setting("NAME", "Count only this user's events."),
+    jump: str | None = setting(
+        "miss|disagreement|action",
+        "From --event on, the first miss of the first predictor, disagreement of the first two, "
+        "or occurrence of --action.",
+        "--next",
+    ),
+    action: str | None = setting("NAME", "Explain this action's probability too."),
     setup_options: SetupOptions,
     output: OutputOptions,
     log_options: LogOptions,
 ) -> None:
     """Show the contexts, counts and weights behind the predictions for one event."""
-    from spa_core.analysis.explain import explain_event
     from spa_core.evaluation.evaluate import Failure
-    from spa_core.evaluation.protocols import stream_for
     from spa_core.predictors.predictor import compile_for
 
-    job = CommandInputs(log, setup_options, log_options)
-    setup = job.setup
-    scored, pretrain = job.read()
-    stream = stream_for(scored, setup.scoring, pretrain)
+    given = CommandInputs(log, setup_options, log_options)
+    setup, (scored, stream) = given.setup, given.read_stream()
     first, last = _span(scored, stream, user)
     if event is not None and not 1 <= event <= last - first:
         raise InputError(f"--event must be from 1 to {last - first}, not {event}.")
-    results, failures = [], []
+    results, failures, also = [], [], [action] if action else []
     with progress_bar() as progress:
         compile_for([entry.predictor for entry in setup.entries], last - first, progress)
-        position = first + (event or (1 if jump else last - first)) - 1
+        usual = first if jump else last - 1
+        position = first + event - 1 if event else usual
         if jump:
             position = _jump(jump.lower(), stream, setup, action, range(position, last), progress)
         for entry, label in zip(setup.entries, setup.labels, strict=True):
-            predictor, scoring, also = entry.predictor, setup.scoring_of(entry), [action or ""]
+            predictor, scoring = entry.predictor, setup.scoring_of(entry)
             try:
-                why = explain_event(
-                    stream, predictor, position, scoring, filter(None, also), progress
-                )
+                why = spa_core.explain_event(stream, predictor, position, scoring, also, progress)
                 results.append({"predictor": predictor.name, "label": label, **why.as_dict()})
             except PredictorError as error:
                 failures.append(Failure(predictor, label, error))
     if not results:
         raise failures[0].error
     facts = {"event": position - first + 1} | _facts(scored, stream, position)
-    output.show(
-        failures,
-        json=lambda: facts | {"results": results, "failures": [x.as_dict() for x in failures]},
-        csv=lambda: [
-            {"event": facts["event"], "actual": facts["actual"], "predictor": result["label"]}
-            | {key: candidate[key] for key in ("action", "rank", "probability")}
-            | term
-            for result in results
-            for candidate in result["candidates"]
-            for term in candidate["evidence"] or [{}]
-        ],
-        text=lambda: _print(facts, results, action, brief=len(results) > 2),
+    rows = (
+        {"event": facts["event"], "actual": facts["actual"], "predictor": result["label"]}
+        | {key: candidate[key] for key in ("action", "rank", "probability")}
+        | term
+        for result in results
+        for candidate in result["candidates"]
+        for term in candidate["evidence"] or [{}]
     )
+    json = with_failures(failures, **facts, results=results)
+    output.show(failures, json=json, csv=rows, text=lambda: _print(facts, results, action))
 
 
-def _span(log: "Log", stream: "Stream", user: str | None) -> tuple[int, int]:
+def _span(log: "spa_core.Log", stream: "spa_core.Stream", user: str | None) -> tuple[int, int]:
     if user is None:
         return 0, len(stream)
     if user not in log.users:
@@ -104,21 +84,23 @@ def _span(log: "Log", stream: "Stream", user: str | None) -> tuple[int, int]:
 
 
 def _jump(
-    to: str, stream: "Stream", setup: "Setup", action: str | None, span: range, progress: "Progress"
+    to: str,
+    stream: "spa_core.Stream",
+    setup: "spa_core.Setup",
+    action: str | None,
+    span: range,
+    progress: Progress,
 ) -> int:
-    from dataclasses import replace
-
-    from spa_core.analysis.jumps import next_disagreement, next_miss, next_occurrence
     from spa_core.evaluation.evaluate import all_results, run_line_up
 
     needed = {"miss": 1, "disagreement": 2}.get(to, 0)
     if to == "action" and action:
-        found = next_occurrence(stream, action, span.start, span.stop)
+        found = spa_core.next_occurrence(stream, action, span.start, span.stop)
     elif 0 < needed <= len(setup.entries):
         some = replace(setup, entries=setup.entries[:needed])
         a, *b = all_results(run_line_up(stream, some, keep_traces=True, progress=progress))
         ends = span.start, span.stop
-        found = next_disagreement(a, b[0], *ends) if b else next_miss(a, *ends)
+        found = spa_core.next_disagreement(a, b[0], *ends) if b else spa_core.next_miss(a, *ends)
     else:
         raise InputError(
             "--next takes miss, disagreement (with two -p), or action (with --action)."
@@ -128,7 +110,7 @@ def _jump(
     return found
 
 
-def _facts(log: "Log", stream: "Stream", position: int) -> dict[str, Any]:
+def _facts(log: "spa_core.Log", stream: "spa_core.Stream", position: int) -> dict[str, Any]:
     """The event at a position of the stream, with the latest actions of its own session."""
     from spa_core.analysis.jumps import session_past
 
@@ -142,11 +124,9 @@ def _facts(log: "Log", stream: "Stream", position: int) -> dict[str, Any]:
     }
 
 
-def _print(
-    facts: dict[str, Any], results: list[dict[str, Any]], asked: str | None, *, brief: bool
-) -> None:
+def _print(facts: dict[str, Any], results: list[dict[str, Any]], asked: str | None) -> None:
     where = (f"{key} {facts[key]}" for key in ("user", "session", "state") if facts[key])
-    say(f"Event {facts['event']:,}", *where)
+    say(" · ".join([f"Event {facts['event']:,}", *where]))
     say(" › ".join(shortened(each, 40) for each in [*facts["history"], f"[{facts['actual']}]"]))
     for result in results:
         outcome = {0: "✗ miss", 1: "✓ hit"}.get(result["credit"], "≈ tie")
@@ -155,7 +135,7 @@ def _print(
             came = "  ← came" if each["action"] == facts["actual"] else ""
             name = shortened(each["action"], 56)
             print(f"  {each['rank'] or '–':>2}  {percent(each['probability']):>6}  {name}{came}")
-            if not brief or came or each["rank"] == 1 or each["action"] == asked:
+            if len(results) <= 2 or came or each["rank"] == 1 or each["action"] == asked:
                 for term in each["evidence"]:
                     lead = f"{percent(term['share']):>16}  "
                     line = visible(f"{term['source']}: {term['detail']}")[: 4 * WIDTH]

@@ -32,9 +32,8 @@ def _write_names(formatter: Any, title: str, names: dict[str, list[str]]) -> Non
     width = max(map(len, names))
     with formatter.section(title):
         for heading, each in names.items():
-            for number, line in enumerate(
-                wrap(" ".join(each), _NAMES_WIDTH, break_on_hyphens=False)
-            ):
+            lines = wrap(" ".join(each), _NAMES_WIDTH, break_on_hyphens=False)
+            for number, line in enumerate(lines):
                 formatter.write(f"  {'' if number else heading:{width}}  {line}\n")
 
 
@@ -47,13 +46,13 @@ class CommandHelp(TyperCommand):
         for each in self.params:
             if _HELP_ALL in each.opts or not (record := each.get_help_record(ctx)):
                 continue
-            heading = getattr(each, "rich_help_panel", None)
+            heading = getattr(each, "rich_help_panel", None) if has_help_all else None
             if each.param_type_name == "argument":
                 described["Arguments"].append((each.metavar or record[0], record[1]))
-            elif heading and has_help_all and _HELP_ALL not in ctx.meta:
+            elif heading and _HELP_ALL not in ctx.meta:
                 named[heading].append(each.opts[0])
             else:
-                described[heading if heading and has_help_all else "Options"].append(record)
+                described[heading or "Options"].append(record)
         for heading in sorted(described, key=lambda each: each not in ("Arguments", "Options")):
             with formatter.section(heading):
                 formatter.write_dl(described[heading], col_max=22)

@@ -2,15 +2,15 @@
 
 import math
 from collections import Counter
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
+import spa_core
 from spa_core.text import counted, visible
 from tui.cli.console import print_json, print_table, progress_bar
-from tui.cli.groups import with_groups
-from tui.cli.log_options import LogArgument, LogOptions
-from tui.cli.output import shortened
+from tui.cli.groups import flag, setting, with_groups
+from tui.cli.log_options import LogArgument, read_with_notes
+from tui.cli.output import JSON, shortened
+from tui.log_options import LogOptions
 
 _ACTION_WIDTH = 56
 _BAR = 30
@@ -20,21 +20,20 @@ _BAR = 30
 def inspect(
     log: LogArgument = None,
     *,
-    top: Annotated[
-        int, typer.Option("--top", min=1, metavar="N", help="How many actions to list.")
-    ] = 10,
-    repeats: Annotated[
-        bool, typer.Option(help="Count repetitive sequences, at about a second per million events.")
-    ] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    top: int = setting("N", "How many actions to list.", default=10, min=1),
+    repeats: bool = flag(
+        "--repeats/--no-repeats",
+        "Count repetitive sequences, at about a second per million events.",
+        default=True,
+    ),
+    as_json: bool = JSON,
     reading: LogOptions,
 ) -> None:
     """Show how a log was understood, and what is in it."""
-    from spa_core.analysis.repeats import repetitive_sequences
     from spa_core.logs.describe import reading_doubt
     from spa_core.logs.export import summarize
 
-    understood = reading.read(log)
+    understood = read_with_notes(reading, log)
     summary: dict[str, Any] = summarize(understood, top) | {
         "empty_roles": list(understood.empty_roles),
         "unused_columns": {role: list(names) for role, names in understood.lookalikes.items()},
@@ -42,9 +41,8 @@ def inspect(
     }
     if repeats:
         with progress_bar() as progress:
-            summary["repetitive_sequences"] = repetitive_sequences(
-                understood, 5, progress
-            ).as_dict()
+            found = spa_core.repetitive_sequences(understood, 5, progress)
+        summary["repetitive_sequences"] = found.as_dict()
     if as_json:
         print_json(summary)
         return
@@ -68,27 +66,22 @@ def _print_repeats(found: dict[str, Any]) -> None:
     )
     ranges = Counter[str]()
     for each in found["by_length"]:
-        low = 1 << each["length"].bit_length() - 1
-        ranges[f"{low:,} to {2 * low - 1:,}" if low >= 8 else str(each["length"])] += each[
-            "sequences"
-        ]
+        low = 2 ** (each["length"].bit_length() - 1)
+        name = f"{low:,} to {2 * low - 1:,}" if low >= 8 else str(each["length"])
+        ranges[name] += each["sequences"]
     if ranges:
         print()
-        bars = {
-            name: "█" * math.ceil(_BAR * n / max(ranges.values())) for name, n in ranges.items()
-        }
-        rows = [[name, f"{count:,}", bars[name].ljust(_BAR)] for name, count in ranges.items()]
+        rows = [
+            [name, f"{count:,}", ("█" * math.ceil(_BAR * count / max(ranges.values()))).ljust(_BAR)]
+            for name, count in ranges.items()
+        ]
         print_table(["length", "sequences", ""], rows)
     if found["commonest"]:
         print()
-        rows = [
-            [
-                shortened(" › ".join(each["actions"]), _ACTION_WIDTH),
-                f"{each['length']:,}",
-                f"{each['occurrences']:,}",
-            ]
-            for each in found["commonest"]
-        ]
+        rows = []
+        for each in found["commonest"]:
+            name = shortened(" › ".join(each["actions"]), _ACTION_WIDTH)
+            rows.append([name, f"{each['length']:,}", f"{each['occurrences']:,}"])
         print_table(["commonest sequences", "length", "times"], rows)
 
 
@@ -116,8 +109,5 @@ def _facts(summary: dict[str, Any], commands: bool) -> dict[str, str]:
 
 
 def _with_spread(count: int, events: dict[str, float]) -> str:
-    if count == 1:
-        return "1"
-    return (
-        f"{count:,} ({events['min']:,} to {events['max']:,} events, median {events['median']:,.0f})"
-    )
+    spread = f"{events['min']:,} to {events['max']:,} events, median {events['median']:,.0f}"
+    return "1" if count == 1 else f"{count:,} ({spread})"

@@ -1,17 +1,15 @@
 """How the deciding commands print: for people, as JSON or as CSV."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from spa_core.errors import InputError
 from spa_core.text import visible
 from tui.cli.console import note, print_json, print_table
+from tui.cli.groups import flag, setting
 
 if TYPE_CHECKING:
     from spa_core.analysis.chart import Chart
@@ -19,22 +17,16 @@ if TYPE_CHECKING:
 
 WIDTH = 80
 
-PlotOption: TypeAlias = Annotated[
-    Path | None,
-    typer.Option(
-        "--plot", metavar="FILE", help="Draw it, as .png, .svg or .pdf.", rich_help_panel="Output"
-    ),
-]
+PLOT = setting("FILE", "Draw it, as .png, .svg or .pdf.", heading="Output")
+JSON = flag("--json", "Print JSON.")
 
 
 @dataclass(frozen=True)
 class OutputOptions:
     """The options that choose the form of a result."""
 
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.", rich_help_panel="Output")] = (
-        False
-    )
+    as_json: bool = JSON
+    as_csv: bool = flag("--csv", "Print CSV.", "Output")
 
     def __post_init__(self) -> None:
         if self.as_json and self.as_csv:
@@ -44,28 +36,45 @@ class OutputOptions:
         self,
         failures: "Iterable[Failure]",
         *,
-        json: Callable[[], object],
-        csv: Callable[[], Sequence[Mapping[str, Any]]],
+        json: object,
+        csv: Iterable[Mapping[str, Any]],
         text: Callable[[], None],
     ) -> None:
         """Print the result in the chosen form, and then the predictors that failed."""
         if self.as_json:
-            print_json(json())
+            print_json(json)
         elif self.as_csv:
             from spa_core.analysis.reports.csv_files import write_csv
 
-            write_csv(sys.stdout, csv())
+            write_csv(sys.stdout, list(csv))
         else:
             text()
         sys.stdout.flush()
         for failure in failures:
             note(f"{failure.label} was left out. {failure.error}")
 
+    def show_charts(
+        self, title: str, charts: "list[Chart]", failures: "list[Failure]", json: object
+    ) -> None:
+        """`show`, for a result that consists of charts."""
 
-def say(*parts: str) -> None:
-    """Print the non-empty parts as one paragraph."""
-    text = visible(" · ".join(filter(None, parts)))
-    print(fill(text, WIDTH, break_on_hyphens=False, break_long_words=False))
+        def print_text() -> None:
+            say(title)
+            for chart in charts:
+                _print_chart(chart)
+
+        rows = (row for chart in charts for row in chart.rows())
+        self.show(failures, json=json, csv=rows, text=print_text)
+
+
+def with_failures(failures: "Iterable[Failure]", **values: object) -> dict[str, object]:
+    """A result for JSON: the values, and then the predictors that failed."""
+    return values | {"failures": [each.as_dict() for each in failures]}
+
+
+def say(text: str) -> None:
+    """Print a paragraph."""
+    print(fill(visible(text), WIDTH, break_on_hyphens=False, break_long_words=False))
 
 
 def shortened(text: str, width: int) -> str:
@@ -76,26 +85,25 @@ def shortened(text: str, width: int) -> str:
     return shown if cell_len(shown) <= width else f"{set_cell_size(shown, width - 1)}…"
 
 
-def print_charts(charts: "Sequence[Chart]") -> None:
-    """Print each chart as a table with a row per series, at as many values of x as fit."""
+def _print_chart(chart: "Chart") -> None:
+    """Print it as a table with a row per series, at as many values of x as fit."""
     import numpy as np
 
-    for chart in charts:
-        print()
-        say(chart.title)
-        places = _places(chart, WIDTH - max((len(each.label) for each in chart.series), default=0))
-        rows = []
-        for each in chart.series:
-            values = np.full(len(places), np.nan)
-            if len(each.x):
-                values[:] = np.interp(places, each.x, each.y, np.nan, np.nan)
-            cells = ["–" if np.isnan(y) else chart.y.text(y, exact=True) for y in values]
-            rows.append([each.label, *cells])
-        print_table([chart.x.key, *map(chart.x.text, places)], rows)
+    print()
+    say(chart.title)
+    places = _places(chart, WIDTH - max((len(each.label) for each in chart.series), default=0))
+    rows = []
+    for each in chart.series:
+        values = np.full(len(places), np.nan)
+        if len(each.x):
+            values[:] = np.interp(places, each.x, each.y, np.nan, np.nan)
+        cells = ["–" if np.isnan(y) else chart.y.text(y, exact=True) for y in values]
+        rows.append([each.label, *cells])
+    print_table([chart.x.key, *map(chart.x.text, places)], rows)
 
 
 def _places(chart: "Chart", room: int) -> list[float]:
-    """Points that all series have, or else tenths, between whose neighbours they are read off."""
+    """The values of x to print: those of the series, or tenths if their shares differ."""
     own = [each.x.tolist() for each in chart.series]
     places = sorted({x for xs in own for x in xs})
     if chart.x.format == "percent" and (len(places) > 12 or any(xs != places for xs in own)):
@@ -111,8 +119,3 @@ def _places(chart: "Chart", room: int) -> list[float]:
         for step in range(1, len(places))
     )
     return next(filter(fits, shorter), places[-1:])
-
-
-def points(difference: float | None) -> str:
-    """A difference of two rates, in percentage points."""
-    return "–" if difference is None else f"{100 * difference:+.1f}"

@@ -39,15 +39,17 @@ def run() -> None:
         elif is_out_of_memory(error):
             status = fail(OUT_OF_MEMORY)
         elif isinstance(error, OSError):
-            place = error.filename or "Cannot write the output" * (error.errno in _WRITE_ERRORS)
-            status = fail(f"{place and f'{place}: '}{error.strerror or error}.")
+            reason = f"{error.strerror or error}."
+            usual = "Cannot write the output" if error.errno in _WRITE_ERRORS else None
+            place = error.filename or usual
+            status = fail(f"{place}: {reason}" if place else reason)
         else:
             raise
     leave(status)
 
 
 def _arguments() -> list[str]:
-    """Given none on Windows, Typer would expand each as file names, even `--ignore 'View.*'`."""
+    """The arguments for Typer, which on Windows would otherwise expand `--ignore 'View.*'`."""
     homes = ("~/", "~\\") if sys.platform == "win32" else ()  # its shells leave those to us
     return [str(Path.home()) + w[1:] if w.startswith(homes) else w for w in sys.argv[1:]]
 
@@ -59,7 +61,7 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:
-    """The command may be waiting for that thread, and would do so for ever."""
+    """End the process if a thread ran out of memory, or the command might wait for it for ever."""
     if is_out_of_memory(failure.exc_value):
         leave(fail(OUT_OF_MEMORY))
     threading.__excepthook__(failure)

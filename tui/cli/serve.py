@@ -5,64 +5,35 @@ import os
 import signal
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+import spa_core
 from spa_core.errors import InputError
 from tui.cli.console import note
-from tui.cli.groups import fraction
-from tui.cli.setup_options import SetupOptions, TrustOption, only_entry
-
-if TYPE_CHECKING:
-    from spa_core.evaluation.setup import Scoring
-    from spa_core.predictors.predictor import Predictor
+from tui.cli.groups import fraction, setting, with_groups
+from tui.cli.setup_options import CONFIG, TRUST, SetupOptions, only_entry, predictor_option
 
 _MOST_IDLE_SECONDS = 1_000_000  # the system's timeouts end at 24 days
 _EXAMPLE = '{"jsonrpc":"2.0","id":1,"method":"predict","params":{"user":"ann"}}'
 
 
+@with_groups
 def serve(
-    store: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Where users are kept. Without it, nothing is kept."),
-    ] = None,
-    base: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The base that new users start from.")
-    ] = None,
-    specs: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--predictor",
-            "-p",
-            metavar="NAME[:param=value,…]",
-            help="The predictor to serve, such as fxl:k=3. [default: mixer]",
-        ),
-    ] = None,
-    socket: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="Listen on this Unix socket, which only you can reach."),
-    ] = None,
-    idle: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Exit after so long without a message.")
-    ] = None,
-    top_k: Annotated[
-        int | None, typer.Option(metavar="K", help="The usual top_k of predict. [default: 3]")
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(
-            metavar="T", parser=fraction, help="The usual threshold of predict. [default: 0]"
-        ),
-    ] = None,
-    max_sessions: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="The most open sessions of a user. [default: 1000]"),
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A saved set-up, in place of -p.")
-    ] = None,
-    trust: TrustOption = False,
+    store: Path | None = setting("FILE", "Where users are kept. Without it, nothing is kept."),
+    base: Path | None = setting("FILE", "The base that new users start from."),
+    specs: list[str] | None = predictor_option(
+        "The predictor to serve, such as fxl:k=3. [default: mixer]"
+    ),
+    socket: Path | None = setting("PATH", "Listen on this Unix socket, which only you can reach."),
+    idle: float | None = setting("SECONDS", "Exit after so long without a message."),
+    top_k: int | None = setting("K", "The usual top_k of predict. [default: 3]"),
+    threshold: float | None = setting(
+        "T", "The usual threshold of predict. [default: 0]", parser=fraction
+    ),
+    max_sessions: int | None = setting(
+        "N", "The most open sessions of a user. [default: 1000]", min=1
+    ),
+    config: Path | None = CONFIG,
+    trust: bool = TRUST,
 ) -> None:
     """Learn and predict for programs in any language.
 
@@ -78,9 +49,8 @@ def serve(
 
     if idle is not None and not 0 < idle <= _MOST_IDLE_SECONDS:
         raise InputError(f"idle must be over 0 and at most {_MOST_IDLE_SECONDS:,} seconds.")
-    options = SetupOptions(
-        specs or (None if config else ["mixer"]), top_k, threshold, config=config, trust=trust
-    )
+    named = specs if specs or config else ["mixer"]
+    options = SetupOptions(named, top_k, threshold, config=config, trust=trust)
     with server.StopSignals() as stop, ExitStack() as opened:
         # Before a plug-in is imported, since it may print even then.
         if socket is None:
@@ -112,8 +82,8 @@ def serve(
         raise KeyboardInterrupt
 
 
-def _as_typed(predictor: "Predictor", spec: str) -> str:
-    """Its spec with every parameter that was typed: one at its default overrides the base's too."""
+def _as_typed(predictor: "spa_core.Predictor", spec: str) -> str:
+    """A spec with all typed parameters, since even one at its default overrides the base's."""
     from spa_core.predictors.registry import parse_spec
 
     typed = parse_spec(spec)[1]
@@ -126,17 +96,18 @@ def _report(message: str) -> None:
         note(message)
 
 
-def _check_protocol(scoring: "Scoring", *, has_base: bool) -> None:
+def _check_protocol(scoring: "spa_core.Scoring", *, has_base: bool) -> None:
     """A saved set-up's figures hold only for the way of shipping that it measured."""
-    if scoring.protocol == "cases":
+    kind = scoring.protocol_kind
+    if kind.is_frozen:
         raise InputError(
             "This set-up measured a frozen model, but a server learns. "
-            "Ship it with spa-tui train --protocol cases."
+            f"Ship it with spa-tui train --protocol {scoring.protocol}."
         )
-    if scoring.protocol == "new-users" and not has_base:
+    if kind.makes_base and not has_base:
         raise InputError(
             "This set-up measured users who start from a base. "
             "Make one with spa-tui train --as-base, and give it with --base."
         )
-    if scoring.protocol == "pooled":
+    if kind.shares_one_model:
         _report("This set-up measured one model for everyone: send the same user in every call.")

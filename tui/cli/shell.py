@@ -14,8 +14,9 @@ import typer
 
 from spa_core.errors import InputError
 from spa_core.text import counted
-from tui.cli import print_zsh_hook
 from tui.cli.console import note
+from tui.cli.groups import flag, setting, with_groups
+from tui.zsh import print_zsh_hook
 
 shell = typer.Typer(help="Suggestions in zsh, as you type.", no_args_is_help=True)
 
@@ -33,22 +34,20 @@ def zsh() -> None:
 
 
 @shell.command()
+@with_groups
 def forget(
     line: Annotated[
         list[str] | None, typer.Argument(metavar="[LINE]", help="Forget only this line.")
     ] = None,
-    matching: Annotated[
-        str | None,
-        typer.Option(metavar="PATTERN", help="Forget only the lines that match, such as '*prod*'."),
-    ] = None,
-    relearn: Annotated[
-        bool, typer.Option("--relearn", help="Then learn the history file again, as it is now.")
-    ] = False,
+    matching: str | None = setting(
+        "PATTERN", "Forget only the lines that match, such as '*prod*'."
+    ),
+    relearn: bool = flag("--relearn", "Then learn the history file again, as it is now."),
 ) -> None:
     """Forget one line, the lines that match, or all. zsh's own history stays."""
     from spa_core.shipping.shell import ShellFolder
 
-    if bool(line) + (matching is not None) + relearn > 1:
+    if sum([bool(line), matching is not None, relearn]) > 1:
         raise InputError("Give only one of a line, --matching and --relearn.")
     if not line and matching is None:
         ShellFolder().forget(relearn=relearn)

@@ -57,7 +57,7 @@ def _is_attached() -> bool:
 
 
 def _leave_with_terminal() -> None:
-    """No SIGHUP may come, and Textual can neither notice a closed terminal nor shut down on one.
+    """End the process once the terminal closes, which Textual misses if no SIGHUP comes.
 
     Nothing is lost by leaving at once: what is recorded is written as it happens.
     """

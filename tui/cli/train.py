@@ -1,85 +1,61 @@
 """`spa-tui train`: a predictor that has learned a log, as a file to ship."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
-
+import spa_core
 from spa_core.errors import InputError
 from spa_core.files import check_output
 from spa_core.text import counted, shell_command, visible
+from tui.cli import setup_options as shared
 from tui.cli.console import note, print_json, progress_bar
-from tui.cli.groups import with_groups
-from tui.cli.log_options import LogArgument, LogOptions
-from tui.cli.setup_options import (
-    MinUsersOption,
-    OrderOption,
-    ProtocolOption,
-    SetupOptions,
-    TrustOption,
-    only_entry,
-)
-
-if TYPE_CHECKING:
-    from spa_core.evaluation.setup import Scoring
-    from spa_core.logs import Log
-    from spa_core.predictors.predictor import Predictor
-    from spa_core.progress import Progress
+from tui.cli.groups import flag, option, with_groups
+from tui.cli.log_options import LogArgument, read_with_notes
+from tui.cli.output import JSON
+from tui.cli.setup_options import SetupOptions, only_entry, predictor_option
+from tui.log_options import LogOptions
 
 
 @with_groups
 def train(
     log: LogArgument = None,
     *,
-    specs: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--predictor",
-            "-p",
-            metavar="NAME[:param=value,…]",
-            help="The predictor to train, such as fxl:k=3. See `spa-tui predictors`.",
-        ),
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A saved set-up, in place of -p.")
-    ] = None,
-    trust: TrustOption = False,
-    order: OrderOption = None,
-    protocol: ProtocolOption = None,
-    as_base: Annotated[
-        bool,
-        typer.Option(
-            "--as-base", help="Keep only what --min-users users share, for new users to start from."
-        ),
-    ] = False,
-    min_users: MinUsersOption = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save it.")
-    ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    specs: list[str] | None = predictor_option(
+        "The predictor to train, such as fxl:k=3. See `spa-tui predictors`."
+    ),
+    config: Path | None = shared.CONFIG,
+    trust: bool = shared.TRUST,
+    order: str | None = shared.ORDER,
+    protocol: str | None = shared.PROTOCOL,
+    as_base: bool = flag(
+        "--as-base", "Keep only what --min-users users share, for new users to start from."
+    ),
+    min_users: int | None = shared.MIN_USERS,
+    output: Annotated[Path, option("--output", "-o", metavar="FILE", help="Where to save it.")],
+    as_json: bool = JSON,
     log_options: LogOptions,
 ) -> None:
     """Teach a predictor a whole log, and save it to ship."""
     from spa_core.analysis.advice import base_is_small
     from spa_core.evaluation.setup import source_file
-    from spa_core.predictors.event import END
-    from spa_core.shipping.base import check_can_be_base, learn_base
+    from spa_core.predictors.base import check_can_be_base, learn_base
 
-    specs = specs or (["mixer"] if as_base and not config else None)
+    if as_base and not specs and not config:
+        specs = ["mixer"]
     setup = SetupOptions(
         specs, order=order, protocol=protocol, min_users=min_users, config=config, trust=trust
     ).setup()
     entry, scoring = only_entry(setup, "A file holds one predictor."), setup.scoring
-    predictor, source = entry.predictor, log_options.source(log)
-    if as_base and scoring.protocol in ("pooled", "cases"):
+    predictor, source, kind = entry.predictor, log_options.source(log), scoring.protocol_kind
+    if as_base and (kind.shares_one_model or kind.is_frozen):
         raise InputError(f"A base is for --protocol new-users, not {scoring.protocol}.")
-    if min_users is not None and not as_base and scoring.protocol != "new-users":
+    if min_users is not None and not as_base and not kind.makes_base:
         raise InputError("--min-users is for a base. Add --as-base.")
-    if as_base := as_base or (scoring.protocol == "new-users" and predictor.name == "mixer"):
+    if as_base := as_base or (kind.makes_base and predictor.name == "mixer"):
         check_can_be_base(predictor)
     inputs = log_options.inputs(source)
     check_output(output, [*inputs, *filter(None, [config, source_file(predictor.name)])])
-    learned = log_options.read(log)
+    learned = read_with_notes(log_options, log)
     check_output(output, inputs=())  # only now is every file of the log known
     sizes = {"events": len(learned), "actions": len(learned.actions)}
     with progress_bar() as progress:
@@ -88,13 +64,9 @@ def train(
                 learned, predictor, scoring.min_users, order=scoring.order, progress=progress
             )
             base.save(output)
-            sizes |= {
-                "actions": len(base.actions),
-                "users": base.users,
-                "min_users": base.min_users,
-            }
+            sizes.update(actions=len(base.actions), users=base.users, min_users=base.min_users)
         else:
-            _teach(predictor, learned, scoring, progress)
+            kind.train(predictor, learned, scoring, progress)
             predictor.save(output)
 
     if as_base and (advice := base_is_small(base.users, base.min_users)):
@@ -121,24 +93,6 @@ def train(
         print(visible(f"{predictor.label} learned {counted(len(learned), 'event')}. To use it:"))
         print("\n    from spa_core import load")
         print(f"    predictor = load({', '.join(map(repr, arguments))})")
-        if scoring.protocol == "cases":
-            print(
-                f"\nGive it events with observe, not learn. {END!r} means that a session is over."
-            )
-
-
-def _teach(predictor: "Predictor", log: "Log", scoring: "Scoring", progress: "Progress") -> None:
-    """As the protocol does when it is measured."""
-    from spa_core.evaluation.protocols import PooledStream
-    from spa_core.predictors.plugins.adapter import PluginPredictor
-
-    if scoring.protocol == "cases":
-        predictor.fit(log, progress)
-    elif scoring.protocol == "pooled":
-        predictor.learn_log(
-            log, progress, order=PooledStream.under(log, scoring, None).turn.argsort()
-        )
-    elif scoring.protocol == "new-users" and isinstance(predictor, PluginPredictor):
-        predictor.fit_base(log, min_users=scoring.min_users, order=scoring.order)
-    else:
-        predictor.learn_log(log, progress, order=scoring.order)
+        if kind.is_frozen:
+            ending = f"{spa_core.END!r} means that a session is over."
+            print(f"\nGive it events with observe, not learn. {ending}")

@@ -2,16 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from spa_core.errors import InputError
 from tui.cli.console import note, progress_bar
-from tui.cli.groups import with_groups
-from tui.cli.log_options import LogArgument, LogOptions
+from tui.cli.groups import flag, setting, with_groups
+from tui.cli.log_options import LogArgument
 from tui.cli.setup_options import RankingOptions, SetupOptions, with_whole_lines
 from tui.cli.terminal import has_terminal, run_app
+from tui.log_options import LogOptions
 
 if TYPE_CHECKING:
     from textual.screen import Screen
@@ -20,23 +19,18 @@ if TYPE_CHECKING:
     from tui.screens.work import Opener
 
 _QUICK_BYTES = 1 << 18
-_Record = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE",
-        help="Where typed actions go. Default: a new private file in your data folder.",
-        show_default=False,
-    ),
-]
+_RECORD = setting(
+    "FILE", "Where typed actions go. Default: a new private file in your data folder."
+)
 
 
 @with_groups
 def replay(
     log: LogArgument = None,
     *,
-    follow: Annotated[bool, typer.Option("--follow", help="Keep reading as LOG grows.")] = False,
-    paused: Annotated[bool, typer.Option("--paused", help="Do not start playing.")] = False,
-    record: _Record = None,
+    follow: bool = flag("--follow", "Keep reading as LOG grows."),
+    paused: bool = flag("--paused", "Do not start playing."),
+    record: Path | None = _RECORD,
     setup_options: RankingOptions,
     log_options: LogOptions,
 ) -> None:
@@ -52,8 +46,8 @@ def replay(
 def live(
     log: LogArgument = None,
     *,
-    record: _Record = None,
-    keys: Annotated[bool, typer.Option("--keys", help="Take each keystroke as an action.")] = False,
+    record: Path | None = _RECORD,
+    keys: bool = flag("--keys", "Take each keystroke as an action."),
     setup_options: SetupOptions,
     log_options: LogOptions,
 ) -> None:

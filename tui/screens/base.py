@@ -70,10 +70,8 @@ class BaseScreen(Screen[Any]):
 
     async def on_event(self, event: events.Event) -> None:
         """Once the app is ending, Textual gives a new screen no widgets, so it is not set up."""
-        if (
-            not isinstance(event, events.Mount | events.ScreenResume)
-            or self.app.return_code is None
-        ):
+        sets_up = isinstance(event, events.Mount | events.ScreenResume)
+        if not sets_up or self.app.return_code is None:
             await super().on_event(event)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

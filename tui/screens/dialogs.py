@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from rich.cells import cell_len
@@ -47,9 +47,8 @@ def matching(values: Sequence[str], note: Callable[[str], str] = lambda value: "
         for word in typed.casefold().split():
             found = filter(partial(_holds, word), found)
         exact = [typed.strip()] if typed.strip() in values else []
-        return [
-            Choice(each, note(each)) for each in dict.fromkeys([*exact, *islice(found, _MATCHES)])
-        ]
+        listed = dict.fromkeys([*exact, *islice(found, _MATCHES)])
+        return [Choice(each, note(each)) for each in listed]
 
     return choices
 
@@ -150,7 +149,7 @@ class Prompt(Dialog[Answer]):
 
 
 class ConfirmDialog(Dialog[bool]):
-    """Proposes a change, and answers True if it is accepted.
+    """Proposes a change under a picture, and answers True if it is accepted.
 
     `accepting` says what Enter does; None means that there is nothing to accept.
     """
@@ -162,13 +161,13 @@ class ConfirmDialog(Dialog[bool]):
         title: str,
         text: str,
         accepting: str | None,
-        picture: Callable[[ThemeStyles, int, int], list[Line]] | None = None,
+        picture: Callable[[ThemeStyles, int, int], list[Line]],
     ) -> None:
         super().__init__()
         self._heading, self._text, self._accepting, self._picture = title, text, accepting, picture
 
     def compose(self) -> ComposeResult:
-        box = Drawing(self._draw, classes="dialog", id="pictured" if self._picture else "offer")
+        box = Drawing(self._draw, classes="dialog", id="pictured")
         box.border_title = Content(visible(self._heading))
         choices = f"enter {self._accepting} · esc leave as is" if self._accepting else "esc close"
         box.border_subtitle = Content(visible(choices))
@@ -176,8 +175,6 @@ class ConfirmDialog(Dialog[bool]):
 
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
         text = paragraph(self._text, width, theme.text)
-        if self._picture is None:
-            return text
         return [*self._picture(theme, width, height - len(text) - 1), Line(), *text]
 
     def action_accept(self) -> None:
@@ -185,22 +182,9 @@ class ConfirmDialog(Dialog[bool]):
         self.answer(self._accepting is not None)
 
 
-_SECTIONS = (
-    "Columns",
-    "Reading",
-    "Typing",
-    "Explaining",
-    "Moving",
-    "Predictors",
-    "Tuning",
-    "Deciding",
-    "Finding",
-    "Users",
-)
-
-
-def _place(section: str) -> int:
-    return (*_SECTIONS, "General").index(section) if section in (*_SECTIONS, "General") else -1
+_SECTIONS = "Columns Reading Typing Explaining Moving Predictors Tuning Deciding Finding Users"
+_PLACES = {section: place for place, section in enumerate([*_SECTIONS.split(), "General"])}
+"""The order of the sections in the help. Any other comes first."""
 
 
 class HelpDialog(Dialog[None]):
@@ -215,12 +199,13 @@ class HelpDialog(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         theme = theme_styles(self.app.current_theme.dark)
-        sections = [binding.group.description if binding.group else "" for binding in self._keys]
-        ranked = sorted(zip(sections, self._keys, strict=True), key=lambda p: (_place(p[0]), p[0]))
+        sections: dict[str, _KeyRows] = {}
+        for each in self._keys:
+            name = each.group.description if each.group else ""
+            rows = sections.setdefault(name, [("", Text(name, theme.strong))])
+            rows.append((each.key_display or "", Text(each.tooltip)))
         blocks = [
-            [("", Text(section, theme.strong))]
-            + [(each.key_display or "", Text(each.tooltip)) for _, each in pairs]
-            for section, pairs in groupby(ranked, lambda pair: pair[0])
+            sections[name] for name in sorted(sections, key=lambda n: (_PLACES.get(n, -1), n))
         ]
         opening, _, legend = self._about.partition("\n\n")
         is_wide = self.app.size.width >= _TWO_COLUMNS and len(self._keys) > 20
@@ -229,12 +214,13 @@ class HelpDialog(Dialog[None]):
             box.set_class(is_wide, "-wide")
             yield Static(Text(opening, theme.text))
             columns = Table.grid(expand=True)
-            columns.add_row(*(_key_table(theme, part) for part in _shared_out(blocks, 1 + is_wide)))
+            columns.add_row(
+                *(_key_table(theme, part) for part in _shared_out(blocks, 2 if is_wide else 1))
+            )
             yield Static(columns)
             if legend:
-                yield Static(
-                    Text.assemble(("\nWhat you see\n", theme.strong), (legend, theme.text))
-                )
+                heading = Text("\nWhat you see\n", theme.strong)
+                yield Static(Text.assemble(heading, (legend, theme.text)))
 
 
 _KeyRows: TypeAlias = list[tuple[str, Text]]
@@ -266,9 +252,7 @@ Command: TypeAlias = Callable[[], Awaitable[bool]]
 
 def command_palette(screen: Screen[Any]) -> Prompt[Command]:
     """A prompt that offers, by name, everything that a key would do on `screen`."""
-    keys = {
-        each.tooltip: (each, node) for each, node in active_keys(screen) if node is not screen.app
-    }
+    keys = {it.tooltip: (it, node) for it, node in active_keys(screen) if node is not screen.app}
 
     def choose(name: str) -> Command:
         if name not in keys:
@@ -277,6 +261,5 @@ def command_palette(screen: Screen[Any]) -> Prompt[Command]:
         return partial(screen.app.run_action, binding.action, node)
 
     choices = matching(sorted(keys), lambda name: keys[name][0].key_display or "")
-    return Prompt(
-        "Commands", "Type a few words. Each command's key is beside it.", choose, choices=choices
-    )
+    hint = "Type a few words. Each command's key is beside it."
+    return Prompt("Commands", hint, choose, choices=choices)

@@ -1,6 +1,5 @@
 """The answer to "how much typing would I save?": figures from a history, and none of its lines."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -11,7 +10,6 @@ from spa_core.evaluation.statistics import headline_interval
 from spa_core.logs.formats.history_files import is_from_zsh
 from spa_core.text import counted, percent
 from tui import clipboard
-from tui.cli import ONLY_IN_ZSH
 from tui.keys import key
 from tui.screens.base import BaseScreen
 from tui.screens.work import Opener, open_screen
@@ -19,6 +17,7 @@ from tui.theme import ThemeStyles
 from tui.widgets.bars import KeyBar
 from tui.widgets.canvas import Drawing
 from tui.widgets.line import Line, paragraph, shortened
+from tui.zsh import ONLY_IN_ZSH, ZSH_HOOK
 
 COMPARED = {
     "mixer": "what spa-tui suggests",
@@ -28,7 +27,6 @@ COMPARED = {
 }
 """The predictors whose savings are shown, each with what it stands for."""
 WARMUP = 0.2
-ZSH_HOOK = 'eval "$(spa-tui shell zsh)"'
 _WIDTH = 78
 
 
@@ -60,13 +58,13 @@ class SavingsScreen(BaseScreen):
 
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
         inner = min(width, _WIDTH)
-        blocks: list[Callable[[ThemeStyles, int], list[Line]]]
-        blocks = [self._answer, self._bars, self._method, self._how_to]
-        lines = [line for block in blocks for line in (Line(), *block(theme, inner))][1:]
+        lines = self._answer(theme)
+        for block in self._bars, self._method, self._how_to:
+            lines += [Line(), *block(theme, inner)]
         above = [Line() for _ in range((height - len(lines)) * 2 // 5)]
         return above + [Line().pad((width - inner) // 2).extend(line) for line in lines]
 
-    def _answer(self, theme: ThemeStyles, width: int) -> list[Line]:
+    def _answer(self, theme: ThemeStyles) -> list[Line]:
         ours, usual = (_saved(self.results[name]) for name in ("mixer", "recent"))
         answer = Line(" ").add(f" {percent(ours, 0)} ", theme.chip)
         answer.add(" of your keystrokes", theme.strong)
@@ -84,9 +82,8 @@ class SavingsScreen(BaseScreen):
             line.meter(_saved(result), width - line.width - 14, bar, theme.track)
             figure = theme.strong if is_ours else theme.text
             line.cell(percent(_saved(result)), 7, figure, right=True)
-            lines.append(
-                line.add(f" ±{100 * interval.margin:.1f}" if interval else "", theme.muted)
-            )
+            margin = f" ±{100 * interval.margin:.1f}" if interval else ""
+            lines.append(line.add(margin, theme.muted))
         return lines
 
     def _method(self, theme: ThemeStyles, width: int) -> list[Line]:

@@ -10,7 +10,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from spa_core.errors import InputError
-from spa_core.logs import SAMPLE_DESCRIPTIONS, find_histories, locate
+from spa_core.logs import find_histories
+from spa_core.logs.read import SAMPLE_DESCRIPTIONS, locate
 from spa_core.predictors.parameters import parse_settings
 from tui.keys import key
 from tui.launch import Launch
@@ -67,43 +68,34 @@ class StartScreen(BaseScreen):
         yield KeyBar()
 
     def _items(self) -> list[MenuItem]:
-        launch, own, mouse = self._launch, "Your own", "Recognise tasks from the mouse"
+        launch, items = self._launch, []
 
-        def replaying(section: str, name: str, note: str, source: str) -> MenuItem:
-            return MenuItem(
-                section, name, note, partial(self._open, partial(launch.replay, source))
+        def add(name: str, note: str, choose: Callable[[], object]) -> None:
+            items.append(MenuItem(section, name, note, choose))
+
+        def replaying(source: str) -> Callable[[], None]:
+            return partial(self._open, partial(launch.replay, source))
+
+        section = "Replay a synthetic sample"
+        for name, note in SAMPLE_DESCRIPTIONS.items():
+            add(name, note, replaying(name))
+        add("generate…", "Routines with as much noise as you like", self._generate)
+
+        section, histories = "Your own", find_histories()[:3]
+        add("open a file…", "Text, CSV, JSON, XES or SPMF, or a folder", self.action_file)
+        for _, path in histories[:1]:
+            saving = partial(self._open, partial(launch.savings, str(path), _short(path)))
+            add("keystrokes saved", "How much typing would I save? Figures only, at first", saving)
+        for shell, path in histories:
+            add(
+                f"{shell} history", f"Command names only, from {_short(path)}", replaying(str(path))
             )
+        add("type actions", "Watch the predictors learn as you type", self.action_live)
 
-        def saving(path: Path) -> MenuItem:
-            opener = partial(launch.savings, str(path), _short(path))
-            note = "How much typing would I save? Figures only, at first"
-            return MenuItem(own, "keystrokes saved", note, partial(self._open, opener))
-
-        histories = find_histories()[:3]
-        sample = "Replay a synthetic sample"
-        return [
-            *(replaying(sample, name, note, name) for name, note in SAMPLE_DESCRIPTIONS.items()),
-            MenuItem(
-                sample, "generate…", "Routines with as much noise as you like", self._generate
-            ),
-            MenuItem(
-                own, "open a file…", "Text, CSV, JSON, XES or SPMF, or a folder", self.action_file
-            ),
-            *(saving(path) for _, path in histories[:1]),
-            *(
-                replaying(
-                    own, f"{shell} history", f"Command names only, from {_short(path)}", str(path)
-                )
-                for shell, path in histories
-            ),
-            MenuItem(
-                own, "type actions", "Watch the predictors learn as you type", self.action_live
-            ),
-            MenuItem(
-                mouse, "watch trials", "Cursor traces in an equation grapher", self._watch_tasks
-            ),
-            MenuItem(mouse, "record yours", "Record, train, and be recognised", self._record_tasks),
-        ]
+        section = "Recognise tasks from the mouse"
+        add("watch trials", "Cursor traces in an equation grapher", self._watch_tasks)
+        add("record yours", "Record, train, and be recognised", self._record_tasks)
+        return items
 
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
         inner, lines, at = min(width, _WIDTH), [], 0
@@ -113,9 +105,8 @@ class StartScreen(BaseScreen):
             chosen = number == self._chosen
             line = Line(" ▌ " if chosen else "   ", theme.accent)
             line.cell(item.name, 19, theme.key if chosen else theme.accent)
-            line.cell(
-                item.note, inner - line.width, theme.text if chosen else theme.muted, cut="middle"
-            )
+            style = theme.text if chosen else theme.muted
+            line.cell(item.note, inner - line.width, style, cut="middle")
             at = len(lines) if chosen else at
             line.clickable(partial(self._click, number))
             lines.append(line.on(theme.selected) if chosen else line)
@@ -166,10 +157,8 @@ class StartScreen(BaseScreen):
         from spa_core.analysis.synthetic import GenerateOptions
 
         def opener(text: str) -> Opener:
-            return partial(
-                self._launch.generated,
-                GenerateOptions(**_numbers(text, list(vars(GenerateOptions())))),
-            )
+            settings = _numbers(text, list(vars(GenerateOptions())))
+            return partial(self._launch.generated, GenerateOptions(**settings))
 
         hint = "Also: routines, filler, users. `spa-tui generate --help` explains them."
         value = "length=5000 alphabet=20 repeat-length=5 noise=0.1 changes=1 seed=0"
@@ -206,7 +195,7 @@ def _files(typed: str) -> list[Choice]:
     folder, start = os.path.split(typed)
     try:
         with os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
-            names = sorted(each.name + os.sep * each.is_dir() for each in entries)
+            names = sorted(each.name + (os.sep if each.is_dir() else "") for each in entries)
     except (OSError, ValueError):
         return []
     prefix = typed.removesuffix(start)

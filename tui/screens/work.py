@@ -25,7 +25,7 @@ _UPDATE_SECONDS = 0.2
 class BackgroundJob(Generic[Outcome]):
     """Calls `then` in the owner's thread, with the outcome or the error, unless it is cancelled.
 
-    Its thread is a daemon, so that it never delays quitting.
+    Closing the owner cancels it too. Its thread is a daemon, so that it never delays quitting.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class BackgroundJob(Generic[Outcome]):
         self._thread.start()
 
     def wait(self, seconds: float) -> None:
-        """Wait for the work to end, for so long at most."""
+        """Wait at most `seconds` for the work to end."""
         self._thread.join(seconds)
 
     def cancel(self) -> None:
@@ -51,7 +51,7 @@ class BackgroundJob(Generic[Outcome]):
         self.running = False
 
     def _report(self, doing: str, share: float | None) -> None:
-        if not self.running:
+        if not (self.running and self._owner.is_running):
             raise Cancelled
         self.doing, self.share = doing, share
 
@@ -92,10 +92,8 @@ class LatestJob(Generic[Outcome]):
         """The outcome for the request `asked`, or None until `on_update` announces it."""
         if self._job is None or asked != self._asked:
             self.cancel()
-            self._asked, self._job = (
-                asked,
-                BackgroundJob(self._owner, prepare(), lambda _: self._on_update()),
-            )
+            self._job = BackgroundJob(self._owner, prepare(), lambda _: self._on_update())
+            self._asked = asked
             self._job.wait(_WAIT_SECONDS)
             self._owner.set_timer(_UPDATE_SECONDS, partial(self._report_on, self._job))
         return self._job.outcome
@@ -117,16 +115,6 @@ class LatestJob(Generic[Outcome]):
             self._job.cancel()
 
 
-def progress_lines(theme: ThemeStyles, width: int, doing: str, share: float | None) -> list[Line]:
-    """A caption with a percentage, over a progress bar."""
-    figure = Line("" if share is None else f" {share:.0%}", theme.muted)
-    filled = round((share or 0) * width)
-    return [
-        Line(doing + "…", theme.text).flush_right(figure, width),
-        Line("━" * filled, theme.accent).pad(width, "━", theme.faint),
-    ]
-
-
 class ProgressDialog(Dialog[Outcome | InputError]):
     """Shows a job's progress. Answers with its outcome, its `InputError`, or None if cancelled."""
 
@@ -144,12 +132,15 @@ class ProgressDialog(Dialog[Outcome | InputError]):
         self._job = BackgroundJob(self, self._work, self.answer)
         self.set_interval(0.1, self.query_one(Drawing).redraw)
 
-    def on_unmount(self) -> None:
-        if self._job:
-            self._job.cancel()
-
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
-        return progress_lines(theme, width, self._job.doing, self._job.share) if self._job else []
+        if self._job is None:
+            return []
+        share = self._job.share
+        figure = Line("" if share is None else f" {share:.0%}", theme.muted)
+        return [
+            Line(self._job.doing + "…", theme.text).flush_right(figure, width),
+            Line("━" * round((share or 0) * width), theme.accent).pad(width, "━", theme.faint),
+        ]
 
 
 Opener: TypeAlias = Callable[[Progress], Callable[[], Screen[Any]]]

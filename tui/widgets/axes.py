@@ -76,8 +76,11 @@ class PercentAxis(NamedTuple):
 
     @staticmethod
     @lru_cache(64)
-    def over(low: float, high: float, rows: int) -> "PercentAxis":
+    def over(low: float, high: float, rows: int, is_percent: bool = True) -> "PercentAxis":
         """The closest such axis that holds both values."""
+        # Other amounts are laid out as percentages of a power of ten.
+        full = 1 if is_percent else 10 ** math.ceil(math.log10(max(high, 1)))
+        low, high = low / full, high / full
         gaps = range(2 + rows // 16 if rows > 4 else 1, min(rows // 4 + 2, 8) + (4 < rows < 8))
         scales = [(step / 100 / gap, -gap) for step in _PERCENT_STEPS for gap in gaps]
         if rows <= 6:  # only 0% and 100%, which then fill the height
@@ -91,8 +94,12 @@ class PercentAxis(NamedTuple):
         last = min(last + (rows - 1 - last + first) // 2, math.ceil(1 / per_row - 0.375))
         last = max(last, rows - 1)
         values = {row: 100 * (last - row) * per_row for row in range(last % gap, rows, gap)}
-        ticks = {row: f"{round(value, 2):g}%" for row, value in values.items() if value < 100.01}
-        return PercentAxis(rows, last * per_row, per_row, ticks)
+        ticks = {
+            row: f"{round(value, 2):g}%" if is_percent else f"{value * full / 100:.3g}"
+            for row, value in values.items()
+            if value < 100.01
+        }
+        return PercentAxis(rows, last * per_row * full, per_row * full, ticks)
 
     def share(self, value: Array) -> Array:
         """How far each value is from the lowest dot to the highest, from 0 to 1."""

@@ -98,7 +98,8 @@ class KeyBar(Canvas):
         rows = [Line()]
         for name in sorted(entries, key=lambda n: (n not in own, (*order, n).index(n))):
             is_last = len(rows) == height
-            if rows[-1].width + entries[name].width + right.width * is_last > width:
+            room = width - right.width if is_last else width
+            if rows[-1].width + entries[name].width > room:
                 if is_last:
                     break
                 rows.append(Line())

@@ -51,9 +51,8 @@ class Canvas(Widget):
         self._drawn_for = self.size, base
         self.lines = self.draw(width, height)[:height] if width and height else []
         self.lines += [Line() for _ in range(height - len(self.lines))]
-        self._strips = [
-            Strip(line.pad(width).segments, width).apply_style(base) for line in self.lines
-        ]
+        padded = (line.pad(width).segments for line in self.lines)
+        self._strips = [Strip(segments, width).apply_style(base) for segments in padded]
 
     def on_click(self, event: events.MouseEvent) -> None:
         offset = event.get_content_offset(self)

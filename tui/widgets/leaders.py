@@ -8,7 +8,7 @@ _GLYPHS = " ───│╯╰┴│╮╭┬│┤├┼"  # by the sum of a ce
 
 
 def label_rows(ends: Sequence[int], weights: Sequence[int], rows: int) -> list[int]:
-    """A row for each of the rising `ends`, in their order. Heavy ones give way the least."""
+    """A label's row for each of the sorted `ends`. Those with more weight are moved least."""
     crowds: list[tuple[int, range]] = []  # labels on consecutive rows: the first row, and which
     for last in range(len(ends)):
         crowd = range(last, last + 1)

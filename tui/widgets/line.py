@@ -44,7 +44,7 @@ def shortened(text: str, width: int, cut: Cut = "end") -> str:
 
 @lru_cache(1024)
 def _gap(text: str, width: int, cut: Cut) -> tuple[int, int]:
-    """The characters, `head:tail`, that give way to an ellipsis so that `text` fits in `width`.
+    """The characters, `head:tail`, to replace with an ellipsis so that `text` fits in `width`.
 
     An ellipsis never touches a number, which would look cut off. A number that ends the text is
     kept, if the words before it can be shortened instead.
@@ -225,10 +225,8 @@ class CardBorder(NamedTuple):
 
     def sides(self, body: list[Line], rows: int) -> list[Line]:
         """Exactly `rows` lines of `body`, between the side edges."""
-        body = (body + [Line() for _ in range(rows)])[:rows]
-        return [
-            self._edge("┃ ┃│ │", Line(" ").extend(b.pad(self.width - CARD_MARGIN))) for b in body
-        ]
+        body, inside = (body + [Line() for _ in range(rows)])[:rows], self.width - CARD_MARGIN
+        return [self._edge("┃ ┃│ │", Line(" ").extend(line.pad(inside))) for line in body]
 
     def bottom(self, left: Line | None = None, right: Line | None = None) -> Line:
         """The bottom edge, with text at either end if given."""
@@ -236,9 +234,7 @@ class CardBorder(NamedTuple):
 
     def _edge(self, glyphs: str, left: Line, right: Line | None = None) -> Line:
         first, fill, last = tuple(glyphs[:3] if self.focused else glyphs[3:])
-        style, right = (
-            self.theme.series(self.colour, 1.0 if self.focused else 0.38),
-            right or Line(),
-        )
+        style = self.theme.series(self.colour, 1.0 if self.focused else 0.38)
+        right = right or Line()
         line = Line(first, style).extend(left).pad(self.width - right.width - 1, fill, style)
         return line.extend(right).add(last, style)

@@ -23,7 +23,7 @@ from tui.widgets.leaders import label_rows, leaders
 from tui.widgets.line import Click, Hotspot, Line, centred
 
 _DOT_BITS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]], np.uint32)
-_BRAILLE = 0x2800
+BRAILLE = 0x2800
 _LABELS_FROM = 40  # the width from which the two bright lines are labelled
 _ALL_LABELS_FROM = 64
 _QUIET, _QUIET_TEXT = 0.45, 0.8  # strengths of colour
@@ -95,13 +95,14 @@ def plot(
     cursor: PlotCursor | None = None,
     *,
     diagonal: bool = False,
+    is_percent: bool = True,
 ) -> list[Line]:
     """Draw a plot whose last row is the x axis. With `diagonal`, y = x is drawn as a guide."""
     rows = height - 1
     if rows < 2:
         return []
     lines = sorted((line for line in lines if len(line.x)), key=lambda line: line.emphasis)
-    y_axis = PercentAxis.over(*y_range, rows)
+    y_axis = PercentAxis.over(*y_range, rows, is_percent)
     left = max(map(len, y_axis.ticks.values()), default=0) + 1
     labelled, labels = _labels(theme, lines, y_axis, width, cursor)
     columns = width - left - 2 - max(label.width for label in labels) - 1
@@ -176,7 +177,7 @@ class _Cells:
 
     def draw(self, dots: Array, style: Style) -> None:
         """Put braille dots in the cells that have any."""
-        self._put(own := dots > 0, dots[own] + _BRAILLE, style)
+        self._put(own := dots > 0, dots[own] + BRAILLE, style)
 
     def lines(self) -> list[Line]:
         """The rows of cells."""
@@ -315,6 +316,7 @@ def chart_lines(
     title = Line(f" ↑ {chart.y.label}", theme.muted)
     if cursor and width >= _LABELS_FROM:
         title.flush_right(cursor.cells(cursor.headings, theme.accent), width - 1)
-    drawn = plot(theme, width, height - 2, lines, x_axis, y_range, cursor, diagonal=chart.diagonal)
+    look = {"diagonal": chart.diagonal, "is_percent": chart.y.format == "percent"}
+    drawn = plot(theme, width, height - 2, lines, x_axis, y_range, cursor, **look)
     under = drawn[-1].width + 6 if drawn else width
     return [title, *drawn, *centred(f"{chart.x.label} →", min(under, width), 1, theme.muted)]

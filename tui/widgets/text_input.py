@@ -9,8 +9,8 @@ from spa_core.text import visible
 class TextInput(Input):
     """A compact input, which tells the app the keys that are text."""
 
-    def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(value, placeholder, compact=True)
+    def __init__(self, value: str = "") -> None:
+        super().__init__(value, compact=True)
         self.cursor_blink = False  # blinking would keep a paused screen busy
 
     def validate_value(self, value: str) -> str:

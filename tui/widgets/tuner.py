@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
 
-from rich.style import Style
 from textual import events
 from textual.binding import BindingType
 
 from spa_core.errors import InputError
-from spa_core.text import percent, visible
+from spa_core.predictors.figures import Figure
+from spa_core.text import visible
 from tui.keys import key
 from tui.screens.dialogs import Prompt
 from tui.theme import ThemeStyles
@@ -40,7 +40,7 @@ class TunerField(NamedTuple):
     """Whether it is left out of a line that is too short, until tuning starts."""
 
 
-class Tunable(Protocol):
+class TunerSubject(Protocol):
     """What a `Tuner` tunes."""
 
     def fields(self) -> list[TunerField]:
@@ -54,7 +54,7 @@ class Tunable(Protocol):
 
 
 class Tuner(Canvas):
-    """Shows and changes the settings of a `Tunable`. Its keys work while it has the focus."""
+    """Shows and changes the settings of a `TunerSubject`. Its keys work while it has the focus."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         _tuning("left", "step(-1)", "Lower the setting", bar="change"),
@@ -65,7 +65,7 @@ class Tuner(Canvas):
         _tuning("escape,t", "done", "Stop tuning", bar="done"),
     ]
 
-    def __init__(self, tuned: Tunable) -> None:
+    def __init__(self, tuned: TunerSubject) -> None:
         super().__init__()
         self._tuned = tuned
         self._chosen = "", ""
@@ -145,9 +145,8 @@ class Tuner(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         theme, fields = self.theme, self._tuned.fields()
         chosen = self._place(fields) if fields and self.screen.focused is self else -1
-        parts = [
-            self._field(each, at == chosen, " " * (width >= 130)) for at, each in enumerate(fields)
-        ]
+        gap = " " if width >= 130 else ""
+        parts = [self._field(each, at == chosen, gap) for at, each in enumerate(fields)]
         if chosen < 0 and sum(part.width for part in parts) + _HEADINGS > width:
             parts = [part for part, each in zip(parts, fields, strict=True) if not each.is_minor]
             fields = [each for each in fields if not each.is_minor]
@@ -156,10 +155,9 @@ class Tuner(Canvas):
             field = fields[at]
             if at > first and field.group == fields[at - 1].group:
                 return Line()
-            style: Style = (
-                theme.muted if field.colour is None else theme.series(field.colour, bold=True)
-            )
-            line = Line("│" if at > first else "…" * bool(first), theme.muted)
+            style = theme.muted if field.colour is None else theme.series(field.colour, bold=True)
+            opening = "…" if first else ""
+            line = Line("│" if at > first else opening, theme.muted)
             return line.add(f" {shortened(field.group, width // 5)}" if field.group else "", style)
 
         def length(first: int) -> int:
@@ -174,13 +172,10 @@ class Tuner(Canvas):
                 break
             self._spans[range(line.width, line.width + part.width)] = fields[at]
             line.extend(part)
-        explaining = self._explaining and chosen >= 0
-        below = (
-            Line(f" {fields[chosen].help}", theme.muted)
-            if explaining
-            else self._tuned.effect_line(theme, width)
-        )
-        return [line.pad(width).on(theme.band), below]
+        line.pad(width).on(theme.band)
+        if self._explaining and chosen >= 0:
+            return [line, Line(f" {fields[chosen].help}", theme.muted)]
+        return [line, self._tuned.effect_line(theme, width)]
 
     def _field(self, field: TunerField, chosen: bool, gap: str) -> Line:
         theme, click = self.theme, partial(self.begin, field)
@@ -192,11 +187,18 @@ class Tuner(Canvas):
 
 
 def change_line(
-    theme: ThemeStyles, old: float | None, new: float | None, *, with_gain: bool = True
+    theme: ThemeStyles,
+    figure: Figure,
+    old: float | None,
+    new: float | None,
+    *,
+    with_gain: bool = True,
 ) -> Line:
     """Such as "52.7% → 55.0% (+2.3)"."""
-    line = Line(f"{percent(old)} → ", theme.text).add(percent(new), theme.strong)
+    line = Line(f"{figure.text(old)} → ", theme.text).add(figure.text(new), theme.strong)
     if with_gain and old is not None and new is not None:
-        gain = round(round(100 * new, 1) - round(100 * old, 1), 1) + 0.0  # as the figures read
-        line.add(f" ({gain:+.1f})", theme.good if gain > 0 else theme.bad if gain else theme.muted)
+        first, second = (round(each * figure.scale, figure.places) for each in (old, new))
+        change = second - first  # as the figures read
+        style = theme.good if figure.merit(change) > 0 else theme.bad if change else theme.muted
+        line.add(f" ({change:+.{figure.places}f})", style)
     return line

@@ -13,12 +13,10 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.evaluation.evaluate import Evaluation, Result
 from spa_core.evaluation.runner import Runner
-from spa_core.evaluation.setup import Scoring
 from spa_core.evaluation.tally import Spans
-from spa_core.evaluation.trace import Trace
 from spa_core.files import write_text
 from spa_core.predictors.event import NOTHING, Names
-from spa_core.predictors.structures.candidates import KEYS
+from spa_core.predictors.trace import Trace
 from spa_core.progress import Progress, silent
 from spa_core.text import safe_cell
 
@@ -29,7 +27,7 @@ _PLACES = 6
 def write_events(evaluation: Evaluation, path: str | Path, progress: Progress = silent) -> None:
     """Write a row per event and predictor, gzipped if the name ends in .gz.
 
-    The predictors run again, and rows are written as they come.
+    The predictors run again, and rows are written as they come. `save_plot` has an example.
     """
     write_text(path, _csv_text(evaluation, progress), private=evaluation.log.commands)
 
@@ -39,7 +37,7 @@ def _csv_text(evaluation: Evaluation, progress: Progress) -> Iterator[str]:
     header = [
         *("event", "user", "session", "state", "action", "scored", "predictor", "answered"),
         *("hit", "top_k_hit", "rank", "probability"),
-        *_key_columns(evaluation.setup.scoring),
+        *(evaluation.stream.question.columns.names or ()),
         *(name for rank in ranks for name in (f"prediction_{rank}", f"probability_{rank}")),
     ]
     text = io.StringIO()
@@ -53,10 +51,7 @@ def _csv_text(evaluation: Evaluation, progress: Progress) -> Iterator[str]:
 
 def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple[Any, ...]]]:
     log, stream, results = evaluation.log, evaluation.stream, evaluation.results
-    runners = [
-        Runner(stream, stream.start(r.predictor, progress), 0, typing=r.scoring.typing)
-        for r in results
-    ]
+    runners = [Runner(stream, stream.start(each.predictor, progress), 0) for each in results]
     sessions, states = _cells(log.sessions), _cells(log.states or [""])
     cells_of = lru_cache(1)(lambda names: _cells([*names.actions.names, ""]))  # users may share
     scored = Spans(*results[0].scored_spans)
@@ -86,7 +81,7 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
 def _columns(result: Result, runner: Runner, stop: int, names: Names, actions: Array) -> list[Any]:
     threshold, top_k = result.scoring.threshold, result.scoring.top_k
     outcomes, lists = runner.advance(stop, top_k)
-    trace, numbers = Trace.of(outcomes), lists["action"]
+    trace, numbers = Trace.viewing(outcomes), lists["action"]
     listed = actions[np.maximum(numbers, NOTHING)]
     for place in zip(*np.nonzero(numbers < NOTHING), strict=True):
         listed[place] = safe_cell(names.action_name(numbers[place]))
@@ -97,13 +92,9 @@ def _columns(result: Result, runner: Runner, stop: int, names: Names, actions: A
         *(trace.hits(threshold, k).round(_PLACES).tolist() for k in (1, top_k)),
         np.where(trace.tied > 0, (trace.above + 1).astype(object), "").tolist(),
         trace.probability.round(_PLACES).tolist(),
-        *(outcomes[name].tolist() for name in _key_columns(result.scoring)),
+        *(column.tolist() for column in trace.own.values()),
         *(column[:, rank].tolist() for rank in range(top_k) for column in (listed, shares)),
     ]
-
-
-def _key_columns(scoring: Scoring) -> tuple[str, ...]:
-    return tuple(KEYS.names or ()) if scoring.typing else ()
 
 
 def _cells(texts: Any) -> Array:

@@ -10,15 +10,9 @@ from string import Template
 from spa_core.analysis.advice import advice_for
 from spa_core.analysis.chart import Chart, colour
 from spa_core.analysis.compare import against_leader, lead_verdict
-from spa_core.analysis.leaderboard import (
-    leaderboard,
-    log_sizes,
-    nothing_to_ship,
-    protocol,
-    target_remarks,
-)
+from spa_core.analysis.leaderboard import leaderboard, nothing_to_ship, subtitle, target_remarks
 from spa_core.analysis.reports.plots import drawn
-from spa_core.analysis.reports.python import Inputs, Preprocessing, python_to_ship
+from spa_core.analysis.reports.python import Inputs, Preprocessing, Shipment
 from spa_core.evaluation.evaluate import Evaluation, Result
 from spa_core.files import atomic_write
 from spa_core.logs.describe import reading_notes
@@ -35,6 +29,7 @@ def save_report(
     """The leaderboard, the verdict, the charts and the `command` that reproduces them.
 
     `preprocessing` tells the page's Python what the log does not, such as its pretraining log.
+    `save_plot` has an example.
     """
     setup, log, ranked = evaluation.setup, evaluation.log, evaluation.ranked
     columns, comparisons = leaderboard(evaluation), against_leader(evaluation.results)
@@ -46,23 +41,21 @@ def save_report(
     verdict = lead_verdict(comparisons)
     remarks = [each for each in reading_notes(log) if each != verdict]
     pretrained = bool(len(evaluation.stream.pretraining))
-    remarks += [
-        each.text
-        for each in advice_for(log, setup.scoring, pretrained or bool(setup.base), setup.entries)
-    ]
+    advice = advice_for(log, setup.scoring, pretrained or bool(setup.base), setup.entries)
+    remarks += [each.text for each in advice]
     remarks += filter(None, [target_remarks(evaluation)])
     remarks += [str(failure.error) for failure in evaluation.failures]
     if preprocessing is None:
         pretrain = "PRETRAINING_LOG" if pretrained else None
         preprocessing = Preprocessing.of(log, pretrain=pretrain)
     leader, inputs = ranked[0], Inputs.of(evaluation.stream)
-    python = python_to_ship(leader.predictor, leader.scoring, inputs, preprocessing)
+    python = Shipment(leader.predictor, leader.scoring, inputs, preprocessing).python()
     if leader.misses_target:
         python = [f"# {nothing_to_ship(leader.label, leader.scoring.target_accuracy or 0)}"]
     page = Template(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     content = page.substitute(
         name=_text(log.name),
-        sizes=_text(" · ".join(filter(None, [log_sizes(log), protocol(setup.scoring)]))),
+        sizes=_text(subtitle(log, setup.scoring)),
         verdict=_tag('p class="verdict"', verdict) if verdict else "",
         remarks="".join(_tag('p class="remark"', each) for each in remarks),
         headings="".join(_tag('th scope="col"', heading.text) for heading in columns),

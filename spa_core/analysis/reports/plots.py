@@ -3,8 +3,8 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from spa_core.evaluation.evaluate import Result
 from spa_core.evaluation.statistics import headline_interval
 from spa_core.extras import require
 from spa_core.files import atomic_write
-from spa_core.text import percent, visible
+from spa_core.text import capitalised, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,6 +61,15 @@ def save_plot(path: str | Path, charts: Sequence[Chart], ranked: Sequence[Result
     """Draw the charts into one file, under the headline figures of any `ranked` results.
 
     If those are many, the lines of the first two stand out.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from spa_core import Curves, evaluate, read_log, save_report, write_events
+    >>> curves = Curves(["top-k"])
+    >>> evaluation = evaluate(read_log("editor"), ["fxl"], watch=curves)
+    >>> with TemporaryDirectory() as folder:
+    ...     save_plot(f"{folder}/top-k.svg", curves.charts, evaluation.ranked)
+    ...     save_report(f"{folder}/all.html", evaluation, curves.charts, "spa-tui evaluate editor")
+    ...     write_events(evaluation, f"{folder}/events.csv")
     """
     content = drawn(charts, plot_format(path), ranked)
     with atomic_write(path) as file:
@@ -72,14 +81,16 @@ def drawn(
 ) -> bytes:
     """The content of `save_plot`'s file. Without `ranking`, only the charts."""
     check_matplotlib()
+    from matplotlib import style
     from matplotlib.figure import Figure
 
     leading = [each.position for each in ranked[:2]] if len(ranked) > 3 else []
     ranked = ranked if ranking else ()
     columns = 2 if len(charts) > 1 else 1
-    heights = [0.9 + 0.24 * len(ranked)] * bool(ranked)
+    heights = [0.9 + 0.24 * len(ranked)] if ranked else []
     heights += [_PANEL[1]] * math.ceil(len(charts) / columns)
-    with _styled():
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         width = _PANEL[0] * columns if charts else 2 * _PANEL[0]
         figure = Figure((width, sum(heights)), layout="constrained")
         figure.get_layout_engine().set(hspace=0.05, wspace=0.05)  # type: ignore[union-attr,call-arg]
@@ -89,7 +100,7 @@ def drawn(
         lines: dict[str, Any] = {}
         for number, chart in enumerate(charts):
             if number % columns == 0:
-                row = panels[bool(ranked) + number // columns]
+                row = panels[number // columns + (1 if ranked else 0)]
                 axes = row.subplots(1, min(columns, len(charts) - number), squeeze=False)[0]
             found = _draw(axes[number % columns], chart, leading)
             lines = lines or found
@@ -105,23 +116,15 @@ def drawn(
     return content.getvalue()
 
 
-@contextmanager
-def _styled() -> Iterator[None]:
-    from matplotlib import style
-
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
-
-
 def _draw(axes: "Axes", chart: Chart, leading: Sequence[int]) -> dict[str, Any]:
     """Draw one chart, and return its lines by label. Those at `leading` positions stand out."""
     lines = {}
     for series in chart.series:
         ink = colour(series.position, dark=False)
-        leads = series.position in leading
-        size, alpha = (2.2, 1) if leads else (1.1, 0.6) if leading else (1.5, 1)
-        dashes = leading.index(series.position) if leads else series.position % len(_DASHES)
+        size, alpha = (1.1, 0.6) if leading else (1.5, 1)
+        dashes, layer = series.position % len(_DASHES), 2
+        if series.position in leading:
+            size, alpha, dashes, layer = 2.2, 1, leading.index(series.position), 3
         (lines[visible(series.label)],) = axes.plot(
             series.x,
             series.y,
@@ -131,10 +134,10 @@ def _draw(axes: "Axes", chart: Chart, leading: Sequence[int]) -> dict[str, Any]:
             linestyle=_DASHES[dashes],
             marker="o" if len(series.x) <= 12 and not series.marker else "",
             markersize=size + 1,
-            zorder=2 + leads,
+            zorder=layer,
         )
         if series.marker:
-            axes.plot(*series.marker, "o", c=ink, mec="white", ms=3 + 2 * size, zorder=4 + leads)
+            axes.plot(*series.marker, "o", c=ink, mec="white", ms=3 + 2 * size, zorder=layer + 2)
     if chart.diagonal:
         axes.plot([0, 1], [0, 1], color="#b4bcc6", linewidth=1, zorder=1)
     axes.set_title(visible(chart.title))
@@ -147,24 +150,20 @@ def _draw(axes: "Axes", chart: Chart, leading: Sequence[int]) -> dict[str, Any]:
 
 
 def _draw_ranking(axes: "Axes", ranked: Sequence[Result]) -> None:
+    figure = ranked[0].scoring.headline
     for row, result in enumerate(ranked):
         ink, rate = colour(result.position, dark=False), result.headline or 0
         interval = headline_interval(result)
         ends = (interval.low, interval.high) if interval else (rate, rate)
         axes.plot(ends, [row, row], color=ink, linewidth=2.5, solid_capstyle="butt")
         axes.plot(rate, row, "o", color=ink, markeredgecolor="white", markersize=7)
-        axes.annotate(
-            percent(result.headline),
-            (ends[1], row),
-            (7, 0),
-            textcoords="offset points",
-            va="center",
-        )
+        text = figure.text(result.headline)
+        axes.annotate(text, (ends[1], row), (7, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(ranked)), [visible(each.label) for each in ranked])
     axes.set_ylim(len(ranked) - 0.4, -0.6)
     axes.margins(x=0.08)
-    axes.set_title(f"{ranked[0].scoring.headline.label.capitalize()}, with its 95% interval")
-    _label(axes.xaxis, Axis("", "", "percent"))
+    axes.set_title(f"{capitalised(figure.label)}, with its 95% interval")
+    _label(axes.xaxis, replace(Axis.of(figure), label=""))
 
 
 def _label(drawn_axis: Any, axis: Axis) -> None:

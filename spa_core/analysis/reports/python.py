@@ -1,21 +1,17 @@
 """The Python that ships a predictor, giving it all that it was given when it was measured."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from spa_core.evaluation.setup import Scoring
+from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.stream import Stream
 from spa_core.logs import Log, ReadOptions, samples
-from spa_core.logs.options import several
+from spa_core.logs.options import duration_text, several
 from spa_core.predictors.event import END, is_one_session
 from spa_core.predictors.plugins.adapter import PluginPredictor
-from spa_core.predictors.predictor import Predictor
-
-if TYPE_CHECKING:
-    from spa_core.shipping.base import Base
+from spa_core.predictors.predictor import AnyBase, Predictor
 
 _FROM_CORE = "from spa_core import "
 
@@ -34,8 +30,6 @@ class Preprocessing:
     """The name of the log that was learned first."""
     log: str = "LOG"
     """The name of the log that was scored."""
-    arguments: Sequence[str] = ()
-    """The options for reading it, as they are typed on the command line."""
 
     @classmethod
     def of(
@@ -47,8 +41,8 @@ class Preprocessing:
     ) -> "Preprocessing":
         """For a log that was read with these options."""
         sample = (name for name, path in samples().items() if path == log.path)
-        name = next(sample, str(log.path or "LOG"))
-        return cls(log.words, log.commands, options or ReadOptions(), task_model, pretrain, name)
+        name, options = next(sample, str(log.path or "LOG")), options or ReadOptions()
+        return cls(log.words, log.commands, options, task_model, pretrain, name)
 
 
 @dataclass(frozen=True)
@@ -69,10 +63,8 @@ class Inputs:
     """The most sessions that one model had open at once."""
     names_users: bool = True
     """Whether the log says who acted."""
-
-    def share_one_model(self, scoring: Scoring) -> bool:
-        """Whether one model had all sessions, as it has in a log of sessions without users."""
-        return scoring.protocol == "pooled" or (self.sessions and not self.names_users)
+    is_early: bool = True
+    """Whether they were asked right after each session's previous event."""
 
     @classmethod
     def of(cls, stream: Stream) -> "Inputs":
@@ -84,6 +76,7 @@ class Inputs:
             continues=continues,
             names_users=stream.names_users,
             overlap=stream.has_overlap,
+            is_early=stream.is_early,
             open_sessions=int(stream.events["session"].max(initial=0)) + 1,
             contexts=stream.pretraining_names.contexts.columns.names,
             sessions=bool(stream.events["opens"].sum() > (0 if continues else users)),
@@ -94,207 +87,191 @@ class Inputs:
         )
 
 
-def read_call(source: str, options: ReadOptions) -> str:
-    """The call of `read_log` that reads this log with these options."""
-    usual, given = asdict(ReadOptions()), asdict(options)
-    keywords = [f"{name}={value!r}" for name, value in given.items() if value != usual[name]]
-    return f"read_log({', '.join([repr(source), *keywords])})"
+@dataclass(frozen=True)
+class Shipment:
+    """A predictor with all that it was measured with. It writes the Python that repeats that."""
+
+    predictor: Predictor
+    scoring: Scoring
+    inputs: Inputs
+    steps: Preprocessing
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether one model had all sessions, as it has in a log of sessions without users."""
+        lacks_users = self.inputs.sessions and not self.inputs.names_users
+        return self.scoring.protocol_kind.shares_one_model or lacks_users
+
+    @property
+    def when_to_ask(self) -> str:
+        """A sentence on when a program must ask to get the same figures; empty if at any time."""
+        if not self.inputs.overlap:
+            return ""
+        if self.inputs.is_early:
+            return "Ask right after learning an action, about the next one of its session."
+        return "Ask just before each action comes. An earlier answer scores differently."
+
+    def python(self) -> list[str]:
+        """The lines that make the predictor as the protocol does, give it an action, and ask it."""
+        log, model = self._training_log(), self.predictor.new_model()
+        observes = self.scoring.protocol_kind.is_frozen and model.can_observe
+        is_copied = self.scoring.protocol_kind.is_frozen and not observes
+        named = (self.inputs.overlap or observes) and model.takes_sessions
+        lines = self._making(log, is_copied)
+        if named:
+            lines += self._named_sessions("predictor.end_session(session)")
+        elif not is_copied:
+            lines += self._sessions("predictor.start_session()")
+        lines += self._one_event(named, "predictor", "observe" if observes else "learn")
+        return self._with_imports(lines, log)
+
+    def store_python(self, path: str, base: str | None, max_sessions: int | None) -> list[str]:
+        """The same for a `Store` at `path`. Under "new-users", `base` is the training."""
+        log = None if base and self.scoring.protocol_kind.makes_base else self._training_log()
+        lines = [f"trained = {self._trained(log)}"] if log else []
+        arguments = [repr(path), "trained" if log else repr(self.predictor.spec)]
+        if base and not log:
+            arguments.append(f"base={base!r}")
+        if max_sessions:
+            arguments.append(f"max_sessions={max_sessions}")
+        user = '"everyone"  # always' if self.is_shared else '"ann"  # whoever is acting'
+        lines += [f"store = Store({', '.join(arguments)})", f"user = {user}"]
+        if named := self.inputs.overlap and self.predictor.new_model().takes_sessions:
+            lines += self._named_sessions("store.end_session(user, session)")
+        else:
+            lines += self._sessions("store.end_session(user)")
+        return self._with_imports(lines + self._one_event(named, "store", "learn", "user"), log)
+
+    def _training_log(self) -> str | None:
+        """The expression for the log that is learned before shipping, if there is one."""
+        steps, usual = self.steps, asdict(ReadOptions())
+        options = asdict(steps.options.read_options())
+        if not steps.pretrain:
+            if not self.scoring.protocol_kind.has_folds:
+                return None
+            # By name, since a column of folds was kept from the predictors.
+            options["context_columns"] = tuple(self.inputs.contexts)
+        keywords = [f"{name}={value!r}" for name, value in options.items() if value != usual[name]]
+        log = f"read_log({', '.join([repr(steps.pretrain or steps.log), *keywords])})"
+        if steps.task_model:
+            return f"tasks.with_task_states({log}, tasks.load_model({steps.task_model!r}))"
+        return log
+
+    def _with_imports(self, lines: list[str], log: str | None) -> list[str]:
+        code, own = "\n".join(lines), self.predictor.import_line
+        names = [name for name in ("Store", "learn_base", "load_base") if f"{name}(" in code]
+        if log:
+            names += ["read_log", "tasks"] if self.steps.task_model else ["read_log"]
+        imports = ["from time import time"] if " time()" in code else []
+        if repr(self.predictor) in code and own.startswith(_FROM_CORE):
+            names.append(own.removeprefix(_FROM_CORE))
+        elif repr(self.predictor) in code:
+            imports.append(own)
+        if names:
+            imports.append(_FROM_CORE + ", ".join(sorted(names)))
+        if self.steps.words is not None:
+            imports.append("from spa_core.logs import clean_action")
+        return imports + lines
+
+    def _making(self, log: str | None, is_copied: bool) -> list[str]:
+        """The lines that make `predictor`, from the `log` that it is trained on if there is one."""
+        predictor, kind = self.predictor, self.scoring.protocol_kind
+        whose = "  # one for everyone" if self.is_shared else "  # one for each user"
+        if kind.makes_base and predictor.name == "mixer":
+            making = f"base = learn_base({log}, {predictor!r}, {self._base_options})"
+            return [making, f"predictor = base.new_user(){whose}"]
+        if kind.makes_base:
+            return [f"base = {self._trained(log)}", f"predictor = base.clone(){whose}"]
+        if kind.is_frozen:
+            lines = [f"{'trained' if is_copied else 'predictor'} = {predictor!r}.fit({log})"]
+            if is_copied:
+                lines.append("predictor = trained.clone()  # one for each session")
+            return [*lines, f"# The prediction {END!r} means that the session is over."]
+        lines, new = [], repr(predictor)
+        if base := predictor.base:
+            changes = (f"{k}={v}" for k, v in predictor.params.items() if v != base.params[k])
+            lines, new = [f"base = {_base_call(base)}"], f"base.new_user({', '.join(changes)})"
+        learning = [f"predictor.learn_log({log}{self._order})"] if log else []
+        return [*lines, f"predictor = {new}{whose}", *learning]
+
+    def _trained(self, log: str | None) -> str:
+        """The expression for what every user starts as, having learned `log`."""
+        predictor = self.predictor
+        if self.scoring.protocol_kind.makes_base and isinstance(predictor, PluginPredictor):
+            return f"{predictor!r}.fit_base({log}, {self._base_options})"
+        on_base = f".on_base({_base_call(predictor.base)})" if predictor.base else ""
+        return f"{predictor!r}{on_base}.learn_log({log}{self._order})"
+
+    @property
+    def _order(self) -> str:
+        return "" if self.scoring.order == "time" else f", order={self.scoring.order!r}"
+
+    @property
+    def _base_options(self) -> str:
+        return f"min_users={self.scoring.min_users}{self._order}"
+
+    def _named_sessions(self, end: str) -> list[str]:
+        """When to make the call that ends a session, where sessions have names."""
+        lines = [f"# Call {end} once a session is over."]
+        if self.is_shared:
+            lines.insert(0, "# Give the sessions of different users different names.")
+        if self.inputs.continues:
+            lines.append("# The first session goes on from that log, and is named None.")
+        return lines
+
+    def _sessions(self, start: str) -> list[str]:
+        """When to make the call that starts the next session, where they have no names."""
+        if self.inputs.sessions and self.inputs.continues:
+            return [f"# Call {start} whenever a session after the first begins."]
+        if self.inputs.sessions or self.scoring.protocol_kind.has_folds:
+            return [f"{start}  # whenever a session begins"]
+        return []
+
+    def _one_event(self, named: bool, receiver: str, method: str, *first: str) -> list[str]:
+        """The lines that make an event, give it to `receiver.method(*first, …)`, and then ask."""
+        inputs, steps, question = self.inputs, self.steps, self.scoring.question_kind
+        options, model, lines = steps.options, steps.task_model, []
+        if options.session_gap:
+            gap = duration_text(options.session_gap)
+            lines.append(f"# A pause of over {gap!r} begins a session too.")
+        for pattern in several(options.ignore):
+            lines.append(f"# Do not learn actions that match {pattern!r}.")
+        if options.collapse_repeats:
+            lines.append("# Learn a run of the same action only once.")
+        if model:
+            lines.append(f"# The state is the task so far, from the tracker() of {model!r}.")
+        if self.when_to_ask:
+            lines.append(f"# {self.when_to_ask}")
+
+        example = {"action" if steps.words is None else "line": '"open"'}
+        learning = [*first, "action"]
+        asking = [*first, *(each.format_map(vars(self.scoring)) for each in question.example)]
+        for is_given, keyword, variable, value in [
+            (inputs.states, "state", "state", '"editor"'),
+            (inputs.times, "time", "now", "time()"),
+            (named, "session", "session", '"tab-1"'),
+            (inputs.contexts, "context", "context", repr(dict.fromkeys(inputs.contexts, ""))),
+        ]:
+            if is_given:
+                example[variable] = value
+                learning.append(f"{keyword}={variable}")
+        asking += [f"{name}={name}" for name in ("state", "session") if name in example]
+        lines.append(f"{', '.join(example)} = {', '.join(example.values())}  # for each action")
+        if steps.words is not None:
+            rules = ", commands=True" if steps.commands else ""
+            lines.append(f"action = clean_action(line, {steps.words}{rules})")
+            if inputs.texts:
+                lines.append("text = clean_action(line)")
+                learning.append("text=text")
+        lines.append(f"{receiver}.{method}({', '.join(learning)})")
+        remark = question.example_remark or ("the state now" if inputs.states else "")
+        method = question.method
+        if not hasattr(Predictor, method):  # a question that has no method of its own
+            method = "ask"
+            asking.insert(len(first), repr(question.name))
+        call = f"{receiver}.{method}({', '.join(asking)})"
+        return [*lines, f"{call}  # {remark}" if remark else call]
 
 
-def python_to_ship(
-    predictor: Predictor, scoring: Scoring, inputs: Inputs, steps: Preprocessing
-) -> list[str]:
-    """The lines that make the predictor as the protocol does, give it one action, and ask it."""
-    log, model = _training_log(scoring, inputs, steps), predictor.new_model()
-    is_frozen = scoring.protocol == "cases" and model.can_observe
-    is_copied = scoring.protocol == "cases" and not is_frozen
-    named = (inputs.overlap or is_frozen) and model.takes_sessions
-    lines = _making(predictor, scoring, inputs, log, is_copied)
-    if not is_copied or named:
-        lines += _sessions(
-            scoring, inputs, named, "predictor.end_session(session)", "predictor.start_session()"
-        )
-    lines += _one_event(
-        scoring, inputs, steps, named, "predictor", "observe" if is_frozen else "learn"
-    )
-    return _with_imports(lines, predictor, log, steps)
-
-
-def python_for_store(
-    predictor: Predictor,
-    scoring: Scoring,
-    inputs: Inputs,
-    steps: Preprocessing,
-    path: str,
-    base: str | None = None,
-    max_sessions: int | None = None,
-) -> list[str]:
-    """`python_to_ship`, for a `Store` at `path`. Under "new-users", `base` is the training."""
-    log = (
-        None if base and scoring.protocol == "new-users" else _training_log(scoring, inputs, steps)
-    )
-    lines = [f"trained = {_trained(predictor, scoring, log)}"] if log else []
-    arguments = [repr(path), "trained" if log else repr(predictor.spec)]
-    arguments += [f"base={base!r}"] * bool(base and not log)
-    arguments += [f"max_sessions={max_sessions}"] * bool(max_sessions)
-    lines.append(f"store = Store({', '.join(arguments)})")
-    is_shared = inputs.share_one_model(scoring)
-    lines.append(
-        'user = "everyone"  # always' if is_shared else 'user = "ann"  # whoever is acting'
-    )
-    named = inputs.overlap and predictor.new_model().takes_sessions
-    lines += _sessions(
-        scoring, inputs, named, "store.end_session(user, session)", "store.end_session(user)"
-    )
-    lines += _one_event(scoring, inputs, steps, named, "store", "learn", "user")
-    return _with_imports(lines, predictor, log, steps)
-
-
-def _training_log(scoring: Scoring, inputs: Inputs, steps: Preprocessing) -> str | None:
-    """The expression for the log that is learned before shipping, if there is one."""
-    log = steps.pretrain and read_call(steps.pretrain, steps.options)
-    if scoring.protocol in ("new-users", "cases") and not log:
-        # By name, since a column of folds was kept from the predictors.
-        log = read_call(steps.log, replace(steps.options, context_columns=tuple(inputs.contexts)))
-    if log and steps.task_model:
-        return f"tasks.with_task_states({log}, tasks.load_model({steps.task_model!r}))"
-    return log
-
-
-def _with_imports(
-    lines: list[str], predictor: Predictor, log: str | None, steps: Preprocessing
-) -> list[str]:
-    code = "\n".join(lines)
-    names = [name for name in ("Store", "learn_base", "load_base") if f"{name}(" in code]
-    names += ["read_log", *["tasks"] * bool(steps.task_model)] * bool(log)
-    own = [predictor.import_line] * (repr(predictor) in code)
-    if own and own[0].startswith(_FROM_CORE):
-        names.append(own.pop().removeprefix(_FROM_CORE))
-    return [
-        *["from time import time"] * (" time()" in code),
-        *own,
-        *[_FROM_CORE + ", ".join(sorted(names))] * bool(names),
-        *["from spa_core.logs import clean_action"] * (steps.words is not None),
-        *lines,
-    ]
-
-
-def _making(
-    predictor: Predictor, scoring: Scoring, inputs: Inputs, log: str | None, is_copied: bool
-) -> list[str]:
-    """The lines that make `predictor`, from the `log` that it is trained on if there is one."""
-    whose = "everyone" if inputs.share_one_model(scoring) else "each user"
-    if scoring.protocol == "new-users" and predictor.name == "mixer":
-        arguments = f"{log}, {predictor!r}, min_users={scoring.min_users}{_order(scoring)}"
-        return [
-            f"base = learn_base({arguments})",
-            f"predictor = base.new_user()  # one for {whose}",
-        ]
-    if scoring.protocol == "new-users":
-        return [
-            f"base = {_trained(predictor, scoring, log)}",
-            f"predictor = base.clone()  # one for {whose}",
-        ]
-    if scoring.protocol == "cases":
-        lines = [f"{'trained' if is_copied else 'predictor'} = {predictor!r}.fit({log})"]
-        lines += ["predictor = trained.clone()  # one for each session"] * is_copied
-        return [*lines, f"# The prediction {END!r} means that the session is over."]
-    lines, new = [], repr(predictor)
-    if base := predictor.base:
-        changes = (f"{k}={v}" for k, v in predictor.params.items() if v != base.params[k])
-        lines, new = [f"base = {_base_call(base)}"], f"base.new_user({', '.join(changes)})"
-    learning = [f"predictor.learn_log({log}{_order(scoring)})"] if log else []
-    return [*lines, f"predictor = {new}  # one for {whose}", *learning]
-
-
-def _trained(predictor: Predictor, scoring: Scoring, log: str | None) -> str:
-    """The expression for what every user starts as, having learned `log`."""
-    if scoring.protocol == "new-users" and isinstance(predictor, PluginPredictor):
-        return f"{predictor!r}.fit_base({log}, min_users={scoring.min_users}{_order(scoring)})"
-    on_base = f".on_base({_base_call(predictor.base)})" if predictor.base else ""
-    return f"{predictor!r}{on_base}.learn_log({log}{_order(scoring)})"
-
-
-def _base_call(base: "Base") -> str:
+def _base_call(base: AnyBase) -> str:
     return f"load_base({str(base.path or 'BASE')!r})"
-
-
-def _order(scoring: Scoring) -> str:
-    return "" if scoring.order == "time" else f", order={scoring.order!r}"
-
-
-def _sessions(scoring: Scoring, inputs: Inputs, named: bool, end: str, start: str) -> list[str]:
-    """When to make the call that ends a `named` session, or else the one that starts the next."""
-    if named:
-        return [
-            *["# Give the sessions of different users different names."]
-            * inputs.share_one_model(scoring),
-            f"# Call {end} once a session is over.",
-            *["# The first session goes on from that log, and is named None."] * inputs.continues,
-        ]
-    if inputs.sessions and inputs.continues:
-        return [f"# Call {start} whenever a session after the first begins."]
-    if inputs.sessions or scoring.protocol in ("new-users", "cases"):
-        return [f"{start}  # whenever a session begins"]
-    return []
-
-
-def _one_event(
-    scoring: Scoring,
-    inputs: Inputs,
-    steps: Preprocessing,
-    named: bool,
-    receiver: str,
-    method: str,
-    *first: str,
-) -> list[str]:
-    """The lines that make an event and give it to `receiver.method(*first, …)`, and then ask."""
-    options, lines = steps.options, []
-    if options.session_gap:
-        lines.append(f"# A pause of over {_duration(options.session_gap)!r} begins a session too.")
-    for pattern in several(options.ignore):
-        lines.append(f"# Do not learn actions that match {pattern!r}.")
-    if options.collapse_repeats:
-        lines.append("# Learn a run of the same action only once.")
-    if steps.task_model:
-        lines.append(f"# The state is the task so far, from the tracker() of {steps.task_model!r}.")
-
-    example = {"action" if steps.words is None else "line": '"open"'}
-    learning = [*first, "action"]
-    asking = [*first, f"top_k={scoring.top_k}", f"threshold={scoring.threshold}"]
-    if inputs.states:
-        example["state"] = '"editor"'
-        learning.append("state=state")
-        asking.append("state=state")
-    if inputs.times:
-        example["now"] = "time()"
-        learning.append("time=now")
-    if named:
-        example["session"] = '"tab-1"'
-        learning.append("session=session")
-        asking.append("session=session")
-    if inputs.contexts:
-        example["context"] = repr(dict.fromkeys(inputs.contexts, ""))
-        learning.append("context=context")
-    lines.append(f"{', '.join(example)} = {', '.join(example.values())}  # for each action")
-    if steps.words is not None:
-        rules = ", commands=True" if steps.commands else ""
-        lines.append(f"action = clean_action(line, {steps.words}{rules})")
-        if inputs.texts:
-            lines.append("text = clean_action(line)")
-            learning.append("text=text")
-    lines.append(f"{receiver}.{method}({', '.join(learning)})")
-    now = "  # the state now" if inputs.states else ""
-    if scoring.typing:
-        at = asking.index(f"top_k={scoring.top_k}")
-        asking[at : at + 2] = ['"op"']
-        return [*lines, f"{receiver}.complete({', '.join(asking)})  # what is typed, at each key"]
-    return [*lines, f"{receiver}.predict({', '.join(asking)}){now}"]
-
-
-def _duration(seconds: float) -> str:
-    """As `--session-gap` takes it, in the largest unit that leaves no fraction."""
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds % size == 0:
-            return f"{seconds / size:.0f}{unit}"
-    return f"{seconds:.10g}s"

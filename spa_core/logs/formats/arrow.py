@@ -51,6 +51,9 @@ class Piece(NamedTuple):
     """The column that a path starts with. It need hold no field but the path's."""
 
 
+_Reader = Callable[[Piece], Sequence[str]]
+
+
 class ArrowCells(TypedCells):
     """The cells of an Arrow array."""
 
@@ -187,7 +190,7 @@ def _rows(
 ) -> Iterator[RowBatch]:
     """A struct's fields and a map's keys are columns too, named as in `properties.page`."""
     maps = [path for path, field in fields.items() if _is_keyed(field.type)]
-    columns: dict[tuple[int, str], Callable[[Piece], Sequence[str]]] = {}
+    columns: dict[tuple[int, str], _Reader] = {}
     names = [path.names[0] for path in fields]
     for path, field in fields.items():
         name = index_name(names) if field.name.startswith(_UNNAMED_INDEX) else ".".join(path.names)
@@ -206,14 +209,13 @@ def _rows(
                 if len(columns) < limits.COLUMNS:
                     name = ".".join([*path.names, str(key)])
                     columns.setdefault((path.column, name), partial(_cells, path, key))
-        readers = [partial(read, piece) for read in columns.values()]
         header, lines = tuple(name for _, name in columns), range(done + 1, done + piece.rows + 1)
-        yield RowBatch(header, lines, cache(partial(_call, readers)), bool(maps))
+        yield RowBatch(header, lines, _read_once(list(columns.values()), piece), bool(maps))
         done += piece.rows
 
 
-def _call(readers: Sequence[Callable[[], Sequence[str]]], index: int) -> Sequence[str]:
-    return readers[index]()
+def _read_once(readers: list[_Reader], piece: Piece) -> Callable[[int], Sequence[str]]:
+    return cache(lambda index: readers[index](piece))
 
 
 def _constant(text: str, piece: Piece) -> Sequence[str]:
@@ -238,9 +240,8 @@ def _field(piece: Piece, path: FieldPath) -> Any:
 def _without_views(array: Any) -> Any:
     """polars stores strings in a form that few of Arrow's functions take."""
     if pa.types.is_dictionary(array.type):
-        return pa.DictionaryArray.from_arrays(
-            array.indices, _without_views(array.dictionary), safe=False
-        )
+        values = _without_views(array.dictionary)
+        return pa.DictionaryArray.from_arrays(array.indices, values, safe=False)
     if pa.types.is_string_view(array.type):
         return array.cast(pa.large_string())
     return array.cast(pa.large_binary()) if pa.types.is_binary_view(array.type) else array

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from spa_core.text import counted
 MAX_HOURS = 24
 _MILLISECONDS = ["time_ms", "t_ms", "timestamp_ms", "elapsed_ms", "ms", "milliseconds"]
 _SECONDS = ["time_s", "time_sec", "t_s", "elapsed_s", "seconds"]
+_BEFORE_AN_AXIS = ("mouse", "cursor", "pos", "page", "client", "screen")
 _POSITION = {
-    axis: [axis, *(f"{word} {axis}" for word in words), f"{axis} pos", f"{axis} px"]
+    axis: [axis, *(f"{word} {axis}" for word in _BEFORE_AN_AXIS), f"{axis} pos", f"{axis} px"]
     for axis in "xy"
-    for words in [("mouse", "cursor", "pos", "page", "client", "screen")]
 }
 _USUAL = {
     **TRIAL_COLUMNS,
@@ -51,15 +51,6 @@ _FARTHEST = 1e9
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-@dataclass(frozen=True, eq=False)
-class TraceRows:
-    """One trial's rows, with its cursor trace and the slide that was shown."""
-
-    trial: TrialRows
-    trace: CursorTrace
-    slide: str
-
-
 def is_trace_table(source: Source, options: ReadOptions, actions: Sequence[str]) -> bool:
     """Whether the file is OGAMA's, or has positions and no column named as one of `actions`."""
     if options.action_column:
@@ -72,7 +63,7 @@ def is_trace_table(source: Source, options: ReadOptions, actions: Sequence[str])
 
 def read_traces(
     source: Source, options: ReadOptions, task_column: str | None = None
-) -> list[TraceRows]:
+) -> list[tuple[TrialRows, CursorTrace]]:
     """Each trial's cursor trace, from a table of positions or OGAMA's raw export."""
     ogama = _is_ogama(head_names(source, Roles(_OGAMA)))
     usual = _OGAMA if ogama else _with_any_clock(source, options)
@@ -87,27 +78,23 @@ def read_traces(
         usable &= ((x != 0) | (y != 0)) & ~_eliminated(table)
     if not usable.any():
         raise source.error("no row has a time and a position of the cursor.")
-    if not ogama and not usable.all():  # OGAMA's rows for keys and clicks have no position
-        place = source.place(table.lines[usable.argmin()])
-        source.report.skip("with no time or position", place, int((~usable).sum()))
+    if not ogama:  # OGAMA's rows for keys and clicks have no position
+        table.skip(~usable, "with no time or position")
     if (far := np.fmax(abs(x), abs(y)) > _FARTHEST).any():
         raise source.error("this position is far beyond any screen.", table.lines[far.argmax()])
-    slides = table.columns.get("slide")
     numbers = _slide_numbers(table) if ogama else None
     traces = []
     for trial in split_trials(table, time_ms, usable):
         rows = trial.rows
-        trace = CursorTrace(
-            time_ms[rows], x[rows], y[rows], None if numbers is None else numbers[rows]
-        )
+        shown = None if numbers is None else numbers[rows]
+        trace = CursorTrace(time_ms[rows], x[rows], y[rows], shown)
         if trace.duration_ms > MAX_HOURS * 3_600_000:
             raise source.error(
                 f"the trial {trial.name!r} lasts more than the limit of {MAX_HOURS} hours. "
                 "Check that its times are in milliseconds, or split it into sessions.",
                 table.lines[rows[-1]],
             )
-        slide = slides.values[slides.codes[rows[0]]] if slides else ""
-        traces.append(TraceRows(trial, trace, slide))
+        traces.append((trial, trace))
     return traces
 
 
@@ -224,14 +211,14 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
     traces = read_traces(source, options)
     beside = source.path and areas_path(source.path)
     areas = read_areas(beside) if beside and beside.is_file() else None
-    observer = Sampling(areas=areas).observer([each.trace for each in traces])
+    observer = Sampling(areas=areas).observer([trace for _, trace in traces])
     which = f"in {beside.name}" if beside and areas else "where the cursor dwells in this file"
     source.report.remark(
         f"Cursor traces were sampled every {observer.dt_ms:g} ms, and read as visits to the "
         f"areas {which}."
     )
-    for each in traces:
-        yield visit_batch(observer, each.trace, each.slide, each.trial.user, each.trial.name)
+    for trial, trace in traces:
+        yield visit_batch(observer, trace, trial.slide, trial.user, trial.name)
 
 
 CURSOR = Format(

@@ -1,29 +1,21 @@
-"""Data frames: pandas', polars', and any other that can hand its columns to Arrow."""
+"""Data frames: pandas', polars', and any other that Arrow takes. Importing this needs pyarrow."""
 
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any
 
-from spa_core.extras import require
+import pyarrow as pa
+
 from spa_core.logs.batch import Batch
 from spa_core.logs.cells import cell_text
+from spa_core.logs.formats import arrow
 from spa_core.logs.options import ReadOptions
 from spa_core.logs.source import Source
 
 
-class Frame(Protocol):
-    """A table in memory, such as a pandas or polars `DataFrame` or an Arrow `Table`."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-def frame_batches(source: Source, frame: Frame, options: ReadOptions) -> Iterator[Batch]:
+def frame_batches(source: Source, frame: Any, options: ReadOptions) -> Iterator[Batch]:
     """The events in a frame, which is not changed."""
-    require("pyarrow", "Data frames")
-
-    from spa_core.logs.formats import arrow
-
     table = _from_pandas(frame) if hasattr(frame, "iloc") else _from_arrow(source, frame)
     arrow.check_rows(source, len(table), options)
 
@@ -41,8 +33,6 @@ def frame_batches(source: Source, frame: Frame, options: ReadOptions) -> Iterato
 
 def _from_arrow(source: Source, frame: Any) -> Any:
     """Arrow has no integers of 128 bits, so those of polars come as their text."""
-    import pyarrow as pa
-
     if type(frame).__module__.startswith("polars."):
         wide = [name for name, kind in frame.schema.items() if "Int128" in str(kind)]
         frame = frame.with_columns(frame[name].cast(_as_text(frame[name].dtype)) for name in wide)
@@ -67,10 +57,6 @@ def _as_text(kind: Any) -> Any:
 
 def _from_pandas(frame: Any) -> Any:
     """Named levels of the index are columns too, and a column may hold values of mixed types."""
-    import pyarrow as pa
-
-    from spa_core.logs.formats import arrow
-
     columns = [(name, frame.iloc[:, at]) for at, name in enumerate(frame.columns)]
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)

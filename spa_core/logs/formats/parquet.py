@@ -130,9 +130,8 @@ def _as_integers(array: Any) -> Any:
     if array.type != pa.binary(16):
         return array
     cells = array.to_pylist()
-    return pa.array(
-        [each and str(int.from_bytes(each, "little", signed=True)) for each in cells], pa.string()
-    )
+    texts = [each and str(int.from_bytes(each, "little", signed=True)) for each in cells]
+    return pa.array(texts, pa.string())
 
 
 PARQUET = Format(

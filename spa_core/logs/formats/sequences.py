@@ -164,6 +164,7 @@ def _separator(head: str) -> str | None:
 
 SEQUENCES = Format("sequences", _is_sequences, _read_sequences)
 
+_SHARED_SETS = "Items that share an item set are played in written order."
 # Time stamps such as <3>, and the utilities of an item, 7[2], and of a line, SUtility:9.
 _ANNOTATION = re.compile(r"(?<!\S)<[0-9]+>(?!\S)|\[[-0-9.]+\]|SUtility: ?\S+")
 
@@ -194,10 +195,9 @@ def _read_spmf(source: Source, options: ReadOptions) -> Iterator[Batch]:
                     message = "an SPMF line has one -2, at its end. The file may be cut short."
                     raise source.error(message, line)
                 items = [token for token in tokens if token != "-1"]
-                if len(items) > len(tokens) - len(items) + (tokens[-1:] != ["-1"]):
-                    source.report.remark(
-                        "Items that share an item set are played in written order."
-                    )
+                sets = len(tokens) - len(items) + (0 if tokens[-1:] == ["-1"] else 1)
+                if len(items) > sets:
+                    source.report.remark(_SHARED_SETS)
                 sessions.add(items, line)
         yield sessions.take()
 

@@ -9,12 +9,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, partial
 from itertools import pairwise
-from typing import IO, TYPE_CHECKING
+from typing import IO
+from zipfile import ZipFile, ZipInfo
 
 from spa_core.logs.opening import CHUNK_BYTES
-
-if TYPE_CHECKING:
-    from zipfile import ZipFile, ZipInfo
 
 _FEW_CELLS = 2_000_000
 _CELLS_PER_FILLED = 8
@@ -35,7 +33,7 @@ _EMPTY_ROWS = re.compile(
 _Rewrite = Callable[[bytes], bytes]
 
 
-def rewrites(archive: "ZipFile") -> dict[str, _Rewrite]:
+def rewrites(archive: ZipFile) -> dict[str, _Rewrite]:
     """For each part of a workbook that has wide gaps, what closes them in a piece of that part."""
     found: dict[str, _Rewrite] = {}
     for part in archive.infolist():
@@ -47,17 +45,15 @@ def rewrites(archive: "ZipFile") -> dict[str, _Rewrite]:
     return found
 
 
-def write_rewritten(archive: "ZipFile", changes: dict[str, _Rewrite], file: IO[bytes]) -> None:
+def write_rewritten(archive: ZipFile, changes: dict[str, _Rewrite], file: IO[bytes]) -> None:
     """Write a copy of a workbook, with the changes that `rewrites` gave."""
-    from zipfile import ZipFile
-
     with ZipFile(file, "w") as copy:
         for part in archive.infolist():
             with copy.open(part.filename, "w") as target:
                 target.writelines(map(changes.get(part.filename, bytes), _pieces(archive, part)))
 
 
-def _pieces(archive: "ZipFile", part: "ZipInfo") -> Iterator[bytes]:
+def _pieces(archive: ZipFile, part: ZipInfo) -> Iterator[bytes]:
     """A part in pieces that each end with a row, so that no tag is cut."""
     held = bytearray()
     with archive.open(part) as file:
@@ -70,7 +66,7 @@ def _pieces(archive: "ZipFile", part: "ZipInfo") -> Iterator[bytes]:
     yield bytes(held)
 
 
-def _is_dense(archive: "ZipFile", part: "ZipInfo") -> bool:
+def _is_dense(archive: ZipFile, part: ZipInfo) -> bool:
     """Whether a large sheet states a size that suits its bytes, which spares going through it."""
     with archive.open(part) as file:
         size = _DIMENSION.search(file.read(4096))
@@ -79,7 +75,7 @@ def _is_dense(archive: "ZipFile", part: "ZipInfo") -> bool:
     return _column_number(size[1]) * int(size[2]) < part.file_size / 4
 
 
-def _closing(archive: "ZipFile", part: "ZipInfo") -> _Rewrite | None:
+def _closing(archive: ZipFile, part: ZipInfo) -> _Rewrite | None:
     if _is_dense(archive, part):
         return None
     letters: set[bytes] = set()

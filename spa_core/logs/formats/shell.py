@@ -14,7 +14,7 @@ from spa_core.logs.formats import sqlite
 from spa_core.logs.formats.history_databases import is_nushell_database, read_nushell_database
 from spa_core.logs.formats.history_files import is_export, shell_of
 from spa_core.logs.options import ReadOptions
-from spa_core.logs.source import WINDOWS_1252, Block, Source
+from spa_core.logs.source import WINDOWS_1252, Source
 
 _Entry: TypeAlias = tuple[str, int, str | None]
 """A command, its line, and its time in seconds since the epoch."""
@@ -58,10 +58,8 @@ def _shell(source: Source) -> str | None:
     marking = marking_shell(head)
     if marking and marking != "nushell":
         return marking
-    if (
-        b"\x83" in source.head_bytes
-        and "\ufffd" in source.head_bytes.decode(source.encoding, "replace")[:-1]
-    ):
+    may_be_escaped = b"\x83" in source.head_bytes
+    if may_be_escaped and "\ufffd" in source.head_bytes.decode(source.encoding, "replace")[:-1]:
         plain = _unmetafied(source.head_bytes).decode(errors="replace")
         if "\ufffd" not in plain[:-1] and not plain.isascii() and "\0" not in plain:
             return "zsh"
@@ -133,7 +131,7 @@ def _bash_cut(text: str, resting: bool) -> int:
     return next((start for start in still_open if len(text) - start < LOOKAHEAD), len(text))
 
 
-def _continued(source: Source, mark: str) -> Iterator[list[tuple[str, int]]]:
+def _continued(source: Source, mark: str) -> Iterator[list[_Entry]]:
     """Entries in which the pattern `mark` at the end of a line continues it."""
     continuation = re.compile(f"{mark}\n")
 
@@ -144,10 +142,11 @@ def _continued(source: Source, mark: str) -> Iterator[list[tuple[str, int]]]:
         return end
 
     for block in source.entries(cut):
-        entries, line = [], block.first_line
+        entries: list[_Entry] = []
+        line = block.first_line
         for entry in continuation.sub("\0", block.text).split("\n"):
             if entry.strip():
-                entries.append((entry.replace("\0", "\n"), line))
+                entries.append((entry.replace("\0", "\n"), line, None))
             line += entry.count("\0") + 1
         yield entries
 
@@ -156,7 +155,7 @@ def _zsh(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
     source.errors = "surrogateescape"  # the bytes are needed again, to undo zsh's escapes
     for block in _continued(source, r"\\"):
         entries: list[_Entry] = []
-        for text, line in block:
+        for text, line, _ in block:
             if not text.isascii():
                 text = _zsh_text(text)
             if stamp := _ZSH_STAMP.match(text):
@@ -169,19 +168,15 @@ def _zsh(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
 def _zsh_text(text: str) -> str:
     # A file that went through another program may be plain UTF-8, in which 0x83 is no escape.
     data = text.encode("utf-8", "surrogateescape")
-    best = min(
-        _unmetafied(data), data, key=lambda b: len(b) - len(b.decode(errors="ignore").encode())
+    readings = _unmetafied(data), data
+    soundest = min(
+        readings, key=lambda each: len(each) - len(each.decode(errors="ignore").encode())
     )
-    return best.decode("utf-8", WINDOWS_1252)
+    return soundest.decode("utf-8", WINDOWS_1252)
 
 
 def _unmetafied(data: bytes) -> bytes:
     return _ZSH_META.sub(lambda match: bytes([match[1][0] ^ 0x20]), data)
-
-
-def _powershell(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
-    for block in _continued(source, "` *"):
-        yield [(text, line, None) for text, line in block]
 
 
 def _nushell(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
@@ -191,20 +186,17 @@ def _nushell(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
 
 
 def _fish(source: Source, options: ReadOptions) -> Iterator[list[_Entry]]:
-    for block in source.entries(partial(cut_before, "- cmd:")):
-        yield list(_fish_entries(source, block))
-
-
-def _fish_entries(source: Source, block: Block) -> Iterator[_Entry]:
-    text = block.text
-    line, at = block.first_line, 0
-    for match in _FISH_ENTRY.finditer(text):
-        line, at = line + text.count("\n", at, match.start()), match.start()
-        command = _FISH_ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), match[1])
-        yield command, line, match[2]
-    if stray := list(re.finditer(r"^(?!- cmd:)\S", text, re.MULTILINE)):
-        place = source.place(block.first_line + text.count("\n", 0, stray[0].start()))
-        source.report.skip("that fish would not write", place, len(stray))
+    for text, first_line, _ in source.entries(partial(cut_before, "- cmd:")):
+        entries: list[_Entry] = []
+        line, at = first_line, 0
+        for match in _FISH_ENTRY.finditer(text):
+            line, at = line + text.count("\n", at, match.start()), match.start()
+            command = _FISH_ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), match[1])
+            entries.append((command, line, match[2]))
+        if stray := list(re.finditer(r"^(?!- cmd:)\S", text, re.MULTILINE)):
+            place = source.place(first_line + text.count("\n", 0, stray[0].start()))
+            source.report.skip("that fish would not write", place, len(stray))
+        yield entries
 
 
 def cut_before(opening: str, text: str, resting: bool) -> int:
@@ -268,12 +260,7 @@ def _read_nushell(source: Source, options: ReadOptions) -> Iterator[Batch]:
 
 BASH = _format("bash", _bash)
 TCSH = _format("tcsh", _bash)
-NUSHELL = Format(
-    "nushell",
-    _is_nushell,
-    _read_nushell,
-    commands=True,
-)
+NUSHELL = Format("nushell", _is_nushell, _read_nushell, commands=True)
 ZSH = _format("zsh", _zsh)
 FISH = _format("fish", _fish)
-POWERSHELL = _format("powershell", _powershell)
+POWERSHELL = _format("powershell", lambda source, options: _continued(source, "` *"))

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from spa_core.logs import limits
 from spa_core.logs.batch import Batch, Format
+from spa_core.logs.masking import MASKED_NOTE
+from spa_core.logs.masking.columns import mask_column, mask_identifiers
 from spa_core.logs.options import ALL_COLUMNS, ReadOptions
 from spa_core.logs.source import Source
 from spa_core.logs.tables.choice import ColumnChooser
 from spa_core.logs.tables.delimited import delimited_rows
 from spa_core.logs.tables.json_rows import is_json, is_json_lines, json_lines_rows, json_rows
 from spa_core.logs.tables.layout import SPACES, TableLayout, find_layout
-from spa_core.logs.tables.masked import masked_rows
 from spa_core.logs.tables.nested import unpacked
 from spa_core.logs.tables.roles import (
     LIFECYCLE_COLUMN,
@@ -27,8 +28,7 @@ from spa_core.logs.tables.roles import (
     AmbiguousTableError,
     Roles,
     TableBatch,
-    context_heading,
-    named_column,
+    context_column,
     no_such_column,
 )
 from spa_core.logs.tables.rows import RowBatch, column_key, find_column, listed
@@ -61,15 +61,14 @@ def batches(
             for name in options.context_columns:
                 if name == ALL_COLUMNS:
                     context |= _other_columns(header, chooser.unused())
-                    continue
-                found = find_column(header, [context_heading(name)])
-                context[name] = named_column(header, name) if found is None else found
+                else:
+                    context[name] = context_column(header, name)
             absent = (name for name, index in context.items() if index is None)
             missing = next((no_such_column("context", name, header) for name in absent), "")
             if missing and not rows.header_grows:
                 break
             source.report.remark(missing, topic="context")  # a later record may still have it
-        masked = partial(masked_rows, rows, source, options)
+        masked = partial(_masked, rows, source, options)
         cells = {role: masked(role).joined(found, role) for role, found in chooser.chosen.items()}
         context_at = masked("context").column
         yield TableBatch(
@@ -102,6 +101,20 @@ def header_bytes(source: Source, options: ReadOptions) -> bytes:
         return b""
     lines = source.head.split("\n")[layout.first_line - 1 : layout.last_line]
     return "\n".join([*lines, ""]).encode(source.encoding, "replace")
+
+
+def _masked(rows: RowBatch, source: Source, options: ReadOptions, role: str) -> RowBatch:
+    """The rows, with the cells masked that their column's name marks as secrets in this role."""
+    mask = mask_column if role in ("action", "state", "context") else mask_identifiers
+
+    def column(index: int) -> Sequence[str]:
+        cells = rows.column(index)
+        masked = mask(cells, rows.header[index])
+        if masked is not cells:
+            source.report.remark(MASKED_NOTE)
+        return masked
+
+    return rows if options.keep_secrets else replace(rows, column=column)
 
 
 def _other_columns(header: Sequence[str], unused: Sequence[int]) -> dict[str, int]:
@@ -197,17 +210,14 @@ def _read_delimited(source: Source, options: ReadOptions) -> Iterator[Batch]:
     yield from batches(source, table, options)
 
 
+def _read_json_lines(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    return batches(source, json_lines_rows(source, _roles(options).wanted), options)
+
+
+def _read_json(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    return batches(source, json_rows(source, _roles(options).wanted), options)
+
+
 CSV = Format("csv", _is_delimited, _read_delimited)
-JSON_LINES = Format(
-    "jsonl",
-    lambda source, options: is_json_lines(source),
-    lambda source, options: batches(
-        source, json_lines_rows(source, _roles(options).wanted), options
-    ),
-)
-JSON = Format(
-    "json",
-    lambda source, options: is_json(source),
-    lambda source, options: batches(source, json_rows(source, _roles(options).wanted), options),
-    followable=False,
-)
+JSON_LINES = Format("jsonl", lambda source, _: is_json_lines(source), _read_json_lines)
+JSON = Format("json", lambda source, _: is_json(source), _read_json, followable=False)

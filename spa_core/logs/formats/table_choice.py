@@ -56,7 +56,7 @@ def _is_log(
     source: Source, name: str, read: Callable[[str, Source], Iterator[Batch]]
 ) -> bool | None:
     """None if the table has no rows."""
-    trial = Source(source.name, iter(()))  # what it notes is not about the table that is chosen
+    trial = Source(source.name)  # what it notes is not about the table that is chosen
     try:
         return any(batch.lines for batch in read(name, trial)) or None
     except InputError:

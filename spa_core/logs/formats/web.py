@@ -46,7 +46,7 @@ class _RequestTable:
         self._options = options
         self._header: dict[str, None] = {}
         # Only for the pauses: the notes on times come from whoever reads the table.
-        self._clock = TimeReader(Source(source.name, iter(())), options.date_order)
+        self._clock = TimeReader(Source(source.name), options.date_order)
         self._visits: dict[str, tuple[str, float]] = {}
         """Each client's current visit, and the time of its last request."""
 

@@ -62,9 +62,8 @@ class _Parser:
                 "the XML is in an unsupported encoding. Save it as UTF-8."
             ) from None
         self._fed += len(data)
-        if (
-            self._fed - self._expat.CurrentByteIndex
-        ) % 2**32 > limits.LINE_CHARACTERS and not final:
+        unparsed = (self._fed - self._expat.CurrentByteIndex) % 2**32  # its count may wrap round
+        if unparsed > limits.LINE_CHARACTERS and not final:
             raise self._error(
                 f"a tag is longer than the limit of {limits.LINE_CHARACTERS:,} bytes."
             )
@@ -195,12 +194,8 @@ def refuse_object_centric(source: Source) -> None:
     """Raise for OCEL in JSON or SQLite, whose events would pass for one long session."""
     in_json = source.head.lstrip().startswith("{") and _OCEL_JSON.search(source.head)
     tables = sqlite.tables(source)
-    has_objects = any("ocel:oid" in columns for columns in tables.values())
-    if (
-        in_json
-        or {"event_object", "event_map_type"} <= set(tables)
-        or (has_objects and len(tables) > 1)
-    ):
+    has_objects = len(tables) > 1 and any("ocel:oid" in columns for columns in tables.values())
+    if in_json or has_objects or {"event_object", "event_map_type"} <= set(tables):
         raise source.error(OBJECT_CENTRIC)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import compress, count
 
 from spa_core.logs.masking import arguments, names, patterns, tokens
-from spa_core.logs.masking.hints import Lines
+from spa_core.logs.masking.hints import SearchedLines
 from spa_core.logs.masking.rules import Finder, Span
 from spa_core.text import ANY_MASK
 
@@ -70,7 +70,7 @@ def _find(lines: Sequence[str], commands: bool) -> dict[int, list[Span]]:
             if start < end and not ANY_MASK.match(lines[index], start):
                 found[index].append((start, end))
 
-    searched = Lines(lines)
+    searched = SearchedLines(lines)
     for rule in [*_RULES, tokens.PASTED] if commands else _RULES:
         if not rule.marks or any(map(searched.text.__contains__, rule.marks)):
             for index in searched.having(rule.hints):

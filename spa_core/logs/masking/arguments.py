@@ -58,9 +58,7 @@ def _after_short_options(line: str) -> Iterator[Span]:
     takes_hashes = not has_user and _HASH_TOOL.search(line)
     while match := _SHORT_OPTION.search(line, at):
         start, at, look = value_at(line, match.end())
-        is_id = UUID.fullmatch(line, start, at) or (
-            takes_hashes and _HEX.fullmatch(line, start, at)
-        )
+        is_id = UUID.fullmatch(line[start:at]) or (takes_hashes and _HEX.fullmatch(line[start:at]))
         is_likely = "/" in match[0] or (has_user and "p" in match[0].lower())
         if look >= (Look.PASSWORD if is_likely else Look.RANDOM) and not is_id:
             yield start, at

@@ -16,7 +16,7 @@ _SESSION = re.compile(r"(?i)session(?!.?token)|sessid|\bsid\b|login$")
 
 
 def mask_column(cells: Sequence[str], column: str) -> Sequence[str]:
-    """The cells less the secrets that only the column's name shows; `cells` itself if none."""
+    """Mask the cells that the column's name marks as secrets. Returns `cells` itself if none is."""
     name = column.removesuffix(":token")  # that is a type
     least = least_look(_SESSION.sub("", name))  # these name sessions and users
     if least is Look.NEVER and not _QUERY.search(name):
@@ -32,7 +32,7 @@ def mask_column(cells: Sequence[str], column: str) -> Sequence[str]:
 
 
 def mask_cells(cells: Sequence[str], column: str) -> list[str]:
-    """The cells less all their secrets."""
+    """Mask all secrets, whether the column's name or the cell's own text shows them."""
     return mask_lines(mask_column(cells, column))
 
 

@@ -15,14 +15,14 @@ _LONG = 10_000
 """From this many characters on, it pays to rule hints out before searching for them."""
 
 
-class Lines:
+class SearchedLines:
     """Lines as one text in lower case, which is far faster to search than each of them."""
 
     def __init__(self, lines: Sequence[str]) -> None:
         text = "\0".join(lines)
         if text.count("\0") >= len(lines):
             text = "\0".join(line.replace("\0", " ") for line in lines)
-        self.text = text.lower()
+        self.text = text.lower() + "\0"
 
     def having(self, hints: Sequence[Hint]) -> Iterator[int]:
         """The index of each line that has one of the hints."""
@@ -37,10 +37,7 @@ class Lines:
             return
         at = 0
         while (hit := self._find(hint, at)) >= 0:
-            at = self.text.find("\0", hit)
-            if at < 0:
-                yield len(self.text)
-                return
+            at = self.text.index("\0", hit)
             yield at
 
     def _find(self, hint: Hint, start: int) -> int:

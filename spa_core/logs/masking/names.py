@@ -71,10 +71,8 @@ _RUN = re.compile(r"(?=[A-Za-z]{0,40}[0-9])[A-Za-z0-9]{16}")
 def least_look(name: str) -> Look:
     """How much the value of something with this name has to look like a secret to be one."""
     words = _words(name)
-    return min(
-        (_in_context(word, least) for each, least in _TELLING for word in each.finditer(words)),
-        default=Look.NEVER,
-    )
+    looks = (_in_context(word, least) for each, least in _TELLING for word in each.finditer(words))
+    return min(looks, default=Look.NEVER)
 
 
 def names_no_secret(name: str) -> bool:
@@ -160,7 +158,7 @@ def _long_values(line: str) -> Iterator[Span]:
         if (in_url or name.isupper()) and not names_no_secret(name):
             start, at, look = value_at(line, at)
             is_opaque = look >= Look.RANDOM or (look is Look.PASSWORD and _RUN.match(line, start))
-            if is_opaque if in_url else look is Look.KEY:
+            if look is Look.KEY or (in_url and is_opaque):
                 yield start, at
 
 

@@ -113,9 +113,9 @@ def is_base64_key(word: str) -> bool:
         return False
     capitals = sum(map(str.isupper, word)) / len(word)
     padded = word.endswith("=") and len(word) % 4 == 0
-    least = (
-        0.1 if padded else 0.15 if capitals > 0.3 else 0.18 if re.search("[0-9]", word) else 0.28
-    )
+    least = 0.18 if re.search("[0-9]", word) else 0.28
+    if padded or capitals > 0.3:
+        least = 0.1 if padded else 0.15
     return 0.1 < capitals < 0.85 and len(re.findall(_CHANGE, word)) > least * len(word)
 
 

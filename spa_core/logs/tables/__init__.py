@@ -1,6 +1,6 @@
 """The one table reader, for logs and trials: CSV and its kin, JSON Lines and JSON arrays.
 
-`table_rows` gives any table in batches of rows, and `read_columns` gives it as whole columns.
+`read_columns` gives any table as whole columns.
 """
 
 import re
@@ -81,6 +81,11 @@ class Table:
             return np.array(plain, np.float64)[column.codes]
         return np.array([re.sub(_GAPS, "", text) for text in plain], np.float64)[column.codes]
 
+    def skip(self, rows: NDArray[np.bool_], reason: str) -> None:
+        """Note that these rows are left out, if there are any."""
+        if count := int(rows.sum()):
+            self.source.report.skip(reason, self.source.place(self.lines[rows.argmax()]), count)
+
     def _error(self, role: str, code: int, fault: str) -> Exception:
         column = self.columns[role]
         line = int(self.lines[(column.codes == code).argmax()])
@@ -88,7 +93,7 @@ class Table:
         return self.source.error(f"{self.names[role]} {value!r} {fault}.", line)
 
 
-def table_rows(source: Source, names: Collection[str], quotes: bool = True) -> Iterator[RowBatch]:
+def _rows(source: Source, names: Collection[str], quotes: bool) -> Iterator[RowBatch]:
     """The rows of any kind of table. The expected `names` help to find a header under a title."""
     if is_json_lines(source):
         return json_lines_rows(source, Wanted(list(names)))
@@ -119,7 +124,7 @@ def read_columns(source: Source, roles: Roles, quotes: bool = True) -> Table:
     chosen: dict[str, list[int]] = {}
     lines, total = [np.zeros(0, np.int64)], 0
     header: Sequence[str] = ()
-    for rows in table_rows(source, roles.names, quotes):
+    for rows in _rows(source, roles.names, quotes):
         if len(rows.header) > len(header):
             header = rows.header
             for role in roles.usual:
@@ -134,7 +139,7 @@ def read_columns(source: Source, roles: Roles, quotes: bool = True) -> Table:
     if missing := roles.missing(header):
         raise source.error(missing)
     columns = {
-        role: Column(np.concatenate(parts[role]), vocabularies[role].names) for role in chosen
+        role: Column(np.concatenate(parts[role]), vocabularies[role].names) for role in parts
     }
     names = {role: " + ".join(header[i] for i in found) for role, found in chosen.items()}
     source.report.columns.update(names)

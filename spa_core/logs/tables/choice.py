@@ -109,9 +109,7 @@ class ColumnChooser:
             for other in self._with_name_of(index)
             if other != index
         ]
-        offers = {
-            role: self._lookalikes(role) for role in ("action", "user", "session", "time", "state")
-        }
+        offers = {role: self._lookalikes(role) for role in LOG_COLUMNS if role != "fold"}
         self.lookalikes = {role: found for role, found in offers.items() if found}
         self._source.report.columns.update({r: " + ".join(n) for r, n in self.names.items()})
         if "session" in chosen and len(time := chosen.get("time", [])) == 1:
@@ -147,19 +145,21 @@ class ColumnChooser:
         """The free columns with a usual name for the role, or else a variant of one; best first."""
         found = self._named(self._roles.usual[role])
         if role == "action":
-            return (
-                [index for index in found if self._is_own(index)] or found or self._variants(role)
-            )
+            return list(filter(self._is_own, found)) or found or self._variants(role)
         if role in _LEAST_FILLED and not any(map(self._filled, found)):
             found = found + self._variants(role) if role == "user" else self._variants(role) + found
         return sorted(found, key=self._is_own, reverse=True) if role == "time" else found
+
+    def _has_usual_names(self, role: str) -> bool:
+        """False if the format has names of its own for the role, as a database of commands has."""
+        return self._roles.usual.get(role) is LOG_COLUMNS.get(role)
 
     def _named(self, names: Sequence[str]) -> list[int]:
         keys = dict.fromkeys(map(column_key, names))
         return self._without_role(index for key in keys for index in self._by_key.get(key, ()))
 
     def _variants(self, role: str) -> list[int]:
-        if self._roles.usual.get(role, ()) is not LOG_COLUMNS.get(role, ()):
+        if not self._has_usual_names(role):
             return []
         found = [
             index
@@ -172,20 +172,18 @@ class ColumnChooser:
         return sorted(found, key=self._filled, reverse=True)
 
     def _time(self) -> list[int]:
-        """The best named time, unless it is less than a date with a time and another is that."""
+        """The time columns: those with a date and a time of day are preferred to the best named."""
         found = self._candidates("time")
         if found and not any(map(self._filled, found)) and (other := self._instead_of(found[0])):
             return other
         found = [index for index in found if self._filled(index)] or found
-        if found and self._is_moment(found[0]):
-            return found[:1]
         if whole := [index for index in found if self._is_moment(index)]:
             return whole[:1]
         if found and self._kind(found[0]) not in (CellKind.DATE, CellKind.CLOCK):
             date = find_column(self._header, ["date"])
             blank = not self._filled(found[0]) and self._key(found[0]) == "time"
             return [date, found[0]] if blank and date is not None else found[:1]
-        if self._roles.usual["time"] is not LOG_COLUMNS["time"]:
+        if not self._has_usual_names("time"):
             return found[:1]
         moments, dates, clocks = (
             [index for index in dict.fromkeys([*found, *self._free()]) if self._kind(index) is kind]
@@ -198,12 +196,10 @@ class ColumnChooser:
 
     def _instead_of(self, empty: int) -> list[int]:
         """The column that has the times, where the one with the usual name has none."""
+        hinted = [index for index in self._free() if hints_at(self._header[index], "time")]
         full = [
-            index
-            for index in self._free()
-            if self._filled(index) > 0.9 and self._is_moment(index) and self._varies(index)
+            i for i in hinted if self._filled(i) > 0.9 and self._is_moment(i) and self._varies(i)
         ]
-        full = [index for index in full if hints_at(self._header[index], "time")]
         if len(full) != 1:
             return []
         self._source.report.remark(
@@ -225,9 +221,8 @@ class ColumnChooser:
         else:
             free = [index for index in self._free() if self._header[index] != LIST_COLUMN]
             ranks = {index: self._rank(index, role) for index in free}
-            hinted = sorted(
-                filter(ranks.get, ranks), key=lambda i: (-ranks[i], not self._is_own(i))
-            )
+            hinted = [index for index in free if ranks[index]]
+            hinted.sort(key=lambda index: (-ranks[index], not self._is_own(index)))
             found = [i for i in dict.fromkeys(named + hinted) if self._fits(i, role)]
         return tuple(map(self._name, found[:_OFFERED]))
 
@@ -247,12 +242,10 @@ class ColumnChooser:
         return hint and not (role == "user" and self._splits_sessions(index))
 
     def _says_more(self, index: int) -> bool:
-        """Whether the action is a mere type of event, and this may be what the event is about."""
+        """Whether this column is more specific than the action's, as a page is beside `click`."""
         action = self.chosen["action"][0]
         kinds, things = (len(set(self._sample(each))) for each in (action, index))
-        is_type = (
-            self._key(action) != "action" and self._roles.usual["action"] is LOG_COLUMNS["action"]
-        )
+        is_type = self._key(action) != "action" and self._has_usual_names("action")
         is_name = self._kind(index) is CellKind.TEXT and self._repeats(index)
         return is_type and is_name and things >= max(kinds, 2)
 
@@ -279,9 +272,8 @@ class ColumnChooser:
         """Whether the column's first cells could be those of the role."""
         if role == "time":
             counts = self._kind(index) is CellKind.NUMBER and not self._rows.numbered
-            return self._varies(index) and (
-                counts or self._kind(index).is_time or self._is_moment(index)
-            )
+            is_timely = counts or self._kind(index).is_time or self._is_moment(index)
+            return is_timely and self._varies(index)
         if not self._filled(index) or self._kind(index).is_time:
             return False
         # In a table sorted by time, even users may not recur in the first rows.
@@ -348,16 +340,13 @@ class ColumnChooser:
         if self._rows.numbered:
             width = len(self._header)
             count = {1: "one column", 2: "two columns"}.get(width, f"{width} columns")
-            numbers = all(self._kind(index) is CellKind.NUMBER for index in range(width))
-            if numbers:
+            if all(self._kind(index) is CellKind.NUMBER for index in range(width)):
                 as_text = "or read each line as a session with --format sequences."
             return f"it has {count} with no header. {self._numbers()} {self._guess()}, {as_text}"
         doubt = f"any of {listed(candidates)} could be" if candidates else "none is clearly"
         likely = [*candidates, *self.lookalikes.get("action", ())][:1]
         example = f", such as --action-column {_quoted(likely[0])}" if likely else ""
-        if self._rows.header_grows:
-            as_text = ""
-        ending = f", {as_text}" if as_text else "."
+        ending = "." if self._rows.header_grows else f", {as_text}"
         shown = [name for name in self._header if name != LIST_COLUMN]
         return (
             f"of its columns, {doubt} the action. The columns are: {listed(shown)}. "
@@ -407,10 +396,8 @@ class ColumnChooser:
         return str(index + 1) if len(self._with_name_of(index)) > 1 else self._header[index]
 
     def _with_name_of(self, index: int) -> list[int]:
-        name = self._header[index]
-        return [
-            each for each in self._by_key.get(self._key(index), ()) if self._header[each] == name
-        ]
+        alike = self._by_key.get(self._key(index), ())
+        return [each for each in alike if self._header[each] == self._header[index]]
 
     def _key(self, index: int) -> str:
         return column_key(self._header[index].removeprefix(self._rows.prefix))

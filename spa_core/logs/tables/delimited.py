@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, compress, count
 
 import numpy as np
@@ -33,9 +34,8 @@ def delimited_rows(source: Source, layout: TableLayout) -> Iterator[RowBatch]:
         raise source.error(f"more columns than the limit of {limits.COLUMNS:,}.")
     if "".join(source.head.split("\n")[: layout.first_line - 1]).strip(f'{SEPARATORS}" '):
         start = "The rows start" if layout.has_header is False else "The header is"
-        source.report.remark(
-            f"{start} on line {layout.first_line}; what is above is a title.", TITLE_NOTE
-        )
+        note = f"{start} on line {layout.first_line}; what is above is a title."
+        source.report.remark(note, TITLE_NOTE)
     splitter = _Splitter(source, layout)
     for text, line, _ in source.blocks():
         if (above := layout.last_line + 1 - line) > 0:
@@ -56,6 +56,7 @@ class _Splitter:
         """The first cell of a row that may repeat the header."""
         self._width = len(layout.header)
         self._separator = layout.separator
+        self._reader = partial(csv.reader, delimiter=layout.separator, skipinitialspace=True)
         self._open: Block | None = None
         """A row whose quoted cell runs on past the last block."""
         self._inside = io.StringIO()
@@ -101,7 +102,7 @@ class _Splitter:
         """Whether a row that is within quotes at the start of these lines goes on after them."""
         texts = chain(['"\n'], io.StringIO(text), ["\n"])
         with suppress(csv.Error):  # `_quoted` meets it again, and knows the line
-            next(csv.reader(texts, delimiter=self._separator, skipinitialspace=True))
+            next(self._reader(texts))
         return next(texts, None) is None
 
     def _plain(self, block: Block) -> tuple[list[str], Sequence[int]] | None:
@@ -149,9 +150,7 @@ class _Splitter:
         if not all(text.count(separator) + 1 in widths for text in texts if text):
             return None
         rows = [
-            text.split(separator)
-            if text.count('"') % 2
-            else next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            text.split(separator) if text.count('"') % 2 else next(self._reader([text]))
             for text in texts
         ]
         return self._fitted(rows, block.first_line)
@@ -170,7 +169,7 @@ class _Splitter:
     def _quoted(self, block: Block) -> tuple[list[str], Sequence[int]]:
         texts = io.StringIO(block.text).readlines()
         # A line more shows whether the last row was finished: if not, it swallows this one.
-        reader = csv.reader([*texts, "\n"], delimiter=self._separator, skipinitialspace=True)
+        reader = self._reader([*texts, "\n"])
         cells: list[str] = []
         lines, done = [], 0
         try:
@@ -193,7 +192,7 @@ class _Splitter:
     def _check_quotes(self, texts: list[str], line: int) -> None:
         """Two stray quotes would make one cell of all the rows between them."""
         try:
-            next(csv.reader(texts, delimiter=self._separator, skipinitialspace=True, strict=True))
+            next(self._reader(texts, strict=True))
         except csv.Error:
             raise self._unclosed(line) from None
 
@@ -203,11 +202,8 @@ class _Splitter:
             return False
         report, place = self._source.report, self._source.place(line)
         spaced, width = self._separator == SPACES, self._width
-        if (
-            row[0].startswith(COMMENTS)
-            and (len(row) != width or spaced)
-            and (self._numbered or spaced)
-        ):
+        may_be_comment = spaced or (self._numbered and len(row) != width)
+        if may_be_comment and row[0].startswith(COMMENTS):
             report.skip("of comment", place)
             return False
         if self._layout.ragged and (self._numbered or tuple(row) != self._header):
@@ -215,9 +211,8 @@ class _Splitter:
                 row[width - 1 :] = [" ".join(row[width - 1 :])]
         elif self._numbered and len(row) > width > 1:
             if "".join(row[width:]).strip():
-                report.tally(
-                    "Left out the last cells of {} longer than the first ones", "row", place
-                )
+                template = "Left out the last cells of {} longer than the first ones"
+                report.tally(template, "row", place)
         elif self._width == 1:
             row[:] = [self._separator.join(row) if any(row[1:]) else row[0]]
         elif not self._numbered and tuple(map(tidy, row)) == self._header:

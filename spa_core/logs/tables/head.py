@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spa_core.logs.formats import choose_format
-from spa_core.logs.opening import STDIN, can_read_again, open_member
+from spa_core.logs.opening import STDIN, can_read_again, open_member, open_source
 from spa_core.logs.options import ReadOptions
-from spa_core.logs.read import folder_files, locate, open_log
+from spa_core.logs.read import folder_files, locate
 from spa_core.logs.tables.roles import ColumnError, TableBatch
 
 
@@ -41,10 +41,9 @@ def table_head(
     if not can_read_again(path):
         return None
     with ExitStack() as stack:
-        opened = stack.enter_context(open_log(path, options))
+        opened = stack.enter_context(open_source(path, options))
         if opened.members:
-            first_file = open_member(opened, opened.members[0], encoding=options.encoding)
-            opened = stack.enter_context(first_file)
+            opened = stack.enter_context(open_member(opened, opened.members[0], options))
         found = choose_format(opened, options)
         try:
             first = next((each for each in found.read(opened, options) if each.lines), None)

@@ -30,11 +30,8 @@ def is_json_lines(source: Source) -> bool:
     lines = [line for line in source.head.split("\n", 50)[:50] if line.strip()]
     objects = ["{" in line and isinstance(_parsed(line), dict) for line in lines]
     lone = len(lines) == 1 and not source.followed and _START.match(lines[0])
-    if (
-        lone
-        and (_LIST.search(lines[0]) or source.suffix == ".json")
-        and not _is_event(_parsed(lines[0]))
-    ):
+    is_document = lone and (_LIST.search(lines[0]) or source.suffix == ".json")
+    if is_document and not _is_event(_parsed(lines[0])):
         return False
     if source.suffix in (".jsonl", ".ndjson"):
         return any(objects) or not _START.match(source.head)
@@ -118,24 +115,20 @@ def json_rows(source: Source, wanted: Wanted) -> Iterator[RowBatch]:
         reader = readers.setdefault(key, RecordReader(source, wanted, table))
         # A list under the same key as the events may still be of another kind.
         alike = key not in chosen or part.number in numbers
-        if (
-            not reader.finds_events(records)
-            or not records
-            or not (alike or RecordReader(source, wanted).finds_events(records))
-        ):
+        has_events = reader.finds_events(records) and bool(records)
+        if not has_events or not (alike or RecordReader(source, wanted).finds_events(records)):
             if len(part.items) > len(others.setdefault(part.path, part).items):
                 others[part.path] = part
             continue
         if key not in chosen:
-            chosen[key] = [flattened(each, f"{name}." * bool(name)) for each in records[:20]]
+            chosen[key] = [flattened(each, f"{name}." if name else "") for each in records[:20]]
             if len(chosen) > 1:
                 raise several_lists(source, chosen, wanted, or_all=True)
         around = flattened(part.around, PARENT)
         if (number := numbers.setdefault(part.number, len(numbers) + 1)) > 1:
             around[LIST_COLUMN] = str(number)
-        yield reader.rows(
-            [each | around for each in records] if around else records, part.lines, prefix, name
-        )
+        records = [each | around for each in records] if around else records
+        yield reader.rows(records, part.lines, prefix, name)
         if (earlier := others.pop(part.path, None)) and earlier.number == part.number:
             source.report.remark(
                 "The items at the start of a list have no action, and were skipped."
@@ -146,9 +139,7 @@ def json_rows(source: Source, wanted: Wanted) -> Iterator[RowBatch]:
         source.report.remark(f"Lists with no action were passed over: {listed(passed)}.")
     elif not chosen and others:
         yield _offered(source, list((objects or others).values()), wanted)
-        raise source.error(
-            f"name the list of actions with --action-column: {listed(list(others))}."
-        )
+        raise source.error(f"name the list of actions with --action-column: {listed([*others])}.")
 
 
 def _records(source: Source, part: _Part, prefix: str) -> list[Record]:
@@ -171,15 +162,10 @@ def _offered(source: Source, parts: Sequence[_Part], wanted: Wanted) -> RowBatch
     records, lines = [], []
     for part in sorted(parts, key=lambda each: -len(each.items))[:20]:
         name = part.path.rpartition(".")[2]
-        records += [
-            flattened({name: item} if name else _as_record(item)) for item in part.items[:50]
-        ]
+        items = [{name: item} if name else item for item in part.items[:50]]
+        records += [flattened(item) if isinstance(item, dict) else {} for item in items]
         lines += part.lines[:50]
     return RecordReader(source, wanted).rows(records, lines)
-
-
-def _as_record(item: Any) -> Record:
-    return item if isinstance(item, dict) else {}
 
 
 def _is_event(value: Any) -> bool:
@@ -215,7 +201,7 @@ class _Scanner:
             else:
                 fields: Record = {}
                 before = self._lists
-                yield from self._object("", fields, 1)
+                yield from self._object("", fields, 1, {})
                 if fields and all(type(each) is dict and "0" in each for each in fields.values()):
                     raise self._source.error(f"it holds a table column by column. {_RECORDS}")
                 if self._lists == before or _is_event(fields):
@@ -227,11 +213,9 @@ class _Scanner:
         if loose.items:
             yield loose
 
-    def _object(
-        self, path: str, fields: Record, depth: int, around: Record | None = None
-    ) -> Iterator[_Part]:
+    def _object(self, path: str, fields: Record, depth: int, around: Record) -> Iterator[_Part]:
         """Put the object's plain values in `fields`, and give the lists within it."""
-        events = _Part(path, 0, around or {}, [], [])  # an object may hold them, each under its id
+        events = _Part(path, 0, around, [], [])  # an object may hold them, each under its id
         for _ in self._members("}", depth):
             line = self._here()
             key = self._value()
@@ -242,11 +226,11 @@ class _Scanner:
             if mark not in "[{" or (depth == 1 and _is_event(fields)):
                 value = self._value()
             elif mark == "[":
-                yield from self._list(inner, (around or {}) | fields, depth + 1)
+                yield from self._list(inner, around | fields, depth + 1)
                 continue
             else:
                 before, value = self._lists, {}
-                yield from self._object(inner, value, depth + 1, (around or {}) | fields)
+                yield from self._object(inner, value, depth + 1, around | fields)
                 if _is_event(value):
                     events.items.append(flattened(value))
                     events.lines.append(line)

@@ -193,9 +193,8 @@ def _candidates(
         if index and named:
             # Data may hold expected words too; but it has numbers, recurs, or lies under a header.
             place = next(at for at, name in enumerate(header) if column_key(name) in named)
-            recurs = any(
-                r != row and r[place : place + 1] == [row[place]] for r, _, _ in rows[index:]
-            )
+            later = (each.cells for each in rows[index:] if each.cells != row)
+            recurs = any(cells[place : place + 1] == [row[place]] for cells in later)
             outranked = len(row) in wordy_widths and len(named) == 1 and not named & certain
             if not wordy or outranked or (recurs and len(named) == 1):
                 named = set()
@@ -207,9 +206,11 @@ def _candidates(
         if not index and wordy and all(header) and len(row) > 1:
             # The first line is a header, or else data, even if the rows below stop short.
             shorter = sum(count for width, count in widths.items() if 1 < width < len(row))
-            regularity = max(regularity, 0.81 * (shorter + fitting == below > 0 and fitting > 0))
-        mostly_named = sum(map(bool, header)) * 2 > len(row) or not wordy
-        yield TableLayout(separator, header, first, last, len(named), regularity * mostly_named)
+            if fitting > 0 and shorter + fitting == below:
+                regularity = max(regularity, 0.81)
+        if wordy and 2 * sum(map(bool, header)) <= len(row):  # half its names are blank
+            regularity = 0.0
+        yield TableLayout(separator, header, first, last, len(named), regularity)
 
 
 def _likeliest_separator(samples: dict[str, list[_Row]]) -> str | None:

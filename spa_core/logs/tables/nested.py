@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -53,10 +54,8 @@ def _is_pair(item: Any) -> bool:
 
 
 def _paired(pair: Record) -> Any:
-    values = flattened(pair).items()
-    return next(
-        (v for key, v in values if key != "key" and v is not None and "set_" not in key), None
-    )
+    values = (v for key, v in flattened(pair).items() if key != "key" and "set_" not in key)
+    return next((value for value in values if value is not None), None)
 
 
 def spread(record: Record, key: str) -> list[Record]:
@@ -86,9 +85,8 @@ def several_lists(
         f"Choose one, as in --action-column {listed(names[:1] or list(lists)[:1])}"
     )
     if or_all and names:
-        message += (
-            f", or read each as a session with --action-column '*.{names[0].partition('.')[2]}'"
-        )
+        inner = names[0].partition(".")[2]
+        message += f", or read each as a session with --action-column '*.{inner}'"
     return AmbiguousTableError(f"{source.name}: {message}.", rows, {})
 
 
@@ -146,8 +144,9 @@ class RecordReader:
         self._wanted_keys += filter(self._wanted.has, header[self._keys_seen :])
         self._keys_seen = len(header)
         for key in self._wanted_keys:
-            if list in set(map(type, map(dict.get, records, repeat(key)))):
-                for record in () if _is_list(records, key) else records:
+            has_lists = list in set(map(type, map(dict.get, records, repeat(key))))
+            if has_lists and not _is_list(records, key):
+                for record in records:
                     if type(record.get(key)) is list:
                         record[key] = None
 
@@ -161,7 +160,9 @@ class RecordReader:
         routes: list[Route] = []
         for key in named or lists:
             inner = self._routes(_followed(records, (key,)), f"{key}.")
-            routes += [(key, *rest) for rest in inner or [()] * len(named)]
+            if named and not inner:
+                inner = [()]
+            routes += [(key, *rest) for rest in inner]
         return routes
 
 
@@ -184,11 +185,8 @@ def _session_level(records: Sequence[Record], route: Route, within: str) -> int:
     fewer than two events each.
     """
     names, records = [within, *route], records[:SAMPLE_ROWS]
-    events = sum(
-        len(items)
-        for holder in _followed(records, route[:-1])
-        if type(items := holder.get(route[-1])) is list
-    )
+    held = [holder.get(route[-1]) for holder in _followed(records, route[:-1])]
+    events = sum(len(items) for items in held if type(items) is list)
     level = len(route) - 1
     while level >= 0 and (name := names[level].rpartition(".")[2]):
         is_sparse = events < 2 * len(_followed(records, route[:level]))
@@ -200,10 +198,10 @@ def _session_level(records: Sequence[Record], route: Route, within: str) -> int:
 
 def _longest_route(records: Sequence[Record]) -> Route:
     """With no action in sight, the likeliest list of events, so that its keys can be offered."""
-    sizes: dict[str, int] = {}
+    sizes = Counter[str]()
     for key, value in chain.from_iterable(map(dict.items, records)):
         if type(value) is list and value and type(value[0]) is dict:
-            sizes[key] = sizes.get(key, 0) + len(value)
+            sizes[key] += len(value)
     if not sizes:
         return ()
     longest = max(sizes, key=sizes.__getitem__)

@@ -162,12 +162,9 @@ class Wanted:
 
     def names_list(self, key: str) -> bool:
         """Whether the user named the list or object with this key, or a column inside it."""
-        inside = any(
-            name.lower().startswith(f"{key.lower()}.") for name in (*self.asked, *self.others)
-        )
-        return inside or any(
-            named_column([key], name) == 0 for name in self.asked if not name.isdecimal()
-        )
+        if any(name.lower().startswith(f"{key.lower()}.") for name in (*self.asked, *self.others)):
+            return True
+        return any(named_column([key], name) == 0 for name in self.asked if not name.isdecimal())
 
     def list_prefix(self, path: str) -> str:
         """How the user's name for the action starts, if it leads to a document's list at `path`."""
@@ -184,6 +181,9 @@ class ColumnError(InputError):
         super().__init__(message)
         self.rows, self.roles = rows, roles
         self.lookalikes: Mapping[str, tuple[str, ...]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (str(self), None, self.roles)  # another process cannot take the rows
 
 
 class AmbiguousTableError(ColumnError):
@@ -263,9 +263,9 @@ class Roles:
 
     @property
     def wanted(self) -> Wanted:
-        """What tells the events in nested data: their action."""
+        """The names of the action, by which the list of events is found in nested data."""
         asked = self.asked.get("action", ())
-        parts = [part for name in asked for part in {name: 0, **dict.fromkeys(name.split(","))}]
+        parts = [part for name in asked for part in dict.fromkeys([name, *name.split(",")])]
         return Wanted(self.usual["action"], parts, self.asked_names)
 
     def _parts(self, header: Sequence[str], role: str) -> list[str]:
@@ -285,6 +285,12 @@ def named_column(header: Sequence[str], name: str) -> int | None:
         return int(name) - 1 if len(name) < 9 and 0 < int(name) <= len(header) else None
     ends = [at for at, each in enumerate(header) if each.lower().endswith(f".{name.lower()}")]
     return ends[0] if len(ends) == 1 else None
+
+
+def context_column(header: Sequence[str], name: str) -> int | None:
+    """`named_column` for a context, which may stand under its `context_heading`."""
+    found = find_column(header, [context_heading(name)])
+    return named_column(header, name) if found is None else found
 
 
 def no_such_column(role: str, name: str, header: Sequence[str]) -> str:

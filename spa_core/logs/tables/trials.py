@@ -19,6 +19,7 @@ class TrialRows:
 
     name: str
     user: str
+    slide: str
     task: str
     """The commonest label; empty if there is none."""
     labels: list[str] | None
@@ -34,8 +35,7 @@ def split_trials(table: Table, time: Array, usable: Array) -> list[TrialRows]:
         table.columns[role].codes if role in table.columns else np.zeros(len(usable), np.int32)
         for role in ("user", "session", "trial", "task")
     )
-    named = [table.columns[role] for role in ("session", "trial") if role in table.columns]
-    if named:
+    if "session" in table.columns or "trial" in table.columns:
         groups = _grouped(rows, [user, session, trial])
     else:
         starts = changes(user[rows]) | changes(task[rows])
@@ -54,10 +54,12 @@ def split_trials(table: Table, time: Array, usable: Array) -> list[TrialRows]:
     for group in groups:
         parts = _in_time(group, time, task)
         for part in parts:
-            words = [column.values[column.codes[part[0]]] for column in named]
-            words += [text("task", part[0])] * (len(parts) > 1)
+            words = [text("session", part[0]), text("trial", part[0])]
+            if len(parts) > 1:
+                words.append(text("task", part[0]))
             name = " ".join(filter(None, words)) or str(len(trials) + 1)
-            trials.append(TrialRows(name, text("user", part[0]), *_labelled(table, part), part))
+            who, slide = text("user", part[0]), text("slide", part[0])
+            trials.append(TrialRows(name, who, slide, *_labelled(table, part), part))
     if changing := sum(each.labels is not None for each in trials):
         table.source.report.remark(
             f"The task changes along the way in {counted(changing, 'trial')}; "

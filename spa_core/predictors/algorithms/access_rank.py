@@ -35,9 +35,7 @@ from spa_core.predictors.structures.counts import (
     new_counts,
     save_counts,
 )
-from spa_core.predictors.structures.fading import (
-    NEGLIGIBLE,
-)
+from spa_core.predictors.structures.fading import NEGLIGIBLE
 from spa_core.predictors.structures.pool import (
     Pool,
     Record,
@@ -47,10 +45,7 @@ from spa_core.predictors.structures.pool import (
     record,
     take_up_to,
 )
-from spa_core.predictors.structures.session import (
-    recent_action,
-    session_layout,
-)
+from spa_core.predictors.structures.session import recent_action, session_layout
 from spa_core.text import counted
 
 HOURS, DAYS = 24, 7

@@ -6,11 +6,7 @@ import numpy as np
 
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.counting import counting_algorithm, escaping_rows, size_of
-from spa_core.predictors.inside import (
-    Figure,
-    Inside,
-    Trie,
-)
+from spa_core.predictors.inside import Inside, NamedNumber, Trie
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import Saved, require
@@ -23,11 +19,9 @@ from spa_core.predictors.structures.counts import (
     count_action,
     counts_have_room,
     find_path,
-    load_counts,
     locate,
     new_counts,
     path_length,
-    save_counts,
 )
 from spa_core.predictors.structures.index import (
     MISSING,
@@ -39,11 +33,7 @@ from spa_core.predictors.structures.index import (
     new_index,
 )
 from spa_core.predictors.structures.pool import Record, in_use, record
-from spa_core.predictors.structures.session import (
-    REMEMBERED,
-    recent_action,
-    session_layout,
-)
+from spa_core.predictors.structures.session import REMEMBERED, recent_action, session_layout
 from spa_core.predictors.structures.trees import level_order, load_tree, saved_tree
 from spa_core.predictors.wording import Wording
 
@@ -125,15 +115,14 @@ def _inside(model: ActiveLeZiModel, candidates: Candidates, wording: Wording) ->
     counts, window = model.counts, int(model.status["window"])
     rows = escaping_rows(counts, candidates, wording, min(window, path_length(counts)))
     trie = Trie("branches of its trie", rows)
-    return Inside([trie], [Figure("window", window), size_of(counts, "nodes")])
+    return Inside([trie], [NamedNumber("window", window), size_of(counts, "nodes")])
 
 
 def _save(model: ActiveLeZiModel, sessions: Array) -> dict[str, Array]:
     is_widening = model.status["window"] < model.status["widest"]
-    phrases = in_use(model.phrases.entries)[1 : None if is_widening else 1]
+    phrases = in_use(model.phrases.entries)[1 : None if is_widening else 1]  # else they are unused
     order, parent = level_order(phrases["parent"], phrases["symbol"], roots=1)
     return {
-        **save_counts(model.counts),
         **saved_tree("phrases", parent, phrases["symbol"][order]),
         "window": model.status["window"],
         "session_starts": model.status["sessions"],
@@ -141,11 +130,11 @@ def _save(model: ActiveLeZiModel, sessions: Array) -> dict[str, Array]:
     }
 
 
-def _load(empty: ActiveLeZiModel, sessions: Array, saved: Saved) -> ActiveLeZiModel:
-    status, tree = empty.status, load_tree(saved, "phrases", roots=1)
+def _load(model: ActiveLeZiModel, sessions: Array, saved: Saved) -> ActiveLeZiModel:
+    status = model.status
     status["window"] = saved.integers("window", (), low=1, high=status["widest"])
     status["sessions"] = saved.integers("session_starts", ())
-    require(len(list(tree.levels())) <= min(status["window"], status["widest"] - 1))
+    tree = load_tree(saved, "phrases", roots=1, deepest=min(status["window"], status["widest"] - 1))
     phrases = index_of(tree.parent, tree.action, 0)
     lengths = saved.integers("sessions.phrase_length", len(sessions), high=REMEMBERED)
     require(lengths <= sessions["length"])
@@ -154,7 +143,7 @@ def _load(empty: ActiveLeZiModel, sessions: Array, saved: Saved) -> ActiveLeZiMo
         for back in reversed(range(length)):
             session["phrase"] = find(phrases, session["phrase"], recent_action(session, back))
             require(session["phrase"] != MISSING)
-    return ActiveLeZiModel(load_counts(empty.counts, saved, has_paths=True), phrases, status)
+    return model._replace(phrases=phrases)
 
 
 ALGORITHM = counting_algorithm(
@@ -166,8 +155,8 @@ ALGORITHM = counting_algorithm(
     learn=_learn,
     advance=_advance,
     inside=_inside,
-    save=_save,
-    load=_load,
+    save_rest=_save,
+    load_rest=_load,
 )
 
 

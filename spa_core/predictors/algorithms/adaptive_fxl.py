@@ -7,12 +7,8 @@ import numpy as np
 
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.algorithms.fxl import K
-from spa_core.predictors.counting import counting_algorithm, path_rows, size_of
-from spa_core.predictors.inside import (
-    Figure,
-    Inside,
-    Table,
-)
+from spa_core.predictors.counting import counting_algorithm, path_rows, rows_inside
+from spa_core.predictors.inside import Inside, NamedNumber
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
 from spa_core.predictors.structures.candidates import Candidates
@@ -23,11 +19,9 @@ from spa_core.predictors.structures.counts import (
     find_path,
     follower,
     how_many_above,
-    load_counts,
     locate,
     new_counts,
     path_length,
-    save_counts,
 )
 from spa_core.predictors.structures.pool import Record
 from spa_core.predictors.wording import Wording
@@ -83,22 +77,21 @@ def _inside(model: AdaptiveFxLModel, candidates: Candidates, wording: Wording) -
         order = len(row.context)
         quality = records[order]["correct"] / max(records[order]["applicable"], 1.0)
         weight = counts.path[order]["weight"] if row.followers else 0.0
-        figures = Figure("right", quality, ".1%"), Figure("weight", weight, ".3f")
+        figures = NamedNumber("right", quality, ".1%"), NamedNumber("weight", weight, ".3f")
         rows.append(replace(row, figures=figures))
-    return Inside([Table("contexts by length", rows)], [size_of(counts, "sequences counted")])
+    return rows_inside(counts, rows)
 
 
 def _save(model: AdaptiveFxLModel, sessions: Array) -> dict[str, Array]:
-    records = {f"orders.{name}": model.track_records[name] for name in ("correct", "applicable")}
-    return save_counts(model.counts) | records
+    return {f"orders.{name}": model.track_records[name] for name in ("correct", "applicable")}
 
 
-def _load(empty: AdaptiveFxLModel, sessions: Array, saved: Saved) -> AdaptiveFxLModel:
-    records = empty.track_records
+def _load(model: AdaptiveFxLModel, sessions: Array, saved: Saved) -> AdaptiveFxLModel:
+    records = model.track_records
     for name in "correct", "applicable":
         records[name] = saved.floats(f"orders.{name}", len(records), high=MOST_EVENTS)
     require(records["correct"] <= records["applicable"])
-    return empty._replace(counts=load_counts(empty.counts, saved, has_paths=True))
+    return model
 
 
 ALGORITHM = counting_algorithm(
@@ -107,8 +100,8 @@ ALGORITHM = counting_algorithm(
     propose=_propose,
     learn=_learn,
     inside=_inside,
-    save=_save,
-    load=_load,
+    save_rest=_save,
+    load_rest=_load,
 )
 
 

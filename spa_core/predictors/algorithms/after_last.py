@@ -7,18 +7,13 @@ import numpy as np
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.algorithms.recent import LISTED_ACTIONS
 from spa_core.predictors.compiled import Algorithm, scores_inside
-from spa_core.predictors.completion import Completion, Typing, newest_match
+from spa_core.predictors.completion import Completion, CompletionMemory, newest_match
 from spa_core.predictors.event import LEARN, NOTHING
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import Saved, require
-from spa_core.predictors.structures.candidates import (
-    ABSENT,
-    Candidates,
-    add_candidate,
-    place_of,
-)
+from spa_core.predictors.structures.candidates import ABSENT, Candidates, add_candidate, place_of
 from spa_core.predictors.structures.lines import NO_NODE
 from spa_core.predictors.structures.pool import (
     Pool,
@@ -112,7 +107,7 @@ def _evidence(model: AfterLastModel, candidates: Candidates, action: int) -> lis
 
 def _inside(model: AfterLastModel, candidates: Candidates, wording: Wording) -> Inside:
     last = int(_last_action(model, wording.session))  # it may be of another session
-    wording = wording._replace(recent=[last] * (last != NOTHING))
+    wording = wording._replace(recent=[] if last == NOTHING else [last])
     return scores_inside("what last followed {context}, then the rest")(model, candidates, wording)
 
 
@@ -128,7 +123,7 @@ class _Uses(NamedTuple):
 
 
 @kernel
-def _link_history(model: AfterLastModel, typing: Typing) -> bool:
+def _link_history(model: AfterLastModel, typing: CompletionMemory) -> bool:
     """Link the events of the actions that are in the tree by now. False if room ran short."""
     lines, (links, status) = typing.lines, typing.own
     for place in range(status["linked"], model.history.fill["used"]):
@@ -146,7 +141,7 @@ def _link_history(model: AfterLastModel, typing: Typing) -> bool:
 
 @kernel
 def _complete(
-    model: AfterLastModel, session: Record, candidates: Candidates, typing: Typing
+    model: AfterLastModel, session: Record, candidates: Candidates, typing: CompletionMemory
 ) -> int:
     history, links, last = model.history.items, typing.own.links.items, _last_action(model, session)
     link, searched = typing.lines.nodes.items[typing.status["node"]]["note"], 0

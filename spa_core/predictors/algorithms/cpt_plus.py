@@ -11,23 +11,13 @@ import numpy as np
 
 from spa_core.compiler import Array, kernel, long_loops
 from spa_core.predictors.compiled import Algorithm
-from spa_core.predictors.inside import (
-    Figure,
-    Inside,
-    Match,
-    Matches,
-)
+from spa_core.predictors.inside import Inside, Match, Matches, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
-from spa_core.predictors.structures.candidates import (
-    Candidates,
-    add_score,
-)
-from spa_core.predictors.structures.index import (
-    chained,
-)
+from spa_core.predictors.structures.candidates import Candidates, add_score
+from spa_core.predictors.structures.index import chained
 from spa_core.predictors.structures.pool import (
     Pool,
     Record,
@@ -277,7 +267,7 @@ def _inside(model: CPTPlusModel, candidates: Candidates, wording: Wording) -> In
         matches.append(Match(f"no. {number:,}", lead, followers, first, first - 1))
     title = "sequences that hold the latest actions, in any order"
     part = Matches(title, wording.context(len(model.target)), matches)
-    return Inside([part], [Figure("sequences", int(model.sequences.fill["used"]) - 1)])
+    return Inside([part], [NamedNumber("sequences", int(model.sequences.fill["used"]) - 1)])
 
 
 def _save(model: CPTPlusModel, sessions: Array) -> dict[str, Array]:

@@ -1,27 +1,20 @@
 """The dependency graph, from prefetching for the web (Padmanabhan and Mogul, 1996)."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.counting import counted_row, counting_algorithm, row_evidence
-from spa_core.predictors.inside import (
-    Bars,
-    Inside,
-)
+from spa_core.predictors.counting import CountsModel, counted_row, counting_algorithm, row_evidence
+from spa_core.predictors.inside import Bars, Inside
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
-from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import Candidates
 from spa_core.predictors.structures.counts import (
     ROOT,
     START,
     UNSEEN,
-    Counts,
     add_context,
     count_child,
-    load_counts,
     longer_context,
     new_counts,
 )
@@ -36,15 +29,9 @@ from spa_core.predictors.structures.session import (
 from spa_core.predictors.wording import Wording
 
 
-class DependencyGraphModel(NamedTuple):
-    """Under the root a node per action, and under that its arcs."""
-
-    counts: Counts
-
-
-def empty_model(lookahead: int = 1) -> DependencyGraphModel:
-    """A model that has learned nothing."""
-    return DependencyGraphModel(new_counts(lookahead))
+def empty_model(lookahead: int = 1) -> CountsModel:
+    """A model that has learned nothing. Under the root is a node per action, and then its arcs."""
+    return CountsModel(new_counts(lookahead))
 
 
 @kernel
@@ -54,9 +41,7 @@ def _node_back(session: Record, back: int) -> int:
 
 
 @kernel
-def _propose(
-    model: DependencyGraphModel, session: Record, candidates: Candidates, state: int
-) -> None:
+def _propose(model: CountsModel, session: Record, candidates: Candidates, state: int) -> None:
     node = _node_back(session, 0)
     if node == UNSEEN:
         node = longer_context(model.counts, ROOT, recent_action(session, 0))
@@ -64,9 +49,7 @@ def _propose(
 
 
 @kernel
-def _learn(
-    model: DependencyGraphModel, session: Record, candidates: Candidates, event: Record
-) -> None:
+def _learn(model: CountsModel, session: Record, candidates: Candidates, event: Record) -> None:
     counts, action = model.counts, event["action"]
     for back in range(min(counts.status["longest"], session["length"] + 1)):
         node = _node_back(session, back)
@@ -78,23 +61,18 @@ def _learn(
 
 
 @kernel
-def _advance(model: DependencyGraphModel, session: Record, event: Record, context: Array) -> None:
+def _advance(model: CountsModel, session: Record, event: Record, context: Array) -> None:
     session["nodes"][ring_place(session, -1)] = longer_context(model.counts, ROOT, event["action"])
 
 
-def _evidence(model: DependencyGraphModel, candidates: Candidates, action: int) -> list[Evidence]:
+def _evidence(model: CountsModel, candidates: Candidates, action: int) -> list[Evidence]:
     return row_evidence(model.counts, action, "soon after {context}", 1)
 
 
-def _inside(model: DependencyGraphModel, candidates: Candidates, wording: Wording) -> Inside:
+def _inside(model: CountsModel, candidates: Candidates, wording: Wording) -> Inside:
     row = counted_row(model.counts, int(model.counts.path[0]["node"]), wording, 1)
-    return Inside(
-        [Bars(wording.filled("what came soon after {context}", 1), [replace(row, share=1.0)])]
-    )
-
-
-def _load(empty: DependencyGraphModel, sessions: Array, saved: Saved) -> DependencyGraphModel:
-    return DependencyGraphModel(load_counts(empty.counts, saved, has_paths=False))
+    title = wording.filled("what came soon after {context}", 1)
+    return Inside([Bars(title, [replace(row, share=1.0)])])
 
 
 ALGORITHM = counting_algorithm(
@@ -107,7 +85,7 @@ ALGORITHM = counting_algorithm(
     rank=rank_one_row,
     evidence=_evidence,
     inside=_inside,
-    load=_load,
+    has_paths=False,
 )
 
 

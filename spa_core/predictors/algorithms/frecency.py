@@ -11,7 +11,7 @@ import numpy as np
 
 from spa_core.compiler import Array, kernel, long_loops
 from spa_core.predictors.compiled import Algorithm, scores_inside
-from spa_core.predictors.completion import Completion, Typing
+from spa_core.predictors.completion import Completion, CompletionMemory
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
@@ -109,7 +109,7 @@ def _learn(model: FrecencyModel, session: Record, candidates: Candidates, event:
 
 
 @kernel
-def _note_leader(model: FrecencyModel, typing: Typing, action: int) -> None:
+def _note_leader(model: FrecencyModel, typing: CompletionMemory, action: int) -> None:
     """Keep each node's best match as its note. A level never falls, so the others stay right."""
     levels, lines = model.levels.items, typing.lines.actions.items
     node = lines[action]["node"]
@@ -129,7 +129,9 @@ def _note_leader(model: FrecencyModel, typing: Typing, action: int) -> None:
 
 
 @kernel
-def _complete(model: FrecencyModel, session: Record, candidates: Candidates, typing: Typing) -> int:
+def _complete(
+    model: FrecencyModel, session: Record, candidates: Candidates, typing: CompletionMemory
+) -> int:
     typing.status["holds"] = 1
     return int(typing.lines.nodes.items[typing.status["node"]]["note"])
 
@@ -160,9 +162,8 @@ def _load(empty: FrecencyModel, sessions: Array, saved: Saved) -> FrecencyModel:
     status["age"], status["total"], status["time"] = age, total, time[0] if len(time) else np.nan
     levels = new_pool("f8", len(own))
     in_use(levels)[:] = own
-    best = np.lexsort((-recency[: len(own)], -own))[
-        : min(LISTED_ACTIONS, np.count_nonzero(recency))
-    ]
+    ranked = np.lexsort((-recency[: len(own)], -own))
+    best = ranked[: min(LISTED_ACTIONS, np.count_nonzero(recency))]
     empty.leaders[: len(best)] = best
     return empty._replace(levels=levels)
 

@@ -6,17 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.counting import counting_algorithm, path_rows, size_of
-from spa_core.predictors.inside import (
-    Figure,
-    Inside,
-    Table,
-)
+from spa_core.predictors.counting import counting_algorithm, path_rows, rows_inside
+from spa_core.predictors.inside import Inside, NamedNumber
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
-from spa_core.predictors.structures.candidates import (
-    Candidates,
-)
+from spa_core.predictors.structures.candidates import Candidates
 from spa_core.predictors.structures.counts import (
     Counts,
     count_action,
@@ -58,13 +52,11 @@ def _learn(model: FxLModel, session: Record, candidates: Candidates, event: Reco
 
 
 def _inside(model: FxLModel, candidates: Candidates, wording: Wording) -> Inside:
-    rows = [
-        replace(row, figures=[Figure("weight", round(model.weights[len(row.context)], 1), ",.12g")])
-        for row in path_rows(
-            model.counts, candidates, wording, range(len(model.weights) - 1, 0, -1)
-        )
-    ]
-    return Inside([Table("contexts by length", rows)], [size_of(model.counts, "sequences counted")])
+    rows = []
+    for row in path_rows(model.counts, candidates, wording, range(len(model.weights) - 1, 0, -1)):
+        weight = NamedNumber("weight", round(model.weights[len(row.context)], 1), ",.12g")
+        rows.append(replace(row, figures=[weight]))
+    return rows_inside(model.counts, rows)
 
 
 ALGORITHM = counting_algorithm(

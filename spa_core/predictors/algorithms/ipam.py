@@ -8,13 +8,7 @@ import numpy as np
 from spa_core.compiler import Array, kernel
 from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.event import NOTHING
-from spa_core.predictors.inside import (
-    Bars,
-    ContextRow,
-    Figure,
-    Inside,
-    Table,
-)
+from spa_core.predictors.inside import Bars, ContextRow, ContextTable, Inside, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
@@ -48,14 +42,11 @@ from spa_core.predictors.structures.pool import (
     in_use,
     new_pool,
     record,
+    stretches,
     take,
     take_up_to,
 )
-from spa_core.predictors.structures.session import (
-    REMEMBERED,
-    recent_action,
-    session_layout,
-)
+from spa_core.predictors.structures.session import REMEMBERED, recent_action, session_layout
 from spa_core.predictors.structures.trees import level_order, load_tree, saved_tree
 from spa_core.predictors.wording import Wording
 from spa_core.text import counted
@@ -195,9 +186,8 @@ def _whole_premise(model: IPAMModel, session: Record, length: int) -> int:
 def _learn(model: IPAMModel, session: Record, candidates: Candidates, event: Record) -> None:
     action, status, matching = event["action"], model.status, model.matching
     first = model.rows.items[matching[0]["row"]]
-    if first["start"] == _WORKING and (
-        first["follower"] != NOTHING or matching[0]["row"] == NO_ROW
-    ):
+    needs_own_row = first["follower"] != NOTHING or matching[0]["row"] == NO_ROW
+    if first["start"] == _WORKING and needs_own_row:
         matching[0]["row"] = _own_row(model, recent_action(session, 0))
     for premise in range(status["matching"]):
         matching[premise]["supports"] = _reinforce(model, matching[premise]["row"], action)
@@ -351,14 +341,10 @@ def _evidence(model: IPAMModel, candidates: Candidates, action: int) -> list[Evi
 def _one_term(group: list[_Term]) -> Evidence:
     (length, _, is_inherited), weights = group[0], [term.weight for term in group]
     amounts = dict.fromkeys(f"{each:.3f}" for each in (min(weights), max(weights)))
-    source, detail = "after {context}", f"recent weight {' to '.join(amounts)}"
+    source = "after {context}"
     if is_inherited:
-        source, detail = (
-            "the default row: never after {context}",
-            detail.replace("recent", "copied"),
-        )
-        if length > 1:
-            source = "copied to {context}"
+        source = "copied to {context}" if length > 1 else "the default row: never after {context}"
+    detail = f"{'copied' if is_inherited else 'recent'} weight {' to '.join(amounts)}"
     if len(group) > 1:
         source += f", and {counted(len(group) - 1, 'longer premise')}"
     return Evidence(source, detail, sum(weights), length)
@@ -375,18 +361,15 @@ def _inside(model: IPAMModel, candidates: Candidates, wording: Wording) -> Insid
     made = int(model.rows.fill["used"])
     if model.status["depth"] == 1:
         part = Bars(wording.filled("the row after {context}", 1), rows, ".3f")
-        return Inside([part], [Figure("rows", made - START)], made)
-    table = Table("premises that apply", rows[::-1], ".2f")
-    return Inside([table], [Figure("premises", made - START)], made)
+        return Inside([part], [NamedNumber("rows", made - START)], made)
+    table = ContextTable("premises that apply", rows[::-1], ".2f")
+    return Inside([table], [NamedNumber("premises", made - START)], made)
 
 
 def _save(model: IPAMModel, sessions: Array) -> dict[str, Array]:
     """The premises as a tree under two roots: the empty premise, and the start of a session."""
-    singles, longer, rows = (
-        in_use(model.singles),
-        in_use(model.premises.entries)[1:],
-        in_use(model.rows),
-    )
+    singles, rows = in_use(model.singles), in_use(model.rows)
+    longer = in_use(model.premises.entries)[1:]
     known = np.flatnonzero(singles["row"])
     parent, action, born = np.zeros((3, len(rows)), np.int64)
     action[singles["row"][known]], born[singles["row"][known]] = known, singles["born"][known]
@@ -394,7 +377,7 @@ def _save(model: IPAMModel, sessions: Array) -> dict[str, Array]:
     order, parent = level_order(parent[START + 1 :], action[START + 1 :], roots=START + 1)
     order = np.append(START, order + START + 1)
     rows, is_kept = rows[order], rows["start"][order] != _WORKING
-    weights = model.weights.items[_places(rows["start"][is_kept], rows["size"][is_kept])]
+    weights = model.weights.items[stretches(rows["start"][is_kept], rows["size"][is_kept])]
     return {
         **saved_tree("premises", parent, action[order[1:]]),
         "rows.size": np.where(is_kept, rows["size"], -1),
@@ -407,24 +390,21 @@ def _save(model: IPAMModel, sessions: Array) -> dict[str, Array]:
 
 
 def _load(empty: IPAMModel, sessions: Array, saved: Saved) -> IPAMModel:
-    tree, actions = load_tree(saved, "premises", roots=START + 1), len(saved.action_names)
-    require(len(list(tree.levels())) <= empty.status["depth"])
+    tree = load_tree(saved, "premises", roots=START + 1, deepest=empty.status["depth"])
+    actions = len(saved.action_names)
     size = saved.integers("rows.size", len(tree.parent) + 1, low=-1, high=len(empty.default.fades))
     is_single, is_kept = tree.parent == NO_ROW, size >= 0
     require(is_kept[0] and (is_kept[1:] | is_single).all())
     size, first = size[is_kept], int(empty.weights.fill["used"])
     pool = new_pool(_ROW, len(is_kept) + START)
     rows, start = in_use(pool)[START:], first + (size + _SPARE).cumsum() - (size + _SPARE)
-    rows["start"][is_kept], rows["size"][is_kept], rows["capacity"][is_kept] = (
-        start,
-        size,
-        size + _SPARE,
-    )
+    rows["start"][is_kept], rows["size"][is_kept] = start, size
+    rows["capacity"][is_kept] = size + _SPARE
     unkept = int((~is_kept).sum())
     pool.items[NO_ROW]["follower"] = NOTHING
     rows["follower"][~is_kept] = saved.integers("unkept.follower", unkept, low=-1, high=actions - 1)
 
-    weights, places = new_pool(WEIGHT, first + int((size + _SPARE).sum())), _places(start, size)
+    weights, places = new_pool(WEIGHT, first + int((size + _SPARE).sum())), stretches(start, size)
     weighted = weights.items["action"][places] = saved.actions("weights.action", len(places))
     weights.items["weight"][places] = saved.floats("weights.weight", len(places), high=1 + 1e-9)
     weights.items["followed"][places] = saved.integers("weights.followed", len(places), high=1)
@@ -435,18 +415,10 @@ def _load(empty: IPAMModel, sessions: Array, saved: Saved) -> IPAMModel:
     singles.items["row"][tree.action[is_single]] = number[is_single]
     singles.items["born"][tree.action[~is_kept[1:]]] = born
     latest = in_use(default.steps)["action"][-len(default.fades) :]
-    singles.items["last_seen"][latest], empty.status["clock"] = (
-        np.arange(len(latest)) + 1,
-        len(latest),
-    )
+    singles.items["last_seen"][latest] = np.arange(len(latest)) + 1
+    empty.status["clock"] = len(latest)
     premises = index_of(tree.parent[~is_single], tree.action[~is_single], number[~is_single])
     return IPAMModel(pool, weights, default, singles, premises, empty.matching, empty.status)
-
-
-def _places(start: Array, size: Array) -> Array:
-    """The places in `weights` of some rows, one after another."""
-    places: Array = np.repeat(start - (size.cumsum() - size), size) + np.arange(size.sum())
-    return places
 
 
 ALGORITHM = Algorithm(

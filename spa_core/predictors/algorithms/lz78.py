@@ -13,10 +13,7 @@ from spa_core.predictors.counting import (
     row_evidence,
     size_of,
 )
-from spa_core.predictors.inside import (
-    Inside,
-    Trie,
-)
+from spa_core.predictors.inside import Inside, Trie
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
@@ -28,9 +25,7 @@ from spa_core.predictors.structures.counts import (
     Counts,
     child,
     count_child,
-    load_counts,
     new_counts,
-    save_counts,
 )
 from spa_core.predictors.structures.pool import Record, record
 from spa_core.predictors.structures.ranking import choose_row, rank_one_row
@@ -112,19 +107,18 @@ def _inside(model: LZ78Model, candidates: Candidates, wording: Wording) -> Insid
 
 
 def _save(model: LZ78Model, sessions: Array) -> dict[str, Array]:
-    return save_counts(model.counts) | {"sessions.phrase_length": sessions["phrase_length"]}
+    return {"sessions.phrase_length": sessions["phrase_length"]}
 
 
-def _load(empty: LZ78Model, sessions: Array, saved: Saved) -> LZ78Model:
-    counts = load_counts(empty.counts, saved, has_paths=False)
-    lengths = saved.integers("sessions.phrase_length", len(sessions), high=empty.status["depth"])
+def _load(model: LZ78Model, sessions: Array, saved: Saved) -> LZ78Model:
+    lengths = saved.integers("sessions.phrase_length", len(sessions), high=model.status["depth"])
     require(lengths <= sessions["length"])
     for session, length in zip(sessions, lengths.tolist(), strict=True):
         for back in reversed(range(length)):
-            session["phrase"] = child(counts, _phrase(session), recent_action(session, back))
+            session["phrase"] = child(model.counts, _phrase(session), recent_action(session, back))
             session["phrase_length"] += 1
             require(session["phrase"] != UNSEEN)
-    return empty._replace(counts=counts)
+    return model
 
 
 ALGORITHM = counting_algorithm(
@@ -137,8 +131,9 @@ ALGORITHM = counting_algorithm(
     rank=rank_one_row,
     evidence=_evidence,
     inside=_inside,
-    save=_save,
-    load=_load,
+    save_rest=_save,
+    load_rest=_load,
+    has_paths=False,
 )
 
 

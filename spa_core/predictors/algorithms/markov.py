@@ -1,38 +1,17 @@
 """Two baselines: a Markov chain that backs off, and plain frequency."""
 
-from typing import NamedTuple
-
 from spa_core.compiler import kernel
-from spa_core.predictors.counting import counting_algorithm
+from spa_core.predictors.counting import CountsModel, counting_algorithm, empty_counts
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
-from spa_core.predictors.structures.candidates import (
-    Candidates,
-)
-from spa_core.predictors.structures.counts import (
-    Counts,
-    context_at,
-    find_path,
-    new_counts,
-    path_length,
-)
+from spa_core.predictors.structures.candidates import Candidates
+from spa_core.predictors.structures.counts import context_at, find_path, path_length
 from spa_core.predictors.structures.pool import Record
 from spa_core.predictors.structures.ranking import rank_one_row
 
 
-class MarkovModel(NamedTuple):
-    """What has followed each context."""
-
-    counts: Counts
-
-
-def empty_model(order: int = 0) -> MarkovModel:
-    """A model that has learned nothing."""
-    return MarkovModel(new_counts(order))
-
-
 @kernel
-def _propose(model: MarkovModel, session: Record, candidates: Candidates, state: int) -> None:
+def _propose(model: CountsModel, session: Record, candidates: Candidates, state: int) -> None:
     counts = model.counts
     find_path(counts, session, counts.status["longest"])
     for order in range(path_length(counts) - 1, -1, -1):
@@ -42,7 +21,7 @@ def _propose(model: MarkovModel, session: Record, candidates: Candidates, state:
 
 
 ALGORITHM = counting_algorithm(
-    module=__name__, example=empty_model, propose=_propose, rank=rank_one_row
+    module=__name__, example=empty_counts, propose=_propose, rank=rank_one_row
 )
 
 
@@ -58,7 +37,7 @@ class Markov(CompiledPredictor):
 
     name, title = "markov", "Markov"
     parameters = (Parameter("order", 2, 0, 20, 1, "The longest context, in actions."),)
-    algorithm, empty_model = ALGORITHM, empty_model
+    algorithm, empty_model = ALGORITHM, empty_counts
 
 
 class Frequent(CompiledPredictor):
@@ -72,4 +51,4 @@ class Frequent(CompiledPredictor):
     """
 
     name, title = "frequent", "Frequent"
-    algorithm, empty_model = ALGORITHM, empty_model
+    algorithm, empty_model = ALGORITHM, empty_counts

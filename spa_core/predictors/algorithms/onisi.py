@@ -10,13 +10,7 @@ from spa_core.compiler import Array, kernel
 from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.counting import counted_row, row_evidence
 from spa_core.predictors.event import EVENT, LEARN, OBSERVE
-from spa_core.predictors.inside import (
-    Bars,
-    Figure,
-    Inside,
-    Match,
-    Matches,
-)
+from spa_core.predictors.inside import Bars, Inside, Match, Matches, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.numbering import reused_slots
 from spa_core.predictors.parameters import Parameter
@@ -301,7 +295,7 @@ def _inside(model: ONISIModel, candidates: Candidates, wording: Wording) -> Insi
         Matches(f"the longest matches, with {1 - share:.0%} of the weight", present, matches),
         Bars(f"counts {where}, with {share:.0%}", [replace(row, share=share)]),
     )
-    return Inside(parts, [Figure("events stored", len(history) - 1)])
+    return Inside(parts, [NamedNumber("events stored", len(history) - 1)])
 
 
 def _save(model: ONISIModel, sessions: Array) -> dict[str, Array]:

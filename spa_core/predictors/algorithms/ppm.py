@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from spa_core.compiler import kernel
-from spa_core.predictors.algorithms.markov import MarkovModel, empty_model
-from spa_core.predictors.counting import counting_algorithm, escaping_rows, size_of
-from spa_core.predictors.inside import (
-    Inside,
-    Trie,
+from spa_core.predictors.counting import (
+    CountsModel,
+    counting_algorithm,
+    empty_counts,
+    escaping_rows,
+    size_of,
 )
+from spa_core.predictors.inside import Inside, Trie
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.structures.candidates import Candidates
@@ -25,7 +27,7 @@ from spa_core.predictors.wording import Wording
 
 
 @kernel
-def _propose(model: MarkovModel, session: Record, candidates: Candidates, state: int) -> None:
+def _propose(model: CountsModel, session: Record, candidates: Candidates, state: int) -> None:
     counts, escape = model.counts, 1.0
     find_path(counts, session, counts.status["longest"])
     for order in range(path_length(counts) - 1, -1, -1):
@@ -37,7 +39,7 @@ def _propose(model: MarkovModel, session: Record, candidates: Candidates, state:
 
 
 @kernel
-def _learn(model: MarkovModel, session: Record, candidates: Candidates, event: Record) -> None:
+def _learn(model: CountsModel, session: Record, candidates: Candidates, event: Record) -> None:
     counts = model.counts
     locate(counts, event["action"])
     longest_that_knew = 0
@@ -47,7 +49,7 @@ def _learn(model: MarkovModel, session: Record, candidates: Candidates, event: R
     count_action(counts, session, event["action"], longest_that_knew, counts.status["longest"])
 
 
-def _inside(model: MarkovModel, candidates: Candidates, wording: Wording) -> Inside:
+def _inside(model: CountsModel, candidates: Candidates, wording: Wording) -> Inside:
     counts = model.counts
     past_root = float(counts.path[0]["weight"] * context_at(counts, 0)["size"])
     rows = escaping_rows(counts, candidates, wording, path_length(counts), past_root)
@@ -57,7 +59,7 @@ def _inside(model: MarkovModel, candidates: Candidates, wording: Wording) -> Ins
 
 
 ALGORITHM = counting_algorithm(
-    module=__name__, example=empty_model, propose=_propose, learn=_learn, inside=_inside
+    module=__name__, example=empty_counts, propose=_propose, learn=_learn, inside=_inside
 )
 
 
@@ -78,4 +80,4 @@ class PPM(CompiledPredictor):
 
     name, title = "ppm", "PPM"
     parameters = (Parameter("order", 4, 0, 20, 1, "The longest context, in actions."),)
-    algorithm, empty_model = ALGORITHM, empty_model
+    algorithm, empty_model = ALGORITHM, empty_counts

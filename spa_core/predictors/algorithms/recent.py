@@ -11,12 +11,8 @@ from spa_core.predictors.model import Evidence
 from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import Candidates, add_candidate
-from spa_core.predictors.structures.pool import (
-    Record,
-)
-from spa_core.predictors.structures.session import (
-    session_layout,
-)
+from spa_core.predictors.structures.pool import Record
+from spa_core.predictors.structures.session import session_layout
 
 LISTED_ACTIONS = 10
 

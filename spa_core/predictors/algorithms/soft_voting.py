@@ -8,9 +8,7 @@ from spa_core.compiler import Array, kernel
 from spa_core.predictors.counting import counting_algorithm
 from spa_core.predictors.parameters import Parameter
 from spa_core.predictors.predictor import CompiledPredictor
-from spa_core.predictors.structures.candidates import (
-    Candidates,
-)
+from spa_core.predictors.structures.candidates import Candidates
 from spa_core.predictors.structures.counts import (
     Counts,
     context_at,

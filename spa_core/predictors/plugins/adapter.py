@@ -6,7 +6,6 @@ import inspect
 import math
 import os
 import sys
-import warnings
 import zlib
 from dataclasses import replace
 from functools import cache, partial
@@ -14,29 +13,26 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from spa_core.errors import InputError, PredictorError
+from spa_core.logs.log import Log
 from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.event import Names
 from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import Order, number_log
-from spa_core.predictors.parameters import Parameter, Value
+from spa_core.predictors.parameters import Parameter, Value, address_of
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.model import PluginModel
-from spa_core.predictors.plugins.state import STEPS
+from spa_core.predictors.plugins.model import overrides, plugin_model
 from spa_core.predictors.predictor import CompiledPredictor, Predictor
-from spa_core.predictors.saving import Saved
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-    from spa_core.logs.log import Log
-
 ENTRY_POINT_GROUP = "spa_tui.predictors"
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _METHODS = "a learn and a predict method, or fit and observe in place of learn"
-_RENAMED = {"threshold": "own_threshold"}  # in a spec, `threshold` is the common setting
+_OWN_THRESHOLD = "own_threshold"  # in a spec, `threshold` is the common setting
 
 
 class PluginPredictor(Predictor):
@@ -45,15 +41,15 @@ class PluginPredictor(Predictor):
     plain: ClassVar[type]
 
     def new_model(self) -> Model:
-        make = partial(construct, self.plain, self.params)
-        if not issubclass(self.plain, CompiledPredictor) or self.plain.overridden():
-            return PluginModel(self.title, make)
+        make = partial(_construct, self.plain, self.params)
+        if not issubclass(self.plain, CompiledPredictor) or overrides(self.plain):
+            return plugin_model(self.title, make, adapt)
         # A built-in's subclass that only sets parameters can run at the built-in's speed.
         with guarded(self.title):
             variant: Predictor = make()
         return variant.new_model()
 
-    def fit_base(self, log: "Log", min_users: int = 5, *, order: Order = "time") -> Self:
+    def fit_base(self, log: Log, min_users: int = 5, *, order: Order = "time") -> Self:
         """Forget everything, and become what each user starts from under `--protocol new-users`.
 
         If the class has `fit`, that is given the log's sessions, with no END after them.
@@ -69,38 +65,27 @@ class PluginPredictor(Predictor):
         return self
 
     @property
-    def _algorithm(self) -> Algorithm | None:
+    def current_algorithm(self) -> Algorithm | None:
         return self.plain.algorithm if issubclass(self.plain, CompiledPredictor) else None
 
     def __repr__(self) -> str:
         if self.name != self.plain.__name__:
             return f"create({self.spec!r})"
-        return f"adapt({self.name})({self._arguments})"
+        return f"adapt({self.name})({self._changes(', ')})"
 
     @property
     def import_line(self) -> str:
-        return f"from spa_core import {repr(self).partition('(')[0]}"
+        return f"from spa_core import {'adapt' if self.name == self.plain.__name__ else 'create'}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _blank, (self.plain, self.name), self.__getstate__()
-
-    def __getstate__(self) -> dict[str, Any]:
-        # One that was never used can go to another process, whatever its class would hold.
-        return self._settings() if self._made_model is None else super().__getstate__()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_saved" in state:
-            super().__setstate__(state)
-        else:
-            vars(self).update(state)
-            self._start_empty()
 
 
 def _blank(plain: type, name: str) -> Predictor:
     return object.__new__(adapt(plain, name))
 
 
-def is_plain_predictor(candidate: object) -> bool:
+def _is_predictor_class(candidate: object) -> bool:
     """Whether it is a class with `predict`, and with `learn` or else `fit` and `observe`."""
     return isinstance(candidate, type) and any(
         all(callable(getattr(candidate, name, None)) for name in methods)
@@ -112,26 +97,24 @@ def adapt(plain: Any, name: str | None = None) -> type[Predictor]:
     """The kind of predictor that a class with `learn` and `predict` stands for.
 
     `name` is what `-p` takes for it, by default its file or module and its own name.
+
+    >>> class Again:
+    ...     last = None
+    ...     def learn(self, action):
+    ...         self.last = action
+    ...     def predict(self):
+    ...         return self.last
+    >>> predictor = adapt(Again)()
+    >>> predictor.learn("undo")
+    >>> predictor.predict()
+    [Prediction(action='undo', probability=1.0)]
     """
-    if not is_plain_predictor(plain):
+    if not _is_predictor_class(plain):
         shown = getattr(plain, "__name__", type(plain).__name__)
         raise PredictorError(f"{shown} must be a class with {_METHODS}.")
-    kind: type[Predictor] = plain
-    if PluginPredictor in kind.__mro__ or (Predictor in kind.__mro__ and kind.is_built_in()):
-        return kind
+    if issubclass(plain, PluginPredictor) or (issubclass(plain, Predictor) and plain.is_built_in()):
+        return cast(type[Predictor], plain)
     return _adapted(plain, name or address_of(plain))
-
-
-def unadapted(subclass: type[Predictor], saved: Saved, source: object) -> Predictor | None:
-    """The built-in's subclass itself, if the file was saved by `adapt(subclass)`."""
-    if STEPS not in saved.arrays:
-        return None
-    model = adapt(subclass).from_saved(saved, source)._own_model()
-    assert isinstance(model, PluginModel)
-    instance: Predictor = model.instance
-    known_as = {model.name_of_session(slot): name for slot, name in enumerate(saved.sessions)}
-    instance._slots = {known_as.get(name, name): slot for name, slot in instance._slots.items()}
-    return instance
 
 
 @cache
@@ -143,7 +126,7 @@ def _adapted(plain: type, name: str) -> type[Predictor]:
         "plain": plain,
         "name": name,
         "title": title if isinstance(title, str) else plain.__name__,
-        "parameters": parameters_of(plain),
+        "parameters": _parameters_of(plain),
     }
     return type(plain.__name__, (PluginPredictor,), members)
 
@@ -153,7 +136,7 @@ def _adapted(plain: type, name: str) -> type[Predictor]:
 
 def in_file(file: str, name: str | None) -> type[Predictor]:
     """The named class of a Python file, or its only predictor."""
-    path = Path(os.path.expanduser(file))  # noqa: PTH111 - never raises
+    path = Path(os.path.expanduser(file))  # noqa: PTH111 - Path.expanduser can raise
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -196,7 +179,7 @@ def _chosen(module: ModuleType, where: str, name: str | None) -> type[Predictor]
     defined = [
         key
         for key, value in vars(module).items()
-        if is_plain_predictor(value) and value.__module__ == module.__name__
+        if _is_predictor_class(value) and value.__module__ == module.__name__
     ]
     if name is None and len(defined) == 1:
         name = defined[0]
@@ -222,30 +205,10 @@ def from_entry_point(name: str, point: "EntryPoint") -> type[Predictor]:
         return adapt(point.load(), name)
 
 
-def installed() -> dict[str, type[Predictor]]:
-    """The predictors of installed packages. One that cannot be loaded only causes a warning."""
-    kinds = {}
-    for name, point in entry_points().items():
-        try:
-            kinds[name] = from_entry_point(name, point)
-        except InputError as error:
-            warnings.warn(str(error), stacklevel=2)
-    return kinds
+# Its parameters
 
 
-# Its name and parameters
-
-
-def address_of(plain: type) -> str:
-    """What `-p` takes for a class; its bare name if it is in no file that could be named."""
-    module = sys.modules.get(plain.__module__)
-    file = getattr(module, "__file__", None)
-    if not file or not file.endswith(".py") or "." in plain.__qualname__:
-        return plain.__name__
-    return f"{plain.__module__ if module and module.__package__ else file}:{plain.__name__}"
-
-
-def parameters_of(plain: type) -> tuple[Parameter, ...]:
+def _parameters_of(plain: type) -> tuple[Parameter, ...]:
     """Those it declares, if its constructor takes them; else its numeric and boolean defaults."""
     arguments = inspect.signature(plain).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in arguments.values())
@@ -266,16 +229,17 @@ def parameters_of(plain: type) -> tuple[Parameter, ...]:
     for name, each in arguments.items():
         if each.kind in _NAMED and each.default is each.empty and name not in found:
             raise PredictorError(f"{plain.__name__} cannot be made: give {name!r} a default.")
-    return tuple(replace(each, name=_RENAMED.get(name, name)) for name, each in found.items())
+    if "threshold" in found:
+        found["threshold"] = replace(found["threshold"], name=_OWN_THRESHOLD)
+    return tuple(found.values())
 
 
-def construct(plain: type, params: dict[str, Value]) -> Any:
-    """An instance of `plain`, from the values of `parameters_of(plain)`."""
+def _construct(plain: type, params: dict[str, Value]) -> Any:
+    """An instance of `plain`, from the values of `_parameters_of(plain)`."""
     arguments = inspect.signature(plain).parameters
     keywords: dict[str, object] = dict(params)
-    for name, alias in _RENAMED.items():
-        if alias in keywords and alias not in arguments:
-            keywords[name] = keywords.pop(alias)
+    if _OWN_THRESHOLD in keywords and _OWN_THRESHOLD not in arguments:
+        keywords["threshold"] = keywords.pop(_OWN_THRESHOLD)
     for name in keywords.keys() & arguments.keys():
         if isinstance(arguments[name].default, bool):
             keywords[name] = bool(keywords[name])
@@ -283,6 +247,7 @@ def construct(plain: type, params: dict[str, Value]) -> Any:
 
 
 def _inferred(argument: inspect.Parameter) -> Parameter:
+    """A parameter whose range and step are guessed from the size of its default."""
     name, default = argument.name, argument.default
     if isinstance(default, bool):
         return Parameter(name, int(default), 0, 1, 1, "Off (0) or on (1).")

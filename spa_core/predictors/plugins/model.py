@@ -20,32 +20,34 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.errors import PredictorError
+from spa_core.logs.event import Event
 from spa_core.predictors.event import (
     ASK,
     LEARN,
     NOTHING,
     OBSERVE,
-    Event,
     Names,
     Row,
     session_starts,
+    whole_sessions,
 )
-from spa_core.predictors.inside import Bars, ContextRow, Follower, Inside
+from spa_core.predictors.inside import Bars, ContextRow, Inside, RowFollower
 from spa_core.predictors.keystrokes import count_keys
 from spa_core.predictors.model import (
     NO_EVENTS,
     NO_LISTS,
     NO_OUTCOMES,
+    RANKED,
     Evidence,
     Explanation,
     Model,
     Prediction,
 )
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.state import STEPS, load_instance, save_instance
-from spa_core.predictors.predictor import RANKED, Predictor
-from spa_core.predictors.saving import Saved, SessionId
-from spa_core.predictors.structures.candidates import KEYS, OUTCOME, TIE, TYPED_OUTCOME
+from spa_core.predictors.plugins.state import Adapt, load_instance, save_instance
+from spa_core.predictors.predictor import CALLED_BY_RUNS, Predictor
+from spa_core.predictors.saving import STEPS, Saved
+from spa_core.predictors.structures.candidates import KEYS, OUTCOME, TIE
 from spa_core.predictors.structures.lines import typed_form
 from spa_core.predictors.structures.session import REMEMBERED
 from spa_core.predictors.wording import MOST_FOLLOWERS
@@ -54,6 +56,7 @@ from spa_core.progress import Progress, silent
 _UNLIMITED = {"top_k": RANKED, "k": RANKED, "n": RANKED, "threshold": 0.0, "among": None}
 _FORMS = "a dict of scores, (action, score) pairs or a ranked list of actions"
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_Suggest = Callable[[str], str | None]
 
 
 class _OpenSession(NamedTuple):
@@ -89,86 +92,92 @@ def _continues(action: str, typed: str) -> bool:
     return len(typed_form(action)) > len(typed) and action.startswith(typed)
 
 
-def best_ranked_match(
-    predictor: Predictor, typed: str, state: str | None, session: SessionId
-) -> str | None:
-    """The first of the best actions that continue `typed`, by a subclass's own `predict`."""
-    offer: dict[str, Any] = {"state": state, "session": session, **_UNLIMITED}
-    keywords = _keywords(predictor.predict, 0, ("state", "top_k"), (*_UNLIMITED, "session"))
-    shares = _checked(
-        predictor.title, predictor, predictor.predict(**{k: offer[k] for k in keywords})
-    )
-    return max(
-        (each for each in shares if _continues(each, typed)), key=shares.__getitem__, default=None
-    )
+def overrides(kind: type) -> set[str]:
+    """The methods that runs call, and that this subclass of a built-in has replaced."""
+    methods = CALLED_BY_RUNS if issubclass(kind, Predictor) else ()
+    return {name for name in methods if getattr(kind, name) is not getattr(Predictor, name)}
+
+
+def plugin_model(title: str, make: Callable[[], Any], adapt: Adapt) -> Model:
+    """The model of a new instance, which `make` returns."""
+    with guarded(title):
+        instance = make()
+        kind = PluginModel if _keeps_sessions_apart(instance) else _OneSessionModel
+        return kind(title, instance, make, adapt)
 
 
 class PluginModel(Model):
-    """Drives one instance of a user's class."""
+    """Drives one instance of a user's class, and tells it the session of each event."""
 
     has_pools = False
+    _session_keywords: tuple[str, ...] = ("session",)
 
-    def __init__(self, title: str, make: Callable[[], Any]) -> None:
-        self.title, self._make = title, make
-        with guarded(title):
-            self.instance = made = make()
-            self.can_learn = callable(getattr(made, "learn", None))
-            """Whether it learns event by event. If not, it only observes what follows `fit`."""
-            taking = made.learn if self.can_learn else made.observe
-            self.takes_sessions = _takes_sessions(made, taking)
-            self._if_named = ("session",) if self.takes_sessions else ()
-            self._keywords = {LEARN: self._event_keywords(taking)}
-            self._predict_keywords = _keywords(
-                made.predict, 0, ("state", "top_k"), (*_UNLIMITED, *self._if_named)
-            )
-            self._can_complete = callable(getattr(made, "complete", None))
+    def __init__(self, title: str, instance: Any, make: Callable[[], Any], adapt: Adapt) -> None:
+        self.title, self.instance, self._make, self._adapt = title, instance, make, adapt
+        self.can_learn = _has(instance, "learn")
+        """Whether it learns event by event. If not, it only observes what follows `fit`."""
+        self._can_fit = _has(instance, "fit") and not isinstance(instance, Predictor)
+        self._can_complete = _has(instance, "complete")
+        replaced = overrides(type(instance))
+        # A built-in's `complete` knows nothing of the ranking that a subclass's `predict` gives.
+        has_own_ranking = "predict" in replaced and "complete" not in replaced
+        self._completes_by_rank = has_own_ranking or not self._can_complete
+        self._keywords = {LEARN: self._event_keywords(_event_method(instance))}
+        self._predict_keywords = _keywords(
+            instance.predict, 0, ("state", "top_k"), (*_UNLIMITED, *self._session_keywords)
+        )
         self._known_lines: _KnownLines | None = None  # made on first need
         self._sessions: dict[int, _OpenSession] = {}  # by slot
         self._last_id = 0
-        # An instance that takes no sessions stands in one: that with this id, which may be next.
-        self._current_id = 0
+        self._current_id = 0  # of the session that a `_OneSessionModel` is in
         self._last_seen: dict[int, int] = {}
         self._clock = 0
         self._text_numbers: dict[int, int] = {}
         self._texts = 0
         self._latest: dict[str, float] = {}  # the probabilities of the latest prediction
-        self._latest_share = 0.0  # and that of the action that it was scored on
 
     # Events
 
+    def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
+        ranks, keys = (outcomes[list(part.names or ())] for part in (OUTCOME, KEYS))
+        self.run(events, names, ranks, lists, keys)
+
     def run(
-        self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
+        self,
+        events: Array,
+        names: Names,
+        outcomes: Array = NO_OUTCOMES,
+        lists: Array = NO_LISTS,
+        keys: Array | None = None,
     ) -> None:
+        """If it is given `keys`, it also notes there the KEYS that each scored event takes."""
         if not (self.can_learn or self._clock):
             raise PredictorError(
                 f"{self.title} has fit but no learn method, so it must be trained offline. Give "
                 "--protocol cases or new-users (in Python, call fit first), or add a learn method."
             )
-        first_scored, is_typed = len(events) - len(outcomes), outcomes.dtype == TYPED_OUTCOME
-        ranks = outcomes[list(OUTCOME.names or ())]
+        first_scored = len(events) - len(outcomes)
         with guarded(self.title):
-            for line, event in enumerate(events.tolist(), -first_scored):
+            for line, event in enumerate(events.tolist(), -first_scored):  # of `outcomes`
                 number, state_number, _, _, slot, _, opens, mode = event
-                if mode not in self._keywords and mode == OBSERVE:
+                if mode == OBSERVE and OBSERVE not in self._keywords:
                     self._keywords[OBSERVE] = self._event_keywords(self._observe_method())
                 action = None if number == NOTHING else names.action_name(number)
                 state = names.state_name(state_number) or None
                 offer = {"state": state, "session": self._enter(slot, opens, mode), **_UNLIMITED}
-                answer = self.instance.predict(
-                    **{key: offer[key] for key in self._predict_keywords}
-                )
+                answer = self.instance.predict(**{k: offer[k] for k in self._predict_keywords})
                 if line >= 0:
-                    self._score(answer, action, ranks[line : line + 1])
-                    if is_typed:
-                        keys = count_keys(typed_form(action or ""), self._suggester(offer, names))
-                        outcomes[list(KEYS.names or ())][line] = keys
+                    self._score(answer, action, outcomes[line : line + 1])
+                    if keys is not None:
+                        suggest = self._suggester(offer, names)
+                        keys[line] = count_keys(typed_form(action or ""), suggest)
                     if lists.shape[1]:
                         lists[line] = self._shortlist(names, lists.shape[1])
                 if action is not None and mode != ASK:
                     self._give(action, event, offer, names)
 
     def _give(self, action: str, event: Row, offer: dict[str, Any], names: Names) -> None:
-        """Call `learn` or `observe`."""
+        """Call `learn` or `observe`, with those of the keywords on `offer` that it takes."""
         number, _, time, text, slot, context, _, mode = event
         keywords, takes_any = self._keywords[mode]
         offer["time"] = None if math.isnan(time) else time
@@ -188,24 +197,22 @@ class PluginModel(Model):
         self._sessions[slot].recent.append(number)
 
     def _text_number(self, text: int) -> int:
-        """Texts are counted as they come, since a checksum would confirm a guess at one."""
+        """Number texts as they come. A checksum would let a reader confirm a guess at one."""
         if text not in self._text_numbers:
             self._texts += 1
             self._text_numbers[text] = self._texts
         return self._text_numbers[text]
 
     def _event_keywords(self, method: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
-        keywords = _keywords(method, 1, ("state", "time", "text"), ("context", *self._if_named))
-        return keywords, _takes_any_keyword(method)
+        """The keywords to give `learn` or `observe`, and whether it takes `**keywords`."""
+        if_named = "context", *self._session_keywords
+        return _keywords(method, 1, ("state", "time", "text"), if_named), _takes_any_keyword(method)
 
     @property
     def can_observe(self) -> bool:
-        """Whether the instance can move a session on without learning."""
-        made = self.instance
-        # A built-in's `observe` would pass by whatever a subclass's `learn` keeps of the session.
-        if isinstance(made, Predictor) and made.overridden() & {"learn", "observe"} == {"learn"}:
-            return False
-        return callable(getattr(made, "observe", None))
+        # A built-in's `observe` would bypass whatever a subclass's `learn` keeps of the session.
+        has_only_own_learn = overrides(type(self.instance)) & {"learn", "observe"} == {"learn"}
+        return _has(self.instance, "observe") and not has_only_own_learn
 
     def _observe_method(self) -> Callable[..., Any]:
         if not self.can_observe:
@@ -214,23 +221,14 @@ class PluginModel(Model):
                 "takes what learn takes, and only moves the session on."
             )
         method: Callable[..., Any] = self.instance.observe
-        if self.takes_sessions and not _names_session(method):
+        if self._session_keywords and not _names_session(method):
             raise PredictorError(f"{self.title}.observe must name `session`, as learn does.")
         return method
 
     # Training offline
 
-    @property
-    def can_fit(self) -> bool:
-        """Whether the instance has a `fit` for sessions. A built-in's own takes a log."""
-        made = self.instance
-        return callable(getattr(made, "fit", None)) and not isinstance(made, Predictor)
-
     def fit(self, events: Array, names: Names, progress: Progress = silent) -> None:
-        if not self.can_fit:
-            super().fit(events, names, progress)
-            return
-        self._fit(events, np.array([0, len(events)]), names, progress)
+        self.fit_base(events, np.array([0, len(events)]), names, 1, progress)
 
     def fit_base(
         self,
@@ -240,13 +238,9 @@ class PluginModel(Model):
         min_users: int,
         progress: Progress = silent,
     ) -> Model:
-        if not self.can_fit:
+        """Call the instance's `fit` with whole sessions. Sessions and users are numbered."""
+        if not self._can_fit:
             return super().fit_base(events, user_bounds, names, min_users, progress)
-        self._fit(events, user_bounds, names, progress)
-        return self
-
-    def _fit(self, events: Array, user_bounds: Array, names: Names, progress: Progress) -> None:
-        """Call `fit` with each session whole. Sessions and users are named by numbers."""
         progress("Training", 0)
         self._known_lines = None
         sessions: dict[int, list[Event]] = {}
@@ -270,25 +264,15 @@ class PluginModel(Model):
             self._last_seen[number] = self._clock
         with guarded(self.title):
             self.instance.fit(list(sessions.values()))
+        return self
 
     # Sessions
 
     def _enter(self, slot: int, opens: bool, mode: int) -> int:
         """The id of an event's session. A question about a new one does not open it."""
-        session = None if opens else self._sessions.get(slot)
-        if session is not None:
-            if not self.takes_sessions and session.id != self._current_id:
-                raise PredictorError(
-                    f"{self.title} follows one session at a time, and has left this one for "
-                    "another. Give it each session whole, or let its learn and predict name a "
-                    "`session` argument."
-                )
-            return session.id
+        if not opens and slot in self._sessions:
+            return self._sessions[slot].id
         new_id = self._last_id + 1
-        if not self.takes_sessions and self._current_id != new_id:
-            self._current_id = new_id
-            if hasattr(self.instance, "start_session"):
-                self.instance.start_session()
         if mode != ASK:
             self.end_session(slot)
             self._sessions[slot] = _OpenSession(new_id, deque(maxlen=REMEMBERED))
@@ -297,24 +281,26 @@ class PluginModel(Model):
 
     def end_session(self, slot: int) -> None:
         session = self._sessions.pop(slot, None)
-        if session is not None and self.takes_sessions and hasattr(self.instance, "end_session"):
+        if session is not None and hasattr(self.instance, "end_session"):
             with guarded(self.title):
                 self.instance.end_session(session.id)
-
-    def name_of_session(self, slot: int) -> SessionId:
-        """What the instance knows a slot's session by: its id, or None for its only one."""
-        number = self._sessions[slot].id if slot in self._sessions else 0
-        return None if not self.takes_sessions and number == self._current_id else number
 
     def recent_actions(self, slot: int) -> list[int]:
         return list(self._sessions[slot].recent) if slot in self._sessions else []
 
     # Predictions
 
+    def _ask(self, coming: Array, names: Names) -> None:
+        """Make the answer about a coming event the latest prediction."""
+        self.run(coming, names, np.zeros(1, OUTCOME))
+
     def _score(self, answer: Any, action: str | None, outcome: Array) -> None:
-        self._latest = _checked(self.title, self.instance, answer)
+        try:
+            self._latest = _probabilities(answer)
+        except _BadAnswer as problem:
+            raise self._bad_return("predict", str(problem)) from None
         shares = self._latest.values()
-        self._latest_share = own = 0.0 if action is None else self._latest.get(action, 0.0)
+        own = 0.0 if action is None else self._latest.get(action, 0.0)
         low, high = own * (1 - TIE), own * (1 + TIE)
         reaching = [share for share in shares if share >= low] if own else []
         above = sum(share > high for share in reaching)
@@ -325,7 +311,8 @@ class PluginModel(Model):
         latest = self._latest
 
         def merit(action: str) -> tuple[float, int]:
-            return float(f"{latest[action]:.9e}"), self._last_seen.get(names.actions.get(action), 0)
+            rounded = float(f"{latest[action]:.9e}")  # so that rounding errors break no tie
+            return rounded, self._last_seen.get(names.actions.get(action), 0)
 
         best = heapq.nlargest(depth, map(latest.__getitem__, actions))
         contenders = [each for each in actions if latest[each] >= best[-1] * (1 - TIE)]
@@ -340,15 +327,15 @@ class PluginModel(Model):
             listed.append((number, seen, self._latest[action]))
         return listed + [(NOTHING, 0, 0.0)] * (depth - len(listed))
 
-    def scores_of(self, question: Array, names: Names, offered: Set[str]) -> list[Prediction]:
-        self.run(question, names, np.zeros(1, OUTCOME))
+    def scores_of(self, coming: Array, names: Names, offered: Set[str]) -> list[Prediction]:
+        self._ask(coming, names)
         best = self._ranked(names, self._latest.keys() & offered, len(offered))
         return [Prediction(action, self._latest[action]) for action in best]
 
     def starting_with(
-        self, question: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int
     ) -> list[Prediction]:
-        self.run(question, names, np.zeros(1, OUTCOME))
+        self._ask(coming, names)
         scored = {each: share for each, share in self._latest.items() if each.startswith(prefix)}
         best = [Prediction(each, scored[each]) for each in self._ranked(names, scored, most)]
         learned = (names.action_name(number) for number, seen in self._last_seen.items() if seen)
@@ -356,41 +343,49 @@ class PluginModel(Model):
         has_unscored = self.unassigned > TIE and any(each.startswith(prefix) for each in unscored)
         return self._given_one_of(best, sum(scored.values()), has_unscored)
 
-    def complete(self, question: Array, names: Names, typed: str) -> str | None:
-        _, state, _, _, slot, _, opens, _ = question.item()
-        if not self._can_complete:
-            self.run(question, names, np.zeros(1, OUTCOME))
+    def complete(self, coming: Array, names: Names, typed: str) -> str | None:
+        _, state, _, _, slot, _, opens, _ = coming.item()
+        if self._completes_by_rank:
+            self._ask(coming, names)
         with guarded(self.title):
             session = self._enter(slot, opens, ASK)
             offer = {"state": names.state_name(state) or None, "session": session}
             return self._suggester(offer, names)(typed)
 
-    def _suggester(self, offer: dict[str, Any], names: Names) -> Callable[[str], str | None]:
-        """What continues one line as more and more of it is typed, after the latest prediction."""
+    def _suggester(self, offer: dict[str, Any], names: Names) -> _Suggest:
+        """A function that suggests a line for each longer beginning of one action.
+
+        It takes the best match in the latest prediction, if that is how the instance completes.
+        Failing that, it asks the instance's `complete`, or takes the newest learned match.
+        """
         if self._can_complete:
-            return partial(
-                self._own_suggestion, {key: offer[key] for key in self._complete_keywords}
-            )
-        if self._known_lines is None:
-            learned = sorted(
-                filter(self._last_seen.get, self._last_seen), key=self._last_seen.__getitem__
-            )
-            self._known_lines = _KnownLines(map(names.action_name, learned))
-        known, ranked = self._known_lines, list(self._latest)
-        shown: str | None = ""
+            keywords = {key: offer[key] for key in self._complete_keywords}
+            otherwise: _Suggest = partial(self._own_suggestion, keywords)
+        else:
+            otherwise = self._learned_lines(names).newest_match
+        matches = list(self._latest) if self._completes_by_rank else []
+        best = ""
 
         def suggest(typed: str) -> str | None:
-            nonlocal shown
-            if shown is not None and not _continues(shown, typed):
-                ranked[:] = [each for each in ranked if _continues(each, typed)]
-                shown = self._ranked(names, ranked, 1)[0] if ranked else known.newest_match(typed)
-            return shown
+            nonlocal matches, best
+            if not _continues(best, typed):
+                matches = [each for each in matches if _continues(each, typed)]
+                if not matches:
+                    return otherwise(typed)
+                best = self._ranked(names, matches, 1)[0]
+            return best
 
         return suggest
 
+    def _learned_lines(self, names: Names) -> _KnownLines:
+        if self._known_lines is None:
+            learned = sorted((seen, action) for action, seen in self._last_seen.items() if seen)
+            self._known_lines = _KnownLines(names.action_name(action) for _, action in learned)
+        return self._known_lines
+
     @cached_property
     def _complete_keywords(self) -> tuple[str, ...]:
-        return _keywords(self.instance.complete, 1, ("state",), self._if_named)
+        return _keywords(self.instance.complete, 1, ("state",), self._session_keywords)
 
     def _own_suggestion(self, keywords: dict[str, Any], typed: str) -> str | None:
         shown = self.instance.complete(typed, **keywords)
@@ -399,31 +394,29 @@ class PluginModel(Model):
         if isinstance(shown, str) and shown.startswith(typed):
             return shown
         # What it returned is left out, since a command line can hold a secret.
-        what = (
-            "a line that does not"
-            if isinstance(shown, str)
-            else f"a {type(shown).__name__}, not a line that would"
-        )
+        what = f"a {type(shown).__name__}, not a line that would"
+        if isinstance(shown, str):
+            what = "a line that does not"
         problem = f"{what} begin with what was typed. It must return the whole line, or None."
-        raise _returned(self.title, self.instance.complete, "complete", problem)
+        raise self._bad_return("complete", problem)
 
-    def explain(self, question: Array, names: Names, action: str) -> Explanation:
-        self.run(question, names, np.zeros(1, OUTCOME))
-        self._latest_share = self._latest.get(action, 0.0)
-        return Explanation(action, self._latest_share, self.evidence(NOTHING))
+    def _bad_return(self, method: str, problem: str) -> PredictorError:
+        code = getattr(getattr(self.instance, method), "__code__", None)
+        place = f" at {code.co_filename}, line {code.co_firstlineno}" if code else ""
+        return PredictorError(f"{self.title} failed{place}: {method} returned {problem}")
 
-    def inside(self, question: Array, names: Names, also: Iterable[str] = ()) -> Inside:
-        self.run(question, names, np.zeros(1, OUTCOME))
+    def explain(self, coming: Array, names: Names, action: str) -> Explanation:
+        self._ask(coming, names)
+        share = self._latest.get(action, 0.0)
+        detail = f"one of the {len(self._latest):,} actions that it scored"
+        evidence = [Evidence(f"{self.title}.predict", detail, share)] if share else []
+        return Explanation(action, share, evidence)
+
+    def inside(self, coming: Array, names: Names, also: Iterable[str] = ()) -> Inside:
+        self._ask(coming, names)
         best = sorted(self._latest.items(), key=lambda each: -each[1])[:MOST_FOLLOWERS]
-        row = ContextRow(followers=[Follower(*each) for each in best], total=1.0, share=1.0)
+        row = ContextRow(followers=[RowFollower(*each) for each in best], total=1.0, share=1.0)
         return Inside([Bars(f"what {self.title}.predict returned", [row], ".3f")])
-
-    def evidence(self, action: int) -> list[Evidence]:
-        share, detail = (
-            self._latest_share,
-            f"one of the {len(self._latest):,} actions that it scored",
-        )
-        return [Evidence(f"{self.title}.predict", detail, share)] if share else []
 
     @property
     def unassigned(self) -> float:
@@ -446,7 +439,8 @@ class PluginModel(Model):
                 twin.instance = copy.deepcopy(self.instance)
             except RecursionError:
                 twin.instance = self._make()
-                load_instance(twin.instance, self.title, save_instance(self.instance, self.title))
+                arrays = save_instance(self.instance, self.title)
+                load_instance(twin.instance, self.title, arrays, self._adapt)
         return twin
 
     def without(
@@ -479,43 +473,38 @@ class PluginModel(Model):
     def load(self, saved: Saved, names: Names) -> Array:
         if saved.predictor != self.title:
             raise PredictorError(f"The file holds {saved.predictor!r:.60}, not {self.title}.")
+        self._last_seen = dict(enumerate(saved.integers("recency", len(names.actions)).tolist()))
+        self._clock = max(self._last_seen.values(), default=0)
         if STEPS not in saved.arrays and isinstance(self.instance, Predictor):
-            return self._load_unadapted(saved, names)
+            self._load_subclass(saved)
+            return NO_EVENTS
         if saved.integers("takes_sessions", 1, high=1)[0] != self.takes_sessions:
             raise PredictorError(
                 f"{self.title} has changed in whether it takes `session`. Load it with the code "
                 "that saved it, or train it again."
             )
-        self._load_recency(saved, names)
         self._last_id, self._current_id, self._texts = saved.integers("counters", 3).tolist()
         ids = saved.integers("sessions.id", len(saved.sessions), high=self._last_id)
         self._load_sessions(saved, ids, saved.integers("sessions.kept", len(ids), high=REMEMBERED))
-        load_instance(self.instance, self.title, saved.arrays)
+        load_instance(self.instance, self.title, saved.arrays, self._adapt)
         return NO_EVENTS
 
-    def _load_unadapted(self, saved: Saved, names: Names) -> Array:
-        """A built-in's subclass that only overrides `predict` has a `save` of its own."""
+    def _load_subclass(self, saved: Saved) -> None:
+        """Load what a built-in's subclass wrote with the `save` that it inherits."""
         ids = np.arange(len(saved.sessions)) + 1
-        own_names: list[SessionId] = [*(ids.tolist() if self.takes_sessions else saved.sessions)]
-        self.instance = self.instance.from_saved(replace(saved, sessions=own_names), "The file")
-        self._load_recency(saved, names)
+        known_as = replace(saved, sessions=[*ids.tolist()]) if self._session_keywords else saved
+        self.instance = self.instance.from_saved(known_as, "The file")
         lengths = saved.integers("sessions.length", len(ids))
         self._load_sessions(saved, ids, np.minimum(lengths, REMEMBERED))
         self._last_id = len(ids)
         self._current_id = saved.sessions.index(None) + 1 if None in saved.sessions else 0
-        return NO_EVENTS
-
-    def _load_recency(self, saved: Saved, names: Names) -> None:
-        self._last_seen = dict(enumerate(saved.integers("recency", len(names.actions)).tolist()))
-        self._clock = max(self._last_seen.values(), default=0)
 
     def _load_sessions(self, saved: Saved, ids: Array, kept: Array) -> None:
         actions = iter(saved.actions("sessions.actions", int(kept.sum())).tolist())
         for slot, (number, count) in enumerate(zip(ids.tolist(), kept.tolist(), strict=True)):
             if number:
-                self._sessions[slot] = _OpenSession(
-                    number, deque(islice(actions, count), REMEMBERED)
-                )
+                recent = deque(islice(actions, count), REMEMBERED)
+                self._sessions[slot] = _OpenSession(number, recent)
 
     @property
     def nbytes(self) -> int:
@@ -533,20 +522,51 @@ class PluginModel(Model):
         return size
 
 
+class _OneSessionModel(PluginModel):
+    """Drives an instance that takes no `session`, and so follows one session at a time."""
+
+    takes_sessions = False
+    _session_keywords = ()
+
+    def learn_all(self, events: Array, names: Names, progress: Progress = silent) -> None:
+        order = whole_sessions(events)
+        super().learn_all(events if order is None else events[order], names, progress)
+
+    def _enter(self, slot: int, opens: bool, mode: int) -> int:
+        is_new = opens or slot not in self._sessions
+        entered = super()._enter(slot, opens, mode)
+        if entered != self._current_id:
+            if not is_new:
+                raise PredictorError(
+                    f"{self.title} follows one session at a time, and has left this one for "
+                    "another. Give it each session whole, or let its learn and predict name a "
+                    "`session` argument."
+                )
+            self._current_id = entered
+            if hasattr(self.instance, "start_session"):
+                self.instance.start_session()
+        return entered
+
+    def end_session(self, slot: int) -> None:
+        self._sessions.pop(slot, None)
+
+
 # What its methods take
 
 
-def _takes_sessions(instance: Any, taking: Callable[..., Any]) -> bool:
-    """Only a class that says so keeps sessions apart: `**keywords` may well ignore them.
+def _has(instance: Any, method: str) -> bool:
+    return callable(getattr(instance, method, None))
 
-    `taking` is the method that is given events: `learn`, or failing that `observe`.
-    """
-    if isinstance(instance, Predictor):
-        # It has `session` from the built-in, but resets something of its own for each session.
-        overridden = instance.overridden()
-        if "start_session" in overridden and "end_session" not in overridden:
-            return False
-    return _names_session(taking) and _names_session(instance.predict)
+
+def _event_method(instance: Any) -> Any:
+    return instance.learn if _has(instance, "learn") else instance.observe
+
+
+def _keeps_sessions_apart(instance: Any) -> bool:
+    """Whether its methods name `session`. `**keywords` is not enough, as it may ignore that."""
+    if overrides(type(instance)) & {"start_session", "end_session"} == {"start_session"}:
+        return False  # it inherits `session`, but resets something of its own for each session
+    return _names_session(_event_method(instance)) and _names_session(instance.predict)
 
 
 def _names_session(method: Callable[..., Any]) -> bool:
@@ -585,19 +605,6 @@ class _BadAnswer(Exception):
     """The message completes "predict returned …"."""
 
 
-def _checked(title: str, instance: Any, answer: Any) -> dict[str, float]:
-    try:
-        return _probabilities(answer)
-    except _BadAnswer as problem:
-        raise _returned(title, instance.predict, "predict", str(problem)) from None
-
-
-def _returned(title: str, method: Any, name: str, problem: str) -> PredictorError:
-    code = getattr(method, "__code__", None)
-    place = f" at {code.co_filename}, line {code.co_firstlineno}" if code else ""
-    return PredictorError(f"{title} failed{place}: {name} returned {problem}")
-
-
 def _probabilities(answer: Any) -> dict[str, float]:
     """The positive ones, by action. Scores that add up to 1 or less are probabilities already."""
     scores = _scores(answer)
@@ -627,9 +634,9 @@ def _scores(answer: Any) -> Any:
     if all(isinstance(item, str) for item in items):
         tied = isinstance(answer, Set)
         return {each: 1 if tied else 1 / rank for rank, each in enumerate(dict.fromkeys(items), 1)}
-    if len(items) == 2 and isinstance(items[1], Real):
+    if len(items) == 2 and isinstance(items[1], Real):  # one pair
         items = [items]
     try:
-        return dict(reversed(items))
+        return dict(reversed(items))  # an action's first score counts
     except (TypeError, ValueError):
         raise _BadAnswer(f"a list holding {items[0]!r:.40}. It must return {_FORMS}.") from None

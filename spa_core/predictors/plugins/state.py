@@ -45,7 +45,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -53,13 +53,14 @@ from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from spa_core.compiler import Array
 from spa_core.errors import PredictorError
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.model import Prediction
 from spa_core.predictors.plugins.guard import guarded, is_users_file
-from spa_core.predictors.predictor import CompiledPredictor, Predictor
-from spa_core.predictors.saving import Damaged, require
+from spa_core.predictors.predictor import CALLED_BY_RUNS, CompiledPredictor, Predictor
+from spa_core.predictors.saving import BYTES, STEPS, Damaged, require
 
-STEPS, BYTES = "instance.steps", "instance.bytes"
-"""The names of the two arrays."""
+Adapt: TypeAlias = Callable[[type, str], type]
+"""`adapt`, which makes the kind of a plug-in that the instance holds."""
 
 _SCALARS = frozenset([type(None), bool, int, float, str])
 
@@ -74,10 +75,10 @@ def save_instance(instance: Any, title: str) -> dict[str, Array]:
     return {STEPS: np.frombuffer(steps, np.uint8), BYTES: np.frombuffer(content, np.uint8)}
 
 
-def load_instance(instance: Any, title: str, arrays: dict[str, Array]) -> None:
-    """Make a new instance like the one that `save_instance` was given."""
+def load_instance(instance: Any, title: str, arrays: dict[str, Array], adapt: Adapt) -> None:
+    """Fill a new instance with what `save_instance` returned."""
     require([name in arrays for name in (STEPS, BYTES)])
-    reader = _Reader(instance, title, arrays[BYTES].tobytes())
+    reader = _Reader(instance, title, arrays[BYTES].tobytes(), adapt)
     try:
         with _without_garbage_collection():
             for step in json.loads(arrays[STEPS].tobytes()):
@@ -90,7 +91,7 @@ def load_instance(instance: Any, title: str, arrays: dict[str, Array]) -> None:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """It would go over the growing number of new objects again and again, and free none."""
+    """Pause the collector, which would scan the new objects again and again, and free none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -163,7 +164,7 @@ def _new_deque(kind: Any, longest: int | None) -> Any:
 def _array_parts(value: Any) -> Sequence[Any]:
     order = "F" if value.flags.fnc else "C"
     if value.dtype.hasobject and value.dtype != object:
-        return [value]  # which is not plain, and so is refused
+        return [value]  # not plain data, so the writer refuses it
     content = [None] * value.size if value.dtype == object else value.tobytes(order)
     return dtype_to_descr(value.dtype), value.shape, order, content
 
@@ -266,15 +267,7 @@ _FACTORIES: tuple[Any, ...] = (
 """The classes and functions of libraries that may be held as such, as a defaultdict holds one."""
 _METHOD_OWNERS = (dict, list, set, deque, random.Random, np.random.Generator, itertools.count)
 _SPECIAL_METHODS = ("__len__", "__next__", "__getitem__", "__contains__")
-_PREDICTOR_METHODS = (
-    "learn",
-    "observe",
-    "predict",
-    "complete",
-    "explain",
-    "start_session",
-    "end_session",
-)
+_PREDICTOR_METHODS = (*CALLED_BY_RUNS, "explain")
 
 
 class _Traits(NamedTuple):
@@ -295,8 +288,8 @@ class _Traits(NamedTuple):
 def _traits(kind: Any) -> _Traits:
     base = next(each for each in kind.__mro__ if each in _FORMS)
     native = next(k for k in kind.__mro__ if isinstance(vars(k).get("__new__"), BuiltinMethodType))
-    form = _FORMS[base] if issubclass(base, native) else None
-    form = _ENUM if issubclass(kind, Enum) else _VALUES.get(kind) or _CALLABLE_PARTS.get(kind, form)
+    inherited = _FORMS[base] if issubclass(base, native) else None  # else C code holds its data
+    form = _ENUM if issubclass(kind, Enum) else (_VALUES | _CALLABLE_PARTS).get(kind, inherited)
     members = {name: each for k in kind.__mro__[::-1] for name, each in vars(k).items()}
     return _Traits(
         form,
@@ -317,7 +310,7 @@ def _class_of(value: Any) -> Any:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether it is data through and through, so that using it can run nobody's code."""
+    """Whether it holds only data, so that using it runs no code of the user's."""
     if type(value) in (tuple, list, dict):
         return all(map(_is_plain, value.items() if type(value) is dict else value))
     if isinstance(value, np.ndarray):
@@ -332,8 +325,6 @@ class _Catalogue:
     """By name: the library types above, and what the files around a user's class define."""
 
     def __init__(self, plain: type) -> None:
-        from spa_core.predictors.registry import BUILT_IN
-
         types = (*_FORMS, *_VALUES, *_CALLABLE_PARTS, *BUILT_IN, Prediction)
         self.classes: dict[str, type] = {kind.__name__: kind for kind in types}
         self.classes["Path"] = self.classes.pop(type(Path()).__name__)
@@ -559,7 +550,7 @@ class _Writer:
     def _values(self, values: Iterable[Any]) -> Generator[Any, list[int], list[Any]]:
         written, references = [], self._references
         for value in values:
-            # Python reads no decimal number of thousands of digits, as a set of bits may have.
+            # Python refuses to parse thousands of decimal digits, so a huge int is an object.
             if (kind := type(value)) in _SCALARS and (kind is not int or value.bit_length() < 999):
                 written.append(value)
             else:
@@ -594,16 +585,19 @@ class _Writer:
                 members = holder
             name = next((name for name, each in members.items() if each is held), None)
             is_container = isinstance(holder, dict | list | tuple | set | frozenset | deque)
-            steps.append(f".{name}" if name else "[…]" if is_container else "")
-        return "".join(["self", *(steps if len(steps) <= 8 else [*steps[:4], " … ", *steps[-4:]])])
+            unnamed = "[…]" if is_container else ""
+            steps.append(f".{name}" if name else unnamed)
+        if len(steps) > 8:
+            steps[4:-4] = [" … "]
+        return "self" + "".join(steps)
 
 
 # Reading
 
 
 class _Reader:
-    def __init__(self, instance: Any, title: str, content: bytes) -> None:
-        self._title, self._catalogue = title, _Catalogue(type(instance))
+    def __init__(self, instance: Any, title: str, content: bytes, adapt: Adapt) -> None:
+        self._title, self._catalogue, self._adapt = title, _Catalogue(type(instance)), adapt
         self._content, self._position = content, 0
         self._made = [instance]
         kind: Any = type(instance)
@@ -639,9 +633,7 @@ class _Reader:
         if name == "method":
             return self._catalogue.method(*parts) or self._look_up({}, parts[1])
         if name == "adapted":
-            from spa_core.predictors.plugins.adapter import adapt
-
-            return object.__new__(adapt(*parts))
+            return object.__new__(self._adapt(*parts))
         kind = self._look_up(self._catalogue.classes, name)
         traits = _traits(kind)
         if traits.form is None or (traits.is_from_plain_data and not _is_plain(parts)):

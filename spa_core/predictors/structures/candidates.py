@@ -49,7 +49,7 @@ class Candidates(NamedTuple):
     status: Record
 
 
-def new_candidates(actions: int = 0) -> Candidates:
+def new_candidates(actions: int) -> Candidates:
     """Room for a prediction among so many actions."""
     return Candidates(new_pool(_CANDIDATE), new_pool(_ACTION, actions), record(_STATUS))
 

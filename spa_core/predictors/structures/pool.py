@@ -61,6 +61,13 @@ def in_use(pool: Pool) -> Array:
     return pool.items[: pool.fill["used"]]
 
 
+def stretches(starts: Array, sizes: Array) -> Array:
+    """The indexes of the `sizes` items from each of the `starts` on, one stretch after another."""
+    shifts = np.repeat(starts - (sizes.cumsum() - sizes), sizes)
+    places: Array = shifts + np.arange(len(shifts))
+    return places
+
+
 @kernel
 def has_room(pool: Pool, extra: int) -> bool:
     """Whether `extra` more items fit. If not, they will when the kernel is next called."""

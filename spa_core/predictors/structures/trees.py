@@ -50,15 +50,15 @@ def level_order(parent: Array, rank: Array, roots: int) -> tuple[Array, Array]:
     return order, number[parent[order]]
 
 
-def load_tree(saved: Saved, name: str, roots: int) -> Tree:
-    """The tree that `saved_tree` gave under this name."""
+def load_tree(saved: Saved, name: str, roots: int, deepest: int = _DEEPEST) -> Tree:
+    """The tree that `saved_tree` gave under this name, which has at most `deepest` levels."""
     parent = saved.integers(f"{name}.parent_step").cumsum()
     action = saved.actions(f"{name}.action", len(parent))
     require(parent < np.arange(len(parent)) + roots)
     require(np.diff(np.sort(parent << 32 | action)) > 0)
     tree = Tree(parent, action, roots)
     for depth, _ in enumerate(tree.levels(), 1):
-        require(depth <= _DEEPEST)
+        require(depth <= deepest)
     return tree
 
 

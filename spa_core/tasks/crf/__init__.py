@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, Program, kernel
-from spa_core.tasks.chain import EXPECT, make_chain
-from spa_core.tasks.crf.templates import PAPER_TEMPLATES, Columns, TemplateGroup, Templates, Window
+from spa_core.tasks.crf.templates import Columns, TemplateGroup, Templates, Window
 from spa_core.vocabulary import Vocabulary
 
-__all__ = ["CRF", "PAPER_TEMPLATES", "SUMMARIZE", "PrefixSummary", "Templates"]
 _FEW_STEPS = 4
 
 
@@ -139,6 +137,11 @@ class CRF:
 
     The keys are the `U` templates (`unigrams`) and the `B` templates (`bigrams`), expanded at step
     t.
+
+    >>> from spa_core import tasks
+    >>> crf = tasks.train_crf([[["the", "cat"]]], [["D", "N"]])
+    >>> crf.labels, crf.tag([["the", "dog"]])
+    (['D', 'N'], ['D', 'N'])
     """
 
     templates: Templates
@@ -155,14 +158,6 @@ class CRF:
     def tag(self, columns: Columns) -> list[str]:
         """The likeliest label of each step, by Viterbi."""
         return [self.labels[label] for label in best_path(self.scores(columns))]
-
-    def marginals(self, columns: Columns) -> Array:
-        """The probability of each label (column) at each step (row)."""
-        return self._forward_backward(columns)[1]
-
-    def log_partition(self, columns: Columns) -> float:
-        """The logarithm of exp(score), summed over all labellings."""
-        return self._forward_backward(columns)[0]
 
     def scores(self, columns: Columns, start: int = 0, stop: int | None = None) -> StepScores:
         """The summed weights at the steps `start:stop`."""
@@ -189,18 +184,6 @@ class CRF:
         """The weights with a last row of zeros, which is the row of an unknown key: -1."""
         tables = self.node_weights, self.edge_weights
         return [np.concatenate([each, np.zeros((1, *each.shape[1:]))]) for each in tables]
-
-    def _forward_backward(self, columns: Columns) -> tuple[float, Array]:
-        node, edge, step_edge = self.scores(columns)
-        steps, labels = node.shape
-        # With a node of its own for every step, the expected counts are the marginals.
-        run = make_chain(
-            np.array([0, steps]), np.arange(steps), step_edge, steps, len(edge), labels
-        )
-        run.node_shift[:], run.edge_shift[:] = node.max(1), edge.max((1, 2))
-        run.node[:] = np.exp(node - run.node_shift[:, None])
-        run.edge[:] = np.exp(edge - run.edge_shift[:, None, None])
-        return float(EXPECT(run, np.arange(1))), run.node_count
 
 
 def _patterns(windows: Iterable[Window], steps: int) -> tuple[list[Window], Array]:

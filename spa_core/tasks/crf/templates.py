@@ -39,7 +39,11 @@ class TemplateGroup:
 
 
 class Templates:
-    """A parsed template file. `source` names it in error messages."""
+    """A parsed template file. `source` names it in error messages.
+
+    >>> Templates("U0:%x[-1,0]/%x[0,0]").unigram.keys(("open", "edit"))
+    ['U0:open/edit']
+    """
 
     def __init__(self, text: str = PAPER_TEMPLATES, source: str = "The templates") -> None:
         self.text = text

@@ -56,8 +56,8 @@ def objective(problem: TrainingProblem, weights: Array, gradient: Array) -> floa
     """The objective at `weights`; fills `gradient`."""
     chain = problem.chain
     labels = len(chain.beta)
-    _set_nodes(problem, weights, labels)
-    _set_edges(problem, weights, labels)
+    _set_potentials(problem.node_features, weights, chain.node, chain.node_shift)
+    _set_potentials(problem.edge_features[1:], weights, chain.flat_edge[1:], chain.edge_shift[1:])
     value = expect(chain, problem.sequences)
     penalty = 1.0 / problem.c
     for w in range(len(weights)):
@@ -81,37 +81,19 @@ def objective(problem: TrainingProblem, weights: Array, gradient: Array) -> floa
 
 
 @kernel
-def _set_nodes(problem: TrainingProblem, weights: Array, labels: int) -> None:
-    potential = problem.chain.node
-    for node in range(len(problem.node_features)):
+def _set_potentials(features: Array, weights: Array, potential: Array, shift: Array) -> None:
+    """Make each row of `potential` exp(its features' summed weights − `shift`), at most 1."""
+    for row in range(len(features)):
         highest = -math.inf
-        for j in range(labels):
+        for j in range(potential.shape[1]):
             score = 0.0
-            for template in range(problem.node_features.shape[1]):
-                score += weights[problem.node_features[node, template] + j]
-            potential[node, j] = score
+            for template in range(features.shape[1]):
+                score += weights[features[row, template] + j]
+            potential[row, j] = score
             highest = max(highest, score)
-        problem.chain.node_shift[node] = highest
-        for j in range(labels):
-            potential[node, j] = math.exp(potential[node, j] - highest)
-
-
-@kernel
-def _set_edges(problem: TrainingProblem, weights: Array, labels: int) -> None:
-    potential = problem.chain.edge
-    for edge in range(1, len(problem.edge_features)):
-        highest = -math.inf
-        for i in range(labels):
-            for j in range(labels):
-                score = 0.0
-                for template in range(problem.edge_features.shape[1]):
-                    score += weights[problem.edge_features[edge, template] + i * labels + j]
-                potential[edge, i, j] = score
-                highest = max(highest, score)
-        problem.chain.edge_shift[edge] = highest
-        for i in range(labels):
-            for j in range(labels):
-                potential[edge, i, j] = math.exp(potential[edge, i, j] - highest)
+        shift[row] = highest
+        for j in range(potential.shape[1]):
+            potential[row, j] = math.exp(potential[row, j] - highest)
 
 
 class LbfgsState(NamedTuple):
@@ -194,9 +176,8 @@ def descend(problem: TrainingProblem, state: LbfgsState, iterations: int) -> tup
 def _accept(state: LbfgsState, moved: bool) -> None:
     curvature = 0.0
     for w in range(len(state.weights)):
-        curvature += (state.tried[w] - state.weights[w]) * (
-            state.tried_gradient[w] - state.gradient[w]
-        )
+        moved_by = state.tried[w] - state.weights[w]
+        curvature += moved_by * (state.tried_gradient[w] - state.gradient[w])
     if moved and curvature > 0:
         slot = state.pairs[0] % len(state.weight_changes)
         state.pairs[0] += 1
@@ -222,9 +203,8 @@ def _set_direction(state: LbfgsState, free: Array) -> None:
         _add(direction, -state.along[slot], state.gradient_changes[slot])
     if pairs:
         slot = (pairs - 1) % memory
-        scale = state.curvature[slot] / _dot(
-            state.gradient_changes[slot], state.gradient_changes[slot]
-        )
+        change = state.gradient_changes[slot]
+        scale = state.curvature[slot] / _dot(change, change)
         for w in range(len(direction)):
             direction[w] *= scale
     for pair in range(oldest, pairs):
@@ -258,9 +238,8 @@ def _dot(left: Array, right: Array) -> float:
 
 def _example() -> tuple[TrainingProblem, LbfgsState, int]:
     features, numbers = np.zeros((1, 1), np.uint32), np.zeros(4)
-    problem = TrainingProblem(
-        example_chain(), np.arange(1), features, features, numbers, numbers, 1.0
-    )
+    steps = example_chain(), np.arange(1)
+    problem = TrainingProblem(*steps, features, features, numbers, numbers, 1.0)
     return problem, lbfgs_start(numbers), 1
 
 
@@ -331,10 +310,8 @@ class Corpus:
             )
         step_edge = np.zeros(bounds[-1], np.int64)
         step_edge[self._later] = self._bigrams.step_pattern + 1
-        nodes = len(self._unigrams.pattern_keys)
-        self._chain = make_chain(
-            bounds, self._unigrams.step_pattern, step_edge, nodes, edges, count
-        )
+        step_node, nodes = self._unigrams.step_pattern, len(self._unigrams.pattern_keys)
+        self._chain = make_chain(bounds, step_node, step_edge, nodes, edges, count)
         self._node_features = (self._unigrams.pattern_keys * count).astype(np.uint32)
         self._edge_features = np.zeros((edges, len(templates.bigram.formats)), np.uint32)
         self._edge_features[1:] = self._first_pair_weight + self._bigrams.pattern_keys * count**2
@@ -404,6 +381,11 @@ def train_crf(
     min_count: int = 1,
     progress: Progress = silent,
 ) -> CRF:
-    """A CRF for `sequences`, each a list of columns of tokens, with a label for every step."""
+    """A CRF for `sequences`, each a list of columns of tokens, with a label for every step.
+
+    >>> crf = train_crf([[["a", "cat"]], [["the", "dog"]]], [["D", "N"], ["D", "N"]])
+    >>> crf.tag([["the", "cat"]])
+    ['D', 'N']
+    """
     corpus = Corpus(sequences, labels, templates or Templates())
     return corpus.fit(corpus.problem(None, c, min_count), progress=progress).crf

@@ -1,28 +1,31 @@
-"""The recognisers. To add one, subclass `Recognizer` and list it in `_KINDS`."""
+"""The recognisers. To add one, subclass `Recognizer` and list it in `_KINDS`.
+
+>>> list(RECOGNIZERS)
+['blend', 'crf', 'hmm', 'markov']
+"""
 
 from dataclasses import dataclass, replace
 
 from spa_core.errors import InputError
 from spa_core.predictors.parameters import Value, parse_settings
-from spa_core.tasks.crf import Templates
+from spa_core.tasks.crf.templates import Templates
 from spa_core.tasks.recognizers.base import Recognizer, TrainingOptions
 from spa_core.tasks.recognizers.blend import BlendRecognizer
 from spa_core.tasks.recognizers.crf import CrfRecognizer
 from spa_core.tasks.recognizers.markov import HmmRecognizer, MarkovRecognizer
 
-_KINDS: list[type[Recognizer]] = [
-    BlendRecognizer,
-    CrfRecognizer,
-    HmmRecognizer,
-    MarkovRecognizer,
-]
+_KINDS: list[type[Recognizer]] = [BlendRecognizer, CrfRecognizer, HmmRecognizer, MarkovRecognizer]
 RECOGNIZERS = {kind.name: kind for kind in _KINDS}
 DEFAULT = BlendRecognizer.name
 
 
 @dataclass(frozen=True, eq=False)
 class RecognizerSpec:
-    """A kind of recogniser and the options to train it with. Specs are immutable."""
+    """A kind of recogniser and the options to train it with. Specs are immutable.
+
+    >>> RecognizerSpec.parse("crf:c=10").with_param("min_count", 2).label
+    'crf c=10 min_count=2'
+    """
 
     kind: type[Recognizer]
     options: TrainingOptions

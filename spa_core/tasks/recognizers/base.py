@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -10,13 +10,17 @@ import numpy as np
 from spa_core.compiler import Array, Program
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.progress import Progress
-from spa_core.tasks.crf import Templates
+from spa_core.tasks.crf.templates import Templates
 from spa_core.tasks.trials import Example, Steps
 from spa_core.vocabulary import Vocabulary
 
 
 class Verdict(NamedTuple):
-    """The recognised task, and the probability of every task."""
+    """The recognised task, and the probability of every task.
+
+    >>> Verdict("read", {"draw": 0.25, "read": 0.75}).confidence
+    0.75
+    """
 
     task: str
     probabilities: dict[str, float]
@@ -38,7 +42,7 @@ class TrainingOptions:
     """A value for each of a recogniser's parameters, and the templates that `crf` uses."""
 
     params: Mapping[str, Value]
-    templates: Templates = field(default_factory=Templates)
+    templates: Templates
 
 
 class TrialState(ABC):

@@ -1,8 +1,6 @@
 """Elbahi and Omri's recogniser: a CRF labels every step, and the commonest label wins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
@@ -11,7 +9,8 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.predictors.parameters import Parameter
 from spa_core.progress import Progress
-from spa_core.tasks.crf import CRF, SUMMARIZE, PrefixSummary, Templates
+from spa_core.tasks.crf import CRF, SUMMARIZE, PrefixSummary
+from spa_core.tasks.crf.templates import Templates
 from spa_core.tasks.crf.training import DESCEND, Corpus, Fit, train_crf
 from spa_core.tasks.recognizers.base import (
     FitSubset,
@@ -55,7 +54,26 @@ class CrfRecognizer(Recognizer):
 
     @classmethod
     def subsets(cls, examples: Sequence[Example], options: TrainingOptions) -> FitSubset:
-        return _WarmStarts(examples, options, super().subsets(examples, options)).fit
+        """Trains faster, by starting L-BFGS from the fit to all the examples.
+
+        The minimum is unique, so a fit that converges does not depend on the examples left out.
+        Any other is redone from zero.
+        """
+        from_zero, labels = super().subsets(examples, options), [each.labels for each in examples]
+        corpus = Corpus([each.steps.columns for each in examples], labels, options.templates)
+        c, min_count = options.params["c"], int(options.params["min_count"])
+        label_sets = list(map(set, labels))
+        whole: Fit | None = None
+
+        def train(chosen: Array, progress: Progress) -> Recognizer:
+            nonlocal whole
+            if len(set().union(*(label_sets[i] for i in chosen.tolist()))) < len(corpus.labels):
+                return from_zero(chosen, progress)
+            whole = whole or corpus.fit(corpus.problem(None, c, min_count), None, progress)
+            fit = corpus.fit(corpus.problem(chosen, c, min_count), whole, progress)
+            return cls(fit.crf) if fit.converged else from_zero(chosen, progress)
+
+        return train
 
     def knows(self, symbol: str) -> bool:
         return any(symbol in key[1:] for key in self.crf.unigrams.names + self.crf.bigrams.names)
@@ -102,39 +120,6 @@ class CrfRecognizer(Recognizer):
             weights=int(saved["weights"]),
         )
         return cls(crf)
-
-
-@dataclass
-class _WarmStarts:
-    """Trains on subsets faster, by starting L-BFGS from the fit to all the examples.
-
-    The minimum is unique, so a fit that converges does not depend on the examples left out. Any
-    other is redone from zero.
-    """
-
-    examples: Sequence[Example]
-    options: TrainingOptions
-    cold: FitSubset
-    whole: Fit | None = None
-
-    def fit(self, chosen: Array, progress: Progress) -> Recognizer:
-        """A recogniser trained on the examples at the `chosen` indexes."""
-        corpus, params = self._corpus, self.options.params
-        if len(set().union(*(self._labels[i] for i in chosen.tolist()))) < len(corpus.labels):
-            return self.cold(chosen, progress)
-        c, min_count = params["c"], int(params["min_count"])
-        self.whole = self.whole or corpus.fit(corpus.problem(None, c, min_count), None, progress)
-        fit = corpus.fit(corpus.problem(chosen, c, min_count), self.whole, progress)
-        return CrfRecognizer(fit.crf) if fit.converged else self.cold(chosen, progress)
-
-    @cached_property
-    def _corpus(self) -> Corpus:
-        sequences = [example.steps.columns for example in self.examples]
-        return Corpus(sequences, [each.labels for each in self.examples], self.options.templates)
-
-    @cached_property
-    def _labels(self) -> list[set[str]]:
-        return [set(example.labels) for example in self.examples]
 
 
 class _CrfState(TrialState):

@@ -12,8 +12,5 @@ tasks = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-tasks.command(cls=CommandHelp)(replay)
-tasks.command(cls=CommandHelp)(record)
-tasks.command(cls=CommandHelp)(evaluate)
-tasks.command(cls=CommandHelp)(train)
-tasks.command(cls=CommandHelp)(recognize)
+for command in replay, record, evaluate, train, recognize:
+    tasks.command(cls=CommandHelp)(command)

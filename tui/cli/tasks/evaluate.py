@@ -1,10 +1,11 @@
 """`spa-tui tasks evaluate`: the recognisers side by side, on trials they have not seen."""
 
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import Any
 
 from spa_core.text import counted, percent, visible
 from tui.cli.console import print_json, print_table, progress_bar
-from tui.cli.groups import with_groups
+from tui.cli.groups import setting, with_groups
 from tui.cli.tasks.options import (
     DataArgument,
     DataOptions,
@@ -12,7 +13,6 @@ from tui.cli.tasks.options import (
     JsonFlag,
     RecognizerOptions,
     SamplingOptions,
-    option,
 )
 
 _SHOWN_AREAS = 20
@@ -26,9 +26,9 @@ def evaluate(
     *,
     recognizer_options: RecognizerOptions,
     fold_options: FoldOptions,
-    misjudged: Annotated[
-        int, option(metavar="N", help="Explain this many misjudged trials. [default: 5]")
-    ] = 5,
+    misjudged: int = setting(
+        "N", "Explain this many misjudged trials. [default: 5]", default=5, show_default=False
+    ),
     as_json: JsonFlag = False,
     sampling_options: SamplingOptions,
     data_options: DataOptions,
@@ -40,14 +40,8 @@ def evaluate(
     trials = data_options.read(data)
     sampling = sampling_options.sampling(data, trials)
     with progress_bar() as progress:
-        report = tasks.evaluate(
-            trials,
-            specs,
-            sampling,
-            folds=fold_options.folds,
-            by_user=fold_options.by_user,
-            progress=progress,
-        ).as_dict()
+        found = tasks.evaluate(trials, specs, sampling, **asdict(fold_options), progress=progress)
+    report = found.as_dict()
     if as_json:
         print_json(report)
         return
@@ -60,37 +54,38 @@ def evaluate(
 
 def _print_summary(report: dict[str, Any]) -> None:
     facts = [counted(report["trials"], "trial"), counted(len(report["tasks"]), "task")]
-    facts += [counted(report["users"], "user")] * (report["users"] > 1)
-    facts += [f"a sample every {report['dt_ms']:g} ms"] if report["dt_ms"] else []
+    if report["users"] > 1:
+        facts.append(counted(report["users"], "user"))
+    if report["dt_ms"]:
+        facts.append(f"a sample every {report['dt_ms']:g} ms")
     print(", ".join([*facts, report["method"]]))
     print(f"Always naming the commonest task would get {percent(report['majority'])}.\n")
-    tagging = report["results"][0]["step_accuracy"] is not None
     unseen = report["unseen_users"]
     both = bool(unseen) and unseen["method"] != report["method"]
-    header = ["recogniser", "accuracy", *["unseen users"] * both, "confidence"]
-    header += ["after 25%", "after 50%"]
-    rows = [
-        [
-            result["label"],
-            percent(result["accuracy"]),
-            *[percent(result["accuracy_on_unseen_users"])] * both,
-            percent(result["confidence"]),
-            *(percent(result["accuracy_after"][share]) for share in ("25%", "50%")),
-            *[percent(result["step_accuracy"])] * tagging,
-            f"{result['seconds']:.2f}",
-        ]
-        for result in report["results"]
-    ]
-    print_table([*header, *["steps right"] * tagging, "seconds"], rows)
+    rows = [_summary_cells(result, both) for result in report["results"]]
+    print_table(list(rows[0]), [list(row.values()) for row in rows])
     if both:
         print(f"\nUnseen users: the accuracy for someone new ({unseen['method']}).")
     if unseen:
         _print_limits_of_users(unseen)
 
 
+def _summary_cells(result: dict[str, Any], with_unseen_users: bool) -> dict[str, str]:
+    """One recogniser's row, by heading."""
+    cells = {"recogniser": result["label"], "accuracy": percent(result["accuracy"])}
+    if with_unseen_users:
+        cells["unseen users"] = percent(result["accuracy_on_unseen_users"])
+    cells["confidence"] = percent(result["confidence"])
+    for share in "25%", "50%":
+        cells[f"after {share}"] = percent(result["accuracy_after"][share])
+    if result["step_accuracy"] is not None:
+        cells["steps right"] = percent(result["step_accuracy"])
+    return cells | {"seconds": f"{result['seconds']:.2f}"}
+
+
 def _print_limits_of_users(unseen: dict[str, Any]) -> None:
     if lone := unseen["tasks_of_one_user"]:
-        names = ", ".join(lone[:_NAMED_TASKS]) + ", …" * (len(lone) > _NAMED_TASKS)
+        names = ", ".join([*lone[:_NAMED_TASKS], "…"] if len(lone) > _NAMED_TASKS else lone)
         print(visible(f"A task that only one user did cannot be learned without them: {names}."))
     for label, error in unseen["errors"].items():
         print(visible(f"{label} has no figure for unseen users. {error}"))
@@ -101,16 +96,11 @@ def _print_tasks(result: dict[str, Any]) -> None:
     confusion = result["confusion"]
     named = list(next(iter(confusion.values())))
     named = named if len(named) <= _MOST_COLUMNS else []
-    rows = [
-        [
-            each["task"],
-            f"{each['samples']:,}",
-            f"{each['errors']:,}",
-            percent(each["rate"]),
-            *(f"{confusion[each['task']][name] or '·'}" for name in named),
-        ]
-        for each in result["per_task"]
-    ]
+    rows = []
+    for each in result["per_task"]:
+        figures = f"{each['samples']:,}", f"{each['errors']:,}", percent(each["rate"])
+        taken_for = (f"{confusion[each['task']][name] or '·'}" for name in named)
+        rows.append([each["task"], *figures, *taken_for])
     totals = [f"{sum(each[key] for each in result['per_task']):,}" for key in ("samples", "errors")]
     rows.append(["total", *totals, percent(result["accuracy"]), *[""] * len(named)])
     print()
@@ -137,13 +127,8 @@ def _print_misjudged(result: dict[str, Any], most: int) -> None:
         whose = f" of {each['user']}" if each["user"] else ""
         heading = f"Trial {each['trial']}{whose} is {each['task']}, taken for {each['recognized']}"
         print(f"\n{visible(heading)} ({percent(each['confidence'], 0)})")
-        rows = [
-            [
-                gap["area"],
-                *(percent(gap[key]) for key in ("share", "usual", "usual_for_recognized")),
-            ]
-            for gap in each["departures"]
-        ]
+        shares = "share", "usual", "usual_for_recognized"
+        rows = [[gap["area"], *(percent(gap[key]) for key in shares)] for gap in each["departures"]]
         header = ["time in", "this trial", f"other {each['task']}", each["recognized"]]
         if rows:
             print_table(header, rows)

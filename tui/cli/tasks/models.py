@@ -7,15 +7,16 @@ import typer
 from spa_core.errors import InputError
 from spa_core.text import counted, percent, visible
 from tui.cli.console import print_json, print_table, progress_bar
-from tui.cli.groups import with_groups
+from tui.cli.groups import flag, option, with_groups
 from tui.cli.tasks.options import (
     DataArgument,
     DataOptions,
     JsonFlag,
     RecognizerOptions,
     SamplingOptions,
-    option,
 )
+
+_COLUMNS = ("trial", "user", "task", "labelled")
 
 
 @with_groups
@@ -61,9 +62,7 @@ def recognize(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="What `tasks train` wrote.")],
     data: DataArgument,
     *,
-    tags: Annotated[
-        bool, option("--tags", help="Also label every step; without --json, as CRF++ does.")
-    ] = False,
+    tags: bool = flag("--tags", "Also label every step; without --json, as CRF++ does."),
     as_json: JsonFlag = False,
     data_options: DataOptions,
 ) -> None:
@@ -75,8 +74,9 @@ def recognize(
     trained.check_knows(trials)
     if tags and not as_json:
         for trial in trials.trials:
+            tagged = trained.tag(trial)  # first, as it refuses a trial that the model cannot read
             known = [trial.example(trained.observer).labels] if trial.task else []
-            columns = [*trial.steps(trained.observer).columns, *known, trained.tag(trial)]
+            columns = [*trial.steps(trained.observer).columns, *known, tagged]
             print(*("\t".join(map(visible, row)) for row in zip(*columns, strict=True)), sep="\n")
             print()
         return
@@ -85,17 +85,11 @@ def recognize(
         for trial in trials.trials:
             progress("Recognising", len(results) / len(trials.trials))
             verdict = trained.recognize(trial)
-            results.append(
-                {
-                    "trial": trial.name,
-                    "user": trial.user,
-                    "task": verdict.task,
-                    "confidence": verdict.confidence,
-                    "probabilities": verdict.probabilities,
-                    "labelled": trial.task or None,
-                    **({"tags": trained.tag(trial)} if tags else {}),
-                }
-            )
+            result = {"trial": trial.name, "user": trial.user, "task": verdict.task}
+            figures = {"confidence": verdict.confidence, "probabilities": verdict.probabilities}
+            results.append({**result, **figures, "labelled": trial.task or None})
+            if tags:
+                results[-1]["tags"] = trained.tag(trial)
     right = [each["task"] == each["labelled"] for each in results if each["labelled"]]
     if as_json:
         accuracy = sum(right) / len(right) if right else None
@@ -106,8 +100,7 @@ def recognize(
 
 
 def _print_verdicts(results: list[dict[str, Any]], right: list[bool]) -> None:
-    header = ["trial", *["user"] * any(each["user"] for each in results), "task"]
-    header += ["labelled"] * bool(right)
+    header = [name for name in _COLUMNS if any(each[name] for each in results)]
     rows = []
     for each in results:
         mark = "✓" if each["task"] == each["labelled"] else "✗"

@@ -2,19 +2,24 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
 from spa_core.errors import InputError
+from spa_core.logs.options import ReadOptions, column_option
+from spa_core.options import Option, one_value
 from tui.cli.console import note, progress_bar
-from tui.cli.log_options import FileOptions, column_option
+from tui.cli.groups import flag, setting
 
 if TYPE_CHECKING:
     from spa_core.tasks import RecognizerSpec, Sampling, TaskData
     from spa_core.tasks.reading import Expected
 
 _MOST_CELLS = 100
+_FOR_TRIALS = {"format", "table", "words", "keep_secrets", "date_order", "encoding"} | {
+    f"{role}_column" for role in ("action", "user", "session", "time", "task")
+}
 DATA_HELP = (
     "Cursor traces (a table with session, task, time_ms, x, y, or OGAMA's export), a log with a "
     "task column, CRF++ data, or the sample: grapher."
@@ -25,23 +30,21 @@ DataArgument: TypeAlias = Annotated[
 JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def option(*flags: str, metavar: str | None = None, help: str) -> Any:
-    """A Typer option whose help does not show its default."""
-    return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
-
-
-@dataclass
-class DataOptions(FileOptions):
+@dataclass(frozen=True)
+class DataOptions(ReadOptions):
     """The options of every command that reads trials."""
 
-    format: Annotated[
-        str | None,
-        option(metavar="NAME", help="Overrule the recognised format: cursor, crf++, csv, text, …"),
-    ] = None
-    task_column: Annotated[str | None, column_option("task")] = None
+    format: str | None = one_value(
+        None, "NAME", "Overrule the recognised format: cursor, crf++, csv, text, …"
+    )
+    task_column: str | None = column_option("task")
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        return {name: each for name, each in super().options().items() if name in _FOR_TRIALS}
 
     def read(self, source: str, expected: "Expected | None" = None) -> "TaskData":
-        """Without a model's `expected`, only the labelled trials."""
+        """Read the trials. Without a model's `expected`, only the labelled ones are kept."""
         from spa_core.logs.describe import read_as
         from spa_core.tasks import read_trials
 
@@ -61,25 +64,14 @@ class DataOptions(FileOptions):
 class SamplingOptions:
     """The options that turn cursor traces into symbols."""
 
-    dt: Annotated[
-        float | None,
-        option(metavar="MS", help="Sample the cursor this often. [default: about 150 a trial]"),
-    ] = None
-    areas: Annotated[
-        str | None,
-        option(
-            metavar="FILE",
-            help="Areas from a TOML file or OGAMA's AOI table, or `discover` to find them where "
-            "the cursor dwells. [default: NAME.areas.toml beside the data, else discover]",
-        ),
-    ] = None
-    grid: Annotated[
-        str | None, option(metavar="COLUMNSxROWS", help="Equal cells as the areas, such as 4x4.")
-    ] = None
-    screen: Annotated[
-        str | None,
-        option(metavar="WIDTHxHEIGHT", help="The screen's size; what is off it is `outside`."),
-    ] = None
+    dt: float | None = setting("MS", "Sample the cursor this often. [default: about 150 a trial]")
+    areas: str | None = setting(
+        "FILE",
+        "Areas from a TOML file or OGAMA's AOI table, or `discover` to find them where "
+        "the cursor dwells. [default: NAME.areas.toml beside the data, else discover]",
+    )
+    grid: str | None = setting("COLUMNSxROWS", "Equal cells as the areas, such as 4x4.")
+    screen: str | None = setting("WIDTHxHEIGHT", "The screen's size; what is off it is `outside`.")
 
     def sampling(self, source: str | None = None, data: "TaskData | None" = None) -> "Sampling":
         """The same choices, checked, with the areas read from their file."""
@@ -103,24 +95,18 @@ class SamplingOptions:
 class RecognizerOptions:
     """The options that choose recognisers."""
 
-    recognizer: Annotated[
-        list[str] | None,
-        option(
-            "--recognizer",
-            "-r",
-            metavar="NAME[:param=value,…]",
-            help="blend, crf (c, min_count), hmm (states) or markov (smoothing), as in crf:c=10.",
-        ),
-    ] = None
-    templates: Annotated[
-        str | None,
-        option(
-            "--templates",
-            "--template",
-            metavar="FILE",
-            help="CRF++ feature templates for crf. [default: the paper's]",
-        ),
-    ] = None
+    recognizer: list[str] | None = setting(
+        "NAME[:param=value,…]",
+        "blend, crf (c, min_count), hmm (states) or markov (smoothing), as in crf:c=10.",
+        "--recognizer",
+        "-r",
+    )
+    templates: str | None = setting(
+        "FILE",
+        "CRF++ feature templates for crf. [default: the paper's]",
+        "--templates",
+        "--template",
+    )
 
     def specs(self, *, all_by_default: bool) -> "list[RecognizerSpec]":
         """The chosen recognisers; if none was named, all of them or the default one."""
@@ -139,21 +125,15 @@ class RecognizerOptions:
 class FoldOptions:
     """The options for cross-validation."""
 
-    folds: Annotated[
-        int | None,
-        option(
-            metavar="N",
-            help="Deal each task's trials evenly into N folds. "
-            "[default: leave-one-out; 10 past 200 trials]",
-        ),
-    ] = None
-    by_user: Annotated[
-        bool, option("--by-user", help="Leave out whole users for every figure and table.")
-    ] = False
+    folds: int | None = setting(
+        "N",
+        "Deal each task's trials evenly into N folds. [default: leave-one-out; 10 past 200 trials]",
+    )
+    by_user: bool = flag("--by-user", "Leave out whole users for every figure and table.")
 
 
-def _size(flag: str, text: str, example: str, most: int) -> tuple[int, int]:
+def _size(name: str, text: str, example: str, most: int) -> tuple[int, int]:
     match = re.fullmatch(r"\s*([0-9]{1,9})\s*[xX×*,]\s*([0-9]{1,9})\s*", text)
     if not match or not all(1 <= int(number) <= most for number in match.groups()):
-        raise InputError(f"{flag} takes two numbers from 1 to {most:,}, as in {example}.")
+        raise InputError(f"{name} takes two numbers from 1 to {most:,}, as in {example}.")
     return int(match[1]), int(match[2])

@@ -4,14 +4,13 @@ from typing import Annotated
 
 import typer
 
-from tui.cli.groups import with_groups
+from tui.cli.groups import option, setting, with_groups
 from tui.cli.tasks.options import (
     DATA_HELP,
     DataOptions,
     FoldOptions,
     RecognizerOptions,
     SamplingOptions,
-    option,
 )
 from tui.cli.terminal import run_app
 
@@ -48,9 +47,7 @@ def record(
         ),
     ] = None,
     *,
-    task: Annotated[
-        list[str] | None, option(metavar="NAME", help="A task to record. Repeatable.")
-    ] = None,
+    task: list[str] | None = setting("NAME", "A task to record. Repeatable."),
     user: Annotated[str, option(metavar="NAME", help="Whose trials these are.")] = "",
     recognizer_options: RecognizerOptions,
     sampling_options: SamplingOptions,

@@ -9,13 +9,14 @@ from textual.binding import BindingType
 from spa_core.errors import InputError
 from spa_core.evaluation.setup import Entry
 from spa_core.predictors.registry import available
+from spa_core.replay.finding import next_disagreement, next_miss, next_occurrence
 from tui.keys import key
 from tui.screens.dialogs import ConfirmDialog, Prompt, matching
 from tui.screens.playback import PlaybackController
 from tui.screens.race.export import ExportDialog
 from tui.screens.race.screen import RaceController
-from tui.screens.race.target import TargetController
 from tui.screens.race.widgets.dashboard import Dashboard
+from tui.screens.race.widgets.tuning import target_field
 from tui.screens.work import ProgressDialog
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line
@@ -60,8 +61,7 @@ class NavigationController(RaceController):
 
     def action_user(self, steps: int) -> None:
         """Show the next or previous user alone."""
-        race = self.viewer.race
-        self._view((race.user + steps) % len(race.users))
+        self._view((self.viewer.race.user + steps) % len(self.viewer.race.users))
 
     def action_all_users(self) -> None:
         """Switch between this user alone and all users so far."""
@@ -76,10 +76,8 @@ class NavigationController(RaceController):
                 raise InputError("No user has that name.")
             self._view(self.viewer.race.users.index(name))
 
-        users = matching(self.viewer.race.users)
-        self.screen.app.push_screen(
-            Prompt("Show one user", "Type to narrow the list.", pick, choices=users)
-        )
+        hint, users = "Type to narrow the list.", matching(self.viewer.race.users)
+        self.screen.app.push_screen(Prompt("Show one user", hint, pick, choices=users))
 
     def _view(self, user: int | None) -> None:
         self.viewer.race.view_user(user)
@@ -110,7 +108,7 @@ class SearchController(RaceController):
 
     def action_miss(self, step: int) -> None:
         """Jump to the focused predictor's next or previous miss."""
-        self._jump(partial(self.viewer.race.next_miss, self.viewer.focus, step))
+        self._jump(partial(next_miss, self.viewer.race, self.viewer.focus, step))
 
     def action_disagreement(self, step: int) -> None:
         """Jump to its next or previous disagreement with its rival."""
@@ -119,7 +117,7 @@ class SearchController(RaceController):
         if viewer.rival is not rival.lane and not self.screen.SHOWS_RIVAL:
             self.screen.tell(f"Looking for disagreements with {rival.label}. r picks another.")
         viewer.rival = rival.lane  # or it would change with the ranking at each jump
-        self._jump(partial(viewer.race.next_disagreement, viewer.focus, viewer.rival, step))
+        self._jump(partial(next_disagreement, viewer.race, viewer.focus, viewer.rival, step))
         viewer.compared_at = viewer.race.cursor
         viewer.changed()
 
@@ -142,7 +140,7 @@ class SearchController(RaceController):
 
         def find(action: str) -> None:
             self.viewer.searched_action = action
-            self._go(self.viewer.race.next_occurrence(action, 1))
+            self._go(next_occurrence(self.viewer.race, action, 1))
 
         choices = matching(self.viewer.race.names.actions.names)
         hint = "Afterwards, n and N jump to its next and previous occurrence."
@@ -150,10 +148,10 @@ class SearchController(RaceController):
 
     def action_again(self, step: int) -> None:
         """Jump to that action's next or previous occurrence."""
-        if self.viewer.searched_action is None:
+        if (action := self.viewer.searched_action) is None:
             self.action_find()
         else:
-            self._jump(partial(self.viewer.race.next_occurrence, self.viewer.searched_action, step))
+            self._jump(partial(next_occurrence, self.viewer.race, action, step))
 
     def _jump(self, search: Callable[[], int]) -> None:
         try:
@@ -237,19 +235,15 @@ class TuningController(RaceController):
             self.screen.tell(str(error))
 
     def action_sweep(self) -> None:
-        """Sweep the parameter chosen in the tuner, or else the first one."""
-        names = list(self.viewer.focus.entry.predictor.params)
-        chosen = self.screen.query_one(Dashboard).tuner.chosen.name
-        if names:
-            self._sweep(chosen if chosen in names else names[0])
-        else:
-            self.screen.tell(f"{self.viewer.focused.label} has no parameters to sweep.")
-
-    def _sweep(self, name: str) -> None:
-        """Try the focused predictor's parameter across its range, and offer the best value."""
+        """Sweep the parameter chosen in the tuner, or else the first, and offer its best value."""
         from spa_core.analysis.sweep import ParameterSweep, sweep_parameter
 
         screen, race, lane = self.screen, self.viewer.race, self.viewer.focus
+        if not (names := list(lane.entry.predictor.params)):
+            screen.tell(f"{self.viewer.focused.label} has no parameters to sweep.")
+            return
+        chosen = screen.query_one(Dashboard).tuner.chosen.name
+        name = chosen if chosen in names else names[0]
 
         def offer(found: ParameterSweep | InputError | None) -> None:
             if isinstance(found, InputError):
@@ -275,54 +269,28 @@ class TuningController(RaceController):
         screen.app.push_screen(ProgressDialog("Sweeping", work), offer)
 
 
-class ResultsController(RaceController):
-    """Opens the screens that look closer at the results, and switches the chart."""
+class TargetController(RaceController):
+    """Asks for the accuracy that every predictor's threshold is chosen for."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("w,enter", "why", "Why this prediction?", section="Deciding", bar="why"),
-        key("c", "decide", "Curves, comparisons and breakdowns", section="Deciding", bar="curves"),
-        key(
-            "y", "typing", "Score keystrokes saved, or hits again", section="Deciding", bar="typing"
-        ),
-        key("o", "window", "Chart the figure so far, or over a window", section="Deciding"),
+        _tuning(
+            "A", "target", "Set a target accuracy, and rank by how often each answers", bar="target"
+        )
     ]
 
-    def action_why(self) -> None:
-        """Open the why screen."""
-        from tui.screens.race.why import WhyScreen
+    def allows(self, action: str) -> bool:
+        return action != "target" or self.viewer.race.scoring.question_kind.has_threshold
 
-        self.viewer.pause()
-        self.screen.app.push_screen(WhyScreen(self.viewer))
-
-    def action_decide(self) -> None:
-        """Open the decide screen."""
-        from tui.screens.race.decide import DecideScreen
-
-        self.viewer.pause()
-        self.screen.app.push_screen(DecideScreen(self.viewer))
-
-    def action_typing(self) -> None:
-        """Switch between scoring keystrokes saved and scoring hits."""
-        viewer = self.viewer
-        viewer.switch_typing()
-        self.screen.refresh_bindings()
-        if viewer.race.scoring.typing and viewer.log_info.preprocessing.words:
-            how = "R, then w," if viewer.log_info.reading_screen else "--words all"
-            cut = f"These figures are for each line's first words only. {how} reads whole lines."
-            self.screen.tell(cut, seconds=10)
-
-    def action_window(self) -> None:
-        """Change how many events the chart averages over."""
-        self.screen.query_one(Dashboard).chart.next_window()
+    def action_target(self) -> None:
+        """Ask for a target accuracy, or for none."""
+        field = target_field(self.viewer.race)
+        hint = (
+            "How often must an answer be right? Every predictor gets the threshold for that, and "
+            "the one that answers most often leads. Leave it empty for no target."
+        )
+        prompt = Prompt("Target accuracy", hint, field.enter, value=field.typed or "")
+        self.screen.app.push_screen(prompt, lambda _: self.viewer.changed())
 
 
 MOVING_CONTROLLERS = (PlaybackController, NavigationController, SearchController)
 """For every screen on which the cursor moves through the log."""
-DASHBOARD_CONTROLLERS = (
-    *MOVING_CONTROLLERS,
-    LineUpController,
-    TuningController,
-    TargetController,
-    ResultsController,
-)
-"""For the replay and for live entry."""

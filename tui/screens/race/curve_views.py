@@ -9,7 +9,7 @@ import numpy as np
 from spa_core.analysis.chart import Chart, Series
 from spa_core.analysis.curves import NO_HISTORY, curve
 from spa_core.evaluation.scored import Scored
-from spa_core.evaluation.trace import MAX_TOP_K
+from spa_core.predictors.trace import MAX_TOP_K
 from spa_core.progress import Progress
 from spa_core.text import counted, percent
 from tui.screens.race.decide_views import DecideView
@@ -89,7 +89,7 @@ class ThresholdView(CurveView):
 class HistoryView(CurveView):
     """The hit rate against the number of events learned, which is read off at a cursor."""
 
-    name, adjusts, follows_typing = "history", "history", True
+    name, adjusts, follows_question = "history", "history", True
     events = 50.0
     """The cursor stands on the first point from here on, or else on the last."""
 
@@ -111,13 +111,14 @@ class HistoryView(CurveView):
 
     def figures(self, series: Series) -> Sequence[str]:
         at = self._point(series)
-        return percent(series.y[at]), percent(series.extra["second_half"][at])
+        figure = self.viewer.race.stream.question.figures[0]
+        return figure.text(series.y[at]), figure.text(series.extra["second_half"][at])
 
     def summary(self, scored: Scored, series: Series) -> str:
         at, (first, latest) = self._point(series), self.figures(series)
         size, everyone = int(series.x[at]), len(scored.user_bounds) - 1
         events = f"the first {counted(size, 'event')}"
-        does = f"saves {first} over" if scored.scoring.typing else f"gets {first} of"
+        does = f"gets {first}{scored.scoring.question_kind.figures[0].suffix} over"
         text = f"{does} {events}, and {latest} at n (events {size // 2 + 1:,}–{size:,})."
         if (users := series.extra["second_half_users"][at]) < everyone:
             text += f" Only {users:,} of {everyone:,} users have any of those."

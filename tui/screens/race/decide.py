@@ -11,9 +11,9 @@ from spa_core.analysis.chart import Chart
 from spa_core.errors import InputError
 from tui.keys import key
 from tui.screens.race import curve_views, decide_views
+from tui.screens.race.controllers import TargetController
 from tui.screens.race.decide_views import DecideView
 from tui.screens.race.screen import RaceScreen
-from tui.screens.race.target import TargetController
 from tui.screens.race.viewer import RaceViewer
 from tui.screens.race.widgets.header import PredictorTabs, RaceTimeline
 from tui.screens.race.widgets.tuning import THRESHOLD
@@ -33,7 +33,7 @@ VIEWS: tuple[type[DecideView[Any]], ...] = (
     decide_views.ActionsView,
     decide_views.ConfusionsView,
 )
-_FIRST_GUESSES = "This is about guesses before any key. Views 2 and 5 show keystrokes saved."
+_FIRST_GUESSES = "This is about the next action. Views 2 and 5 follow the question."
 _deciding = partial(key, section="Deciding")
 
 
@@ -78,9 +78,7 @@ class DecideScreen(RaceScreen):
     def __init__(self, viewer: RaceViewer) -> None:
         super().__init__(viewer)
         self.views = [view(viewer) for view in VIEWS]
-        self.view = next(
-            v for v in self.views if v.follows_typing or not viewer.race.scoring.typing
-        )
+        self.view = next(view for view in self.views if not view.is_aside)
         self.result: object = None
         self.body = Drawing(self._draw)
         self._tabs = Drawing(self._draw_tabs, id="tabs")
@@ -123,16 +121,14 @@ class DecideScreen(RaceScreen):
         items = []
         for number, view in enumerate(self.views):
             item = Line(f" {'¹²³⁴⁵⁶⁷⁸⁹'[number]}", theme.key)
-            item.add(view.name, theme.chip if view is self.view else theme.text).add(
-                " " * (width >= 100)
-            )
+            item.add(view.name, theme.chip if view is self.view else theme.text)
+            item.add(" " if width >= 100 else "")
             items.append(item.clickable(partial(self.action_show, number)))
         return [tabs_line(items, self.views.index(self.view), width)]
 
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
         if self.result is not None and not isinstance(self.result, InputError):
-            is_aside = self.viewer.race.scoring.typing and not self.view.follows_typing
-            note = paragraph(_FIRST_GUESSES, width, theme.warning) if is_aside else []
+            note = paragraph(_FIRST_GUESSES, width, theme.warning) if self.view.is_aside else []
             return note + self.view.draw(theme, self.result, width, height - len(note))
         behind = [view for view in self.viewer.snapshot.lanes if view.is_pending]
         waiting = f"{behind[0].label}: {behind[0].waiting_for}" if behind else self._latest.status

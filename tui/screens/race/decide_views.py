@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len
+from rich.style import Style
 
-from spa_core.analysis.breakdown import Breakdown, breakdown
+from spa_core.analysis.breakdown import ActionRow, Breakdown, Confusion, UserFigures, breakdown
 from spa_core.analysis.compare import Comparison, against_first
 from spa_core.errors import InputError
 from spa_core.progress import Progress
-from spa_core.replay.live import LiveRace
 from spa_core.replay.race import Lane
 from spa_core.text import percent
 from tui.screens.race.viewer import RaceViewer
@@ -28,12 +28,17 @@ class DecideView(ABC, Generic[Outcome]):
     name: str
     adjusts: ClassVar[str] = "threshold"
     """What ← and → change."""
-    follows_typing: ClassVar[bool] = False
-    """Whether it shows keystrokes saved when typing is scored. If not, first guesses."""
+    follows_question: ClassVar[bool] = False
+    """Whether it shows the headline figure of any question. If not, it is about rankings."""
 
     def __init__(self, viewer: RaceViewer) -> None:
         self.viewer = viewer
         self.first_row = 0
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it is about the next action, while another question is asked."""
+        return not (self.follows_question or self.viewer.race.stream.question.needs_only_a_ranking)
 
     def depends_on(self) -> Hashable:
         """What its result depends on, besides the race's results."""
@@ -51,7 +56,7 @@ class DecideView(ABC, Generic[Outcome]):
 class LeadView(DecideView[dict[Lane, Comparison]]):
     """How far the focused predictor is ahead of each rival, and whether that could be chance."""
 
-    name, adjusts, follows_typing = "lead", "rival", True
+    name, adjusts, follows_question = "lead", "rival", True
 
     def job(self) -> Callable[[Progress], dict[Lane, Comparison]]:
         own = self.viewer.focused
@@ -64,9 +69,8 @@ class LeadView(DecideView[dict[Lane, Comparison]]):
         self, theme: ThemeStyles, result: dict[Lane, Comparison], width: int, height: int
     ) -> list[Line]:
         if not result:
-            return centred(
-                "Comparing takes two predictors with results.", width, height, theme.muted
-            )
+            hint = "Comparing takes two predictors with results."
+            return centred(hint, width, height, theme.muted)
         lanes, rival = list(result), self.viewer.rival_view.lane
         chosen = lanes.index(rival) if rival in result else 0
         verdict = [Line(), *paragraph(result[lanes[chosen]].verdict, width, theme.strong)]
@@ -75,18 +79,16 @@ class LeadView(DecideView[dict[Lane, Comparison]]):
         scoring = self.viewer.race.scoring
         verdict += paragraph(method, width, theme.muted)
 
-        ends = [
-            0.0,
-            *(end for c in result.values() if not c.obstacle for end in (c.low, c.high) if end),
-        ]
+        figure, shown = scoring.headline, [c for c in result.values() if not c.obstacle]
+        ends = [0.0, *(figure.merit(end) for c in shown for end in (c.low, c.high) if end)]
         label_width = min(max(cell_len(each.b) for each in result.values()) + 1, width // 4)
         label_width = max(label_width, 12)
         room = max(min(width - label_width - 29, 100), 3)
         focused = self.viewer.focused
-        heading = Line(" how far ", theme.muted).add(
-            focused.label, theme.series(focused.lane.colour)
-        )
-        heading.add(f" is ahead of each, in points of {scoring.headline.label}", theme.muted)
+        heading = Line(" how far ", theme.muted)
+        heading.add(focused.label, theme.series(focused.lane.colour))
+        unit = f"points of {figure.label}" if figure.unit else figure.label
+        heading.add(f" is ahead of each, in {unit}", theme.muted)
         lines = [heading.pad(width).on(theme.band)]
         for number in window(len(lanes), height - len(verdict) - 1, chosen):
             lane, comparison = lanes[number], result[lanes[number]]
@@ -105,13 +107,16 @@ def _interval(
     if comparison.obstacle or gap is None or low is None or high is None:
         return Line(f"  {comparison.obstacle}", theme.muted)
 
+    lead = comparison.headline.lead(gap)
+    low, gap, high = sorted(map(comparison.headline.merit, (low, gap, high)))
+
     def column(value: float) -> int:
         return round((value - lowest) / ((highest - lowest) or 1) * (room - 1))
 
     word, style = ("a real lead", theme.good) if gap > 0 else ("a real loss", theme.bad)
     if not comparison.different:
         word, style = "could be chance", theme.warning
-    line = Line(f"{100 * gap:+8.1f}  ", theme.strong)
+    line = Line(f"{lead:>8}  ", theme.strong)
     for place in range(room):
         if place == column(0) and comparison.different and place != column(gap):
             line.add("┊", theme.muted)  # even if the interval ends within this cell
@@ -131,13 +136,13 @@ class BreakdownRow(NamedTuple):
     """One row of a breakdown's table."""
 
     names: Sequence[str]
-    share: float
-    """Drawn as a bar."""
+    share: float | None
+    """Drawn as a bar. The heading has none."""
     figures: Sequence[str]
 
 
 class BreakdownView(DecideView[Breakdown]):
-    """A scrolling table of where the focused predictor does well and badly."""
+    """A scrolling table of the focused predictor's `Breakdown`. `name` is the field to show."""
 
     names: ClassVar[Sequence[str]]
     figures: ClassVar[Sequence[str]]
@@ -153,53 +158,51 @@ class BreakdownView(DecideView[Breakdown]):
         return work
 
     @abstractmethod
-    def rows(self, result: Breakdown, part: slice) -> tuple[int, list[BreakdownRow]]:
-        """How many rows there are, and this part of them."""
+    def row(self, item: Any, result: Breakdown) -> BreakdownRow:
+        """How one item of that field is shown."""
 
     def draw(self, theme: ThemeStyles, result: Breakdown, width: int, height: int) -> list[Line]:
         most = percent(result.ceiling)
         ceiling = f"Never-seen actions cannot be guessed, so the best possible hit rate is {most}."
         race = self.viewer.race
         # A what-if's stream does not hold what its models learned from other users or cases.
-        is_known = race.scoring.protocol == "personal" or not isinstance(race, LiveRace)
-        foot = paragraph(ceiling, width, theme.muted) if is_known and result.ceiling else []
+        is_unknown = race.scoring.protocol_kind.learns_from_others and self.viewer.is_live
+        foot = paragraph(ceiling, width, theme.muted) if result.ceiling and not is_unknown else []
         if race.scoring.target_accuracy and "accuracy" in self.figures:
             foot = paragraph("↓ marks an accuracy under the target.", width, theme.muted)
         room = max(height - 2 - len(foot), 1)
-        count, _ = self.rows(result, slice(0))
-        if not count:
+        items = getattr(result, self.name)
+        if not (count := len(items)):
             return centred("There are none so far.", width, height, theme.muted)
         self.first_row = max(min(self.first_row, count - room), 0)
-        _, rows = self.rows(result, slice(self.first_row, self.first_row + room))
+        rows = [self.row(each, result) for each in items[self.first_row : self.first_row + room]]
 
         length = width // 7 if width < 110 else width // 4
         name_width = (width - 10 * len(self.figures) - length - 3) // len(self.names)
         # On a wide screen the figures stay near the names, however long a few of those are.
-        every = self.rows(result, slice(_MOST_ROWS))[1]
+        every = (self.row(each, result) for each in items[:_MOST_ROWS])
         sizes = sorted(cell_len(name) for row in every for name in row.names)
         name_width = min(name_width, max(sizes[len(sizes) * 19 // 20], 24) + 8)
         figures = [each.format(k=race.scoring.top_k) for each in self.figures]
-        heading = self._line(BreakdownRow(self.names, 0, figures), theme, name_width, length, True)
-        lines = [heading.pad(width).on(theme.band)]
-        lines += [self._line(row, theme, name_width, length, False) for row in rows]
+
+        def line_of(row: BreakdownRow, style: Style) -> Line:
+            line, colour = Line(" "), theme.series(self.viewer.focus.colour)
+            for name in row.names:
+                line.cell(name, name_width - 1, style, cut="middle").add(" ")
+            if row.share is None:
+                line.pad(line.width + length)
+            else:
+                line.meter(row.share, length, colour, theme.track)
+            for figure in row.figures:
+                line.cell(figure, 10, style, right=True)
+            return line
+
+        heading = line_of(BreakdownRow(self.names, None, figures), theme.muted)
+        lines = [heading.pad(width).on(theme.band), *(line_of(row, theme.text) for row in rows)]
         lines += [Line() for _ in range(room - len(rows))]
         shown = f"{self.first_row + 1:,}–{self.first_row + len(rows):,} of {count:,} "
         more = Line("pgup pgdn ", theme.key).add(shown, theme.muted) if count > room else Line()
         return [*lines, Line().flush_right(more, width), *foot]
-
-    def _line(
-        self, row: BreakdownRow, theme: ThemeStyles, name_width: int, length: int, heading: bool
-    ) -> Line:
-        line, style = Line(" "), theme.muted if heading else theme.text
-        for name in row.names:
-            line.cell(name, name_width - 1, style, cut="middle").add(" ")
-        if heading:
-            line.pad(line.width + length)
-        else:
-            line.meter(row.share, length, theme.series(self.viewer.focus.colour), theme.track)
-        for figure in row.figures:
-            line.cell(figure, 10, style, right=True)
-        return line
 
 
 class UsersView(BreakdownView):
@@ -208,21 +211,12 @@ class UsersView(BreakdownView):
     name, names = "users", ("user",)
     figures = ("hit rate", "top-{k}", "accuracy", "answers", "events")
 
-    def rows(self, result: Breakdown, part: slice) -> tuple[int, list[BreakdownRow]]:
-        users, target = self.viewer.race.users, self.viewer.race.scoring.target_accuracy
-        return len(result.users), [
-            BreakdownRow(
-                [users[row.user] or "the one user"],
-                row.hit_rate,
-                [
-                    *map(percent, (row.hit_rate, row.top_k_hit_rate)),
-                    "↓ " * row.falls_short(target) + percent(row.accuracy),
-                    percent(row.applicability),
-                    f"{row.events:,}",
-                ],
-            )
-            for row in result.users[part]
-        ]
+    def row(self, item: UserFigures, result: Breakdown) -> BreakdownRow:
+        race = self.viewer.race
+        mark = "↓ " if item.falls_short(race.scoring.target_accuracy) else ""
+        rates = percent(item.hit_rate), percent(item.top_k_hit_rate), mark + percent(item.accuracy)
+        figures = [*rates, percent(item.applicability), f"{item.events:,}"]
+        return BreakdownRow([race.users[item.user] or "the one user"], item.hit_rate, figures)
 
 
 class ActionsView(BreakdownView):
@@ -231,18 +225,9 @@ class ActionsView(BreakdownView):
     name, names = "actions", ("action, commonest first",)
     figures = ("hit rate", "top-{k}", "precision", "events")
 
-    def rows(self, result: Breakdown, part: slice) -> tuple[int, list[BreakdownRow]]:
-        return len(result.actions), [
-            BreakdownRow(
-                [row.action],
-                row.hit_rate,
-                [
-                    *map(percent, (row.hit_rate, row.top_k_hit_rate, row.precision)),
-                    f"{row.events:,}",
-                ],
-            )
-            for row in result.actions[part]
-        ]
+    def row(self, item: ActionRow, result: Breakdown) -> BreakdownRow:
+        rates = map(percent, (item.hit_rate, item.top_k_hit_rate, item.precision))
+        return BreakdownRow([item.action], item.hit_rate, [*rates, f"{item.events:,}"])
 
 
 class ConfusionsView(BreakdownView):
@@ -251,12 +236,6 @@ class ConfusionsView(BreakdownView):
     name, names = "confusions", ("what came", "what it said")
     figures = ("of errors", "events")
 
-    def rows(self, result: Breakdown, part: slice) -> tuple[int, list[BreakdownRow]]:
-        return len(result.confusions), [
-            BreakdownRow(
-                [row.actual, row.predicted],
-                row.share / result.confusions[0].share,
-                [percent(row.share), f"{row.events:,}"],
-            )
-            for row in result.confusions[part]
-        ]
+    def row(self, item: Confusion, result: Breakdown) -> BreakdownRow:
+        bar, names = item.share / result.confusions[0].share, [item.actual, item.predicted]
+        return BreakdownRow(names, bar, [percent(item.share), f"{item.events:,}"])

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,12 +13,13 @@ from textual.content import Content
 from textual.widgets import Static, Tab, Tabs
 
 from spa_core.analysis.leaderboard import nothing_to_ship
-from spa_core.analysis.reports.python import python_to_ship
+from spa_core.analysis.reports.python import Shipment
 from spa_core.errors import InputError
+from spa_core.evaluation.setup import config_options, save_setup
 from spa_core.text import counted, percent, shell_lines, visible
 from tui import clipboard
-from tui.cli.setup_options import command_parts
 from tui.keys import key
+from tui.log_options import command_parts
 from tui.screens.base import Dialog
 from tui.screens.dialogs import Prompt
 from tui.screens.race.viewer import RaceCanvas, RaceViewer
@@ -26,16 +28,19 @@ from tui.widgets.line import Line
 _WIDTH = 68  # inside the dialog
 
 
-def _command_parts(viewer: RaceViewer) -> list[str]:
+def race_command(viewer: RaceViewer) -> list[str]:
+    """The `spa-tui evaluate` command that repeats the race, as `shell_parts`."""
     log = viewer.log_info
-    source = log.source or str(log.typing.recorder.path or "RECORDING")
-    setup, pretrain = viewer.race.setup, log.preprocessing.pretrain
-    return command_parts("evaluate", source, log.options, setup, pretrain)
+    source = log.source or str(log.typed_input.recorder.path or "RECORDING")
+    options, steps = log.options, log.preprocessing
+    if viewer.race.scoring.question_kind.needs_whole_lines and steps.words:
+        options = replace(options, words=steps.words)  # or the command would read whole lines
+    return command_parts("evaluate", source, options, viewer.race.setup, steps.pretrain)
 
 
-def command_line(viewer: RaceViewer) -> str:
-    """The `spa-tui evaluate` command that repeats the race."""
-    return " ".join(_command_parts(viewer))
+def _shipment(viewer: RaceViewer) -> Shipment:
+    predictor, scoring = viewer.focus.entry.predictor, viewer.race.scoring_of(viewer.focus)
+    return Shipment(predictor, scoring, viewer.inputs, viewer.log_info.preprocessing)
 
 
 def _scope(viewer: RaceViewer) -> str:
@@ -51,8 +56,7 @@ def python_lines(viewer: RaceViewer) -> list[str]:
     """The Python that ships the focused predictor as it is set now, or why there is none."""
     if _misses_target(viewer):
         return [f"# {_threshold_origin(viewer)}"]
-    predictor, scoring = viewer.focus.entry.predictor, viewer.race.scoring_of(viewer.focus)
-    return python_to_ship(predictor, scoring, viewer.inputs, viewer.log_info.preprocessing)
+    return _shipment(viewer).python()
 
 
 def _threshold_origin(viewer: RaceViewer) -> str:
@@ -63,11 +67,10 @@ def _threshold_origin(viewer: RaceViewer) -> str:
     if scored.misses_target:
         return nothing_to_ship(visible(viewer.focused.label), target)
     figures, events = scored.metrics, counted(scored.metrics.scored, "later event")
-    right = f", and is right {percent(figures.accuracy)} of the time" * bool(figures.applicability)
-    return (
-        f"With threshold {scored.scoring.threshold:g} it answers "
-        f"{percent(figures.applicability)} of {events}{right}."
-    )
+    answers = f"it answers {percent(figures.applicability)} of {events}"
+    if figures.applicability:
+        answers += f", and is right {percent(figures.accuracy)} of the time"
+    return f"With threshold {scored.scoring.threshold:g} {answers}."
 
 
 class ExportPanel(RaceCanvas):
@@ -78,19 +81,15 @@ class ExportPanel(RaceCanvas):
         if view.scored is None and self.viewer.race.scoring.target_accuracy:
             return []
         heading = Line(" to ship ", theme.muted).add(view.label, theme.series(view.lane.colour))
-        lines = [Line(), heading.pad(width).on(theme.band)]
-        again = [
-            Line(),
-            Line(f" to run this again{_scope(self.viewer)}", theme.muted).pad(width).on(theme.band),
-        ]
-        for block, code in (
-            (lines, python_lines(self.viewer)),
-            (again, shell_lines(_command_parts(self.viewer), width - 2)),
-        ):
-            parts = (part for line in code for part in textwrap.wrap(line, max(width - 2, 1)))
-            block += [Line(f" {part}", theme.text) for part in parts]
-        fitting = [each for each in (lines + again, lines) if len(each) <= height]
-        return fitting[0] if fitting else []
+        again = Line(f" to run this again{_scope(self.viewer)}", theme.muted)
+        command, lines = shell_lines(race_command(self.viewer), width - 2), list[Line]()
+        for title, code in (heading, python_lines(self.viewer)), (again, command):
+            parts = [part for line in code for part in textwrap.wrap(line, max(width - 2, 1))]
+            if len(lines) + 2 + len(parts) > height:
+                break
+            lines += [Line(), title.pad(width).on(theme.band)]
+            lines += [Line(f" {part}", theme.text) for part in parts]
+        return lines
 
 
 class ExportDialog(Dialog[None]):
@@ -116,9 +115,8 @@ class ExportDialog(Dialog[None]):
         self._setup, self._origin = viewer.race.setup_to_save, _threshold_origin(viewer)
         self._viewer = viewer
         self._replacing: str | None = None
-        self._label, self._command = viewer.focused.label, _command_parts(viewer)
-        predictor, scoring = viewer.focus.entry.predictor, viewer.race.scoring_of(viewer.focus)
-        self._ways = ways_to_ship(predictor, scoring, viewer.inputs, viewer.log_info.preprocessing)
+        self._label, self._command = viewer.focused.label, race_command(viewer)
+        self._ways = ways_to_ship(_shipment(viewer))
         if _misses_target(viewer):
             advice = "Lower the target, or choose another predictor."
             self._ways = [Way(way.name, advice, []) for way in self._ways]
@@ -146,9 +144,8 @@ class ExportDialog(Dialog[None]):
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
         self._shown = [way.name for way in self._ways].index(str(event.tab.id))
         way = self._ways[self._shown]
-        lines = shell_lines(way.code, _WIDTH) if way.is_command else map(visible, way.code)
         self.query_one("#purpose", Static).update(Content(visible(way.purpose)))
-        self.query_one("#code", Static).update(Content("\n".join(lines)))
+        self.query_one("#code", Static).update(Content("\n".join(way.lines(_WIDTH))))
 
     def action_move(self, step: int) -> None:
         """Show the next or previous way to ship."""
@@ -171,8 +168,6 @@ class ExportDialog(Dialog[None]):
         self.app.push_screen(Prompt("Save the set-up", hint, self._save, value="setup.toml"))
 
     def _save(self, name: str) -> None:
-        from spa_core.evaluation.setup import config_options, save_setup
-
         path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - never raises
         if os.path.lexists(path) and name != self._replacing:
             if path.suffix != ".toml":

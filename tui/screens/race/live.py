@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -14,11 +14,12 @@ from textual.widgets import Label
 from spa_core.errors import InputError
 from spa_core.predictors.keystrokes import next_word
 from spa_core.replay.live import LiveRace
+from spa_core.replay.past import is_new
 from spa_core.replay.snapshot import completions
 from spa_core.text import visible
 from tui.keys import key
 from tui.screens.dialogs import Choice, Prompt, matching
-from tui.screens.race.controllers import DASHBOARD_CONTROLLERS
+from tui.screens.race.results import DASHBOARD_CONTROLLERS
 from tui.screens.race.screen import RaceScreen
 from tui.screens.race.viewer import LogInfo, RaceCanvas, RaceViewer
 from tui.screens.race.widgets.dashboard import LEGEND, Dashboard
@@ -130,10 +131,10 @@ class ActionInput(TextInput):
     def _submit(self) -> bool:
         typed, value = self.typed, self.value
         self.value = ""  # first, so that the next event's predictions are not narrowed to it
-        if not (is_done := self._on_action(value if typed is None else typed)):
-            self.fill(value)
-        else:
+        if is_done := self._on_action(value if typed is None else typed):
             self._completing, self._taken = None, ""
+        else:
+            self.fill(value)
         return is_done
 
     def action_complete(self, step: int) -> None:
@@ -169,15 +170,17 @@ class Suggestions(RaceCanvas):
             return []
         offered, chosen = self._entry.suggestions
         race, suggestion, line = self.viewer.race, self._entry.suggestion, Line()
-        if suggestion is not None and race.is_new(suggestion, race.cursor):
+        if suggestion is not None and is_new(race, suggestion, race.cursor):
             line.add(" new ", theme.warning)
         line.add(" tab" if offered else "", theme.key)
         for number, action in list(enumerate(offered))[max((chosen or 0) - 1, 0) :]:
             name = f" {shortened(action, max(width // 2, 8), 'middle')} "
             if line.width + len(name) >= width:
                 break
-            style = theme.chip if number == chosen else theme.text if number == 0 else theme.muted
-            line.add(name, style, partial(self._entry.do, action))
+            style = theme.text if number == 0 else theme.muted
+            line.add(
+                name, theme.chip if number == chosen else style, partial(self._entry.do, action)
+            )
         return [line]
 
 
@@ -191,7 +194,7 @@ class LiveScreen(RaceScreen):
     )
     BAR_ORDER = (
         *("undo", "other keys", "type", "tune", "why", "session", "curves", "state", "export"),
-        *("target", "sweep", "threshold", "step", "predictor", "typing"),
+        *("target", "sweep", "threshold", "step", "predictor", "question"),
     )
     CONTROLLERS = DASHBOARD_CONTROLLERS
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -201,8 +204,6 @@ class LiveScreen(RaceScreen):
         _typing("ctrl+n", "new_session", "Start a new session", bar="session"),
         _typing("ctrl+t", "state", "Set the state that the next actions happen in", bar="state"),
         _typing("escape", "leave", "Stop typing, to use the other keys; or go back", bar="done"),
-        _typing("escape", "back", "Return to the replay", bar="return"),
-        _typing("ctrl+o", "other_keys", "Stop typing, to use the other keys", bar="other keys"),
     ]
 
     def __init__(
@@ -210,32 +211,13 @@ class LiveScreen(RaceScreen):
     ) -> None:
         super().__init__(RaceViewer(race, log_info))
         self.race = race
-        self.entry = ActionInput(self.viewer, self._do)
+        self.entry = ActionInput(self.viewer, lambda text: self._change(partial(race.type, text)))
         self.entry.by_keystroke = by_keystroke
         self._suggestions = Suggestions(self.viewer, self.entry)
         entry_line = Horizontal(Label(" ›"), self.entry, self._suggestions, id="entry")
         self.dashboard = Dashboard(self.viewer, mode, entry_line)
         self._began_empty = mode == "live" and not len(race.stream) + race.stream.training_size
         self._only_text_changed = False
-        self._replay_arguments: list[str] | None = None
-        """In a what-if, the set-up of the replay that it branched from."""
-
-    @classmethod
-    def what_if(cls, replay: RaceViewer) -> Self:
-        """Live entry that goes on from a replay's cursor, and leaves the replay as it is."""
-        measured = replay.race.measured_setup
-        race = LiveRace.branching(replay.race, replay.log_info.typing)
-        if race.scoring.target_accuracy:  # a few typed actions could not choose thresholds
-            race.set_thresholds(measured)
-        screen = cls(race, replace(replay.log_info, notes=()), "what if")
-        screen.ABOUT = (
-            "The predictors are as the replay left them, and learn what you type instead of what "
-            "came next. The figures count only what you type. The replay is not changed."
-            f"\n\n{LEGEND}"
-        )
-        screen.viewer.focus = race.lanes[replay.race.lanes.index(replay.focus)]
-        screen._replay_arguments = race.setup.arguments()
-        return screen
 
     def compose(self) -> ComposeResult:
         yield self.dashboard
@@ -253,13 +235,10 @@ class LiveScreen(RaceScreen):
         return self.focused is self.entry
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        is_what_if = self._replay_arguments is not None
-        if action in ("back", "other_keys"):
-            return is_what_if
         if action == "why_typed":
             return self.is_typing
         if action == "leave":
-            return not is_what_if and (self.is_typing or super().check_action("back", ()))
+            return self.is_typing or super().check_action("back", ())
         if self.is_typing and action not in _WHILE_TYPING:
             return False
         return super().check_action(action, parameters)
@@ -317,15 +296,6 @@ class LiveScreen(RaceScreen):
         else:
             self.action_back()
 
-    def action_other_keys(self) -> None:
-        """The same as `action_leave`, for a what-if, where Esc returns at once."""
-        self.action_leave()
-
-    def action_back(self) -> None:
-        if self._replay_arguments not in (None, self.race.setup.arguments()):
-            self.app.notify("That tuning was part of the what-if. The replay keeps its own.")
-        super().action_back()
-
     def action_undo(self) -> None:
         """Undo the last action or new session."""
         self._change(self.race.undo)
@@ -340,17 +310,15 @@ class LiveScreen(RaceScreen):
 
         def choices(typed: str) -> list[Choice]:
             found = list(known(typed))
-            is_new = not found or found[0].value != typed.strip()
-            return found + [Choice(typed.strip(), "a new state" if typed else "no state")] * is_new
+            if found and found[0].value == typed.strip():
+                return found
+            return [*found, Choice(typed.strip(), "a new state" if typed else "no state")]
 
         def set_state(state: str) -> None:
             self._change(partial(self.race.set_state, state))
 
         hint = "The screen, dialog or folder that the user is in. ONISI and Mixer use it."
         self.app.push_screen(Prompt("State", hint, set_state, choices=choices))
-
-    def _do(self, text: str) -> bool:
-        return self._change(partial(self.race.type, text))
 
     def _change(self, change: Callable[[], None]) -> bool:
         try:
@@ -361,3 +329,33 @@ class LiveScreen(RaceScreen):
         self.viewer.pause()
         self.changed()
         return True
+
+
+class WhatIfScreen(LiveScreen):
+    """Live entry that goes on from a replay's cursor, and leaves the replay as it is."""
+
+    ABOUT = (
+        "The predictors are as the replay left them, and learn what you type instead of what came "
+        f"next. The figures count only what you type. The replay is not changed.\n\n{LEGEND}"
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _typing("escape", "back", "Return to the replay", bar="return"),
+        _typing("ctrl+o", "leave", "Stop typing, to use the other keys", bar="other keys"),
+    ]
+
+    def __init__(self, replay: RaceViewer) -> None:
+        measured = replay.race.measured_setup
+        race = LiveRace.branching(replay.race, replay.log_info.typed_input)
+        if race.scoring.target_accuracy:  # a few typed actions could not choose thresholds
+            race.set_thresholds(measured)
+        super().__init__(race, replace(replay.log_info, notes=()), "what if")
+        self.viewer.focus = race.lanes[replay.race.lanes.index(replay.focus)]
+        self._replay_arguments = race.setup.arguments()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action == "back" or super().check_action(action, parameters)
+
+    def action_back(self) -> None:
+        if self._replay_arguments != self.race.setup.arguments():
+            self.app.notify("That tuning was part of the what-if. The replay keeps its own.")
+        super().action_back()

@@ -8,8 +8,9 @@ from textual.binding import BindingType
 
 from spa_core.analysis.advice import advice_for
 from spa_core.errors import InputError
-from spa_core.evaluation.setup import PROTOCOLS, ProtocolName
-from spa_core.replay.log_race import LogRace, Prepared
+from spa_core.evaluation.protocols import PROTOCOLS
+from spa_core.evaluation.stream import Stream
+from spa_core.replay.log_race import LogRace
 from tui.keys import key
 from tui.screens.base import Dialog
 from tui.screens.race.screen import RaceController
@@ -18,12 +19,7 @@ from tui.theme import ThemeStyles
 from tui.widgets.canvas import Drawing
 from tui.widgets.line import Line, paragraph
 
-_MEANINGS: dict[ProtocolName, tuple[str, str]] = {
-    "personal": ("A model for each user", "Each starts from nothing, and learns as they act."),
-    "pooled": ("One model for everyone", "It learns from all users, in the order they acted."),
-    "new-users": ("A shared base, then personal", "Each user starts from what other users did."),
-    "cases": ("A frozen model on unseen sessions", "The first action is given; the end is scored."),
-}
+_NAMES = list(PROTOCOLS)
 _INDENT = 15
 
 
@@ -49,7 +45,7 @@ class ProtocolController(RaceController):
             )
             return
 
-        def switch(prepared: Prepared | None) -> None:
+        def switch(prepared: Stream | None) -> None:
             if prepared is not None:
                 race.switch(prepared)
                 viewer.revealed_at = None
@@ -64,7 +60,7 @@ class ProtocolController(RaceController):
         self.screen.app.push_screen(ProtocolDialog(race, advises_pooled=advised), switch)
 
 
-class ProtocolDialog(Dialog[Prepared]):
+class ProtocolDialog(Dialog[Stream]):
     """Lists the protocols, and answers with the chosen one once its stream is prepared."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -77,9 +73,9 @@ class ProtocolDialog(Dialog[Prepared]):
     def __init__(self, race: LogRace, *, advises_pooled: bool) -> None:
         super().__init__()
         self._race, self._advises_pooled = race, advises_pooled
-        self._chosen = PROTOCOLS.index(race.scoring.protocol)
+        self._chosen = _NAMES.index(race.scoring.protocol)
         self._refusals = {name: race.why_not(name) for name in PROTOCOLS}
-        self._job: BackgroundJob[Prepared] | None = None
+        self._job: BackgroundJob[Stream] | None = None
         self._box = Drawing(self._draw, classes="dialog", id="protocols")
 
     @property
@@ -89,7 +85,7 @@ class ProtocolDialog(Dialog[Prepared]):
 
     def compose(self) -> ComposeResult:
         self._box.border_title = "How will you ship it?"
-        self._box.border_subtitle = "↑↓ choose · enter or 1–4 switch · esc cancel"
+        self._box.border_subtitle = f"↑↓ choose · enter or 1–{len(_NAMES)} switch · esc cancel"
         yield self._box
 
     def on_unmount(self) -> None:
@@ -107,16 +103,16 @@ class ProtocolDialog(Dialog[Prepared]):
         if self._job is not None:
             return
         self._chosen = self._chosen if number is None else number
-        name = PROTOCOLS[self._chosen]
+        name = _NAMES[self._chosen]
         if name == self._race.scoring.protocol:
             self.answer(None)
         elif not self._refusals[name]:
             self._job = BackgroundJob(self, lambda _: self._race.prepare(name), self._prepared)
         self._box.redraw()
 
-    def _prepared(self, outcome: Prepared | InputError) -> None:
+    def _prepared(self, outcome: Stream | InputError) -> None:
         if isinstance(outcome, InputError):
-            self._job, self._refusals[PROTOCOLS[self._chosen]] = None, str(outcome)
+            self._job, self._refusals[_NAMES[self._chosen]] = None, str(outcome)
             self._box.redraw()
         else:
             self.answer(outcome)
@@ -125,26 +121,27 @@ class ProtocolDialog(Dialog[Prepared]):
         blocks = [self._block(theme, number, width) for number in range(len(PROTOCOLS))]
         note = "Each event is scored by a model that has not seen it."
         blocks.append(paragraph(note, width, theme.muted))
-        is_roomy = sum(len(block) + 1 for block in blocks) <= height + 1
-        return [line for block in blocks for line in (*block, *[Line()] * is_roomy)]
+        gap = [Line()] if sum(len(block) + 1 for block in blocks) <= height + 1 else []
+        return [line for block in blocks for line in block + gap]
 
     def _block(self, theme: ThemeStyles, number: int, width: int) -> list[Line]:
-        name, chosen = PROTOCOLS[number], number == self._chosen
-        (meaning, rule), refusal = _MEANINGS[name], self._refusals[name]
-        if name == "personal" and self._race.pretrain is not None:
+        name, chosen = _NAMES[number], number == self._chosen
+        kind, refusal = PROTOCOLS[name], self._refusals[name]
+        rule = kind.rule
+        if not kind.learns_from_others and self._race.pretrain is not None:
             rule = "Each starts from the --pretrain log, and learns on."
-        elif name == "personal" and self._race.base:
+        elif not kind.learns_from_others and self._race.base:
             rule = "Each Mixer starts from the --base file, and learns on."
         head = Line("▌" if chosen else " ", theme.accent)
         head.add(f"{number + 1} ", theme.faint if refusal else theme.key)
         head.cell(name, _INDENT - 3, theme.muted if refusal else theme.strong)
-        head.add(meaning, theme.muted if refusal else theme.text)
+        head.add(kind.title, theme.muted if refusal else theme.text)
         tag = Line("" if refusal else f"{self._training(name)} ", theme.muted)
         if name == self._race.scoring.protocol:
             tag.add("● now ", theme.good)
         elif chosen and self._job:
             tag = Line("preparing… ", theme.accent)
-        elif name == "pooled" and self._advises_pooled:
+        elif kind.shares_one_model and self._advises_pooled:
             tag = Line("suggested: many short users ", theme.accent)
         lines = [head.flush_right(tag, width)]
         style = theme.warning if refusal else theme.muted
@@ -154,13 +151,13 @@ class ProtocolDialog(Dialog[Prepared]):
             line.pad(width).clickable(partial(self.action_choose, number))
         return [line.on(theme.selected) if chosen else line for line in lines]
 
-    def _training(self, name: ProtocolName) -> str:
+    def _training(self, name: str) -> str:
         race = self._race
-        if name in ("personal", "pooled"):
+        if not PROTOCOLS[name].has_folds:
             return ""
         if race.pretrain is not None:
             return "on --pretrain"
         if isinstance(race.folds, str):
             return f"by {race.folds}"
-        units = race.log.users if name == "new-users" else race.log.sessions
+        units = race.log.users if PROTOCOLS[name].unit == "user" else race.log.sessions
         return f"{min(race.folds, len(units))} folds"

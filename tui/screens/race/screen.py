@@ -76,7 +76,8 @@ class RaceScreen(BaseScreen):
         self.viewer.snapshot = snapshot(self.viewer.race)
         self.is_complete = self.viewer.snapshot.is_complete
         for canvas in self.outdated():
-            canvas.redraw()
+            if canvas.display:  # a hidden one may be for another question
+                canvas.redraw()
 
     def outdated(self) -> Iterable[Canvas]:
         """The widgets that `repaint` redraws."""

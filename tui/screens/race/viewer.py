@@ -3,32 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from rich.style import Style
-
 from spa_core.analysis.advice import Advice
 from spa_core.analysis.reports.python import Inputs, Preprocessing
 from spa_core.evaluation.setup import Setup
 from spa_core.evaluation.stream import Stream
-from spa_core.replay.live import LiveRace, Typing
+from spa_core.predictors.questions import QUESTIONS
+from spa_core.replay.live import LiveRace, TypedInput
 from spa_core.replay.playback import RacePlayback
 from spa_core.replay.race import Lane, Race
-from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, Mark, snapshot
-from tui.cli.log_options import LogOptions
+from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, snapshot
+from tui.log_options import LogOptions
 from tui.screens.base import BaseScreen
-from tui.theme import ThemeStyles
 from tui.widgets.canvas import Canvas
 
-GLYPHS = {Mark.HIT: "✓", Mark.TIED: "◐", Mark.MISSED: "✗", Mark.ABSTAINED: "·"}
-WINDOWS = (None, 100, 1000)
-"""What the chart can average over: everything so far, or so many of the latest events."""
 
-
-def mark_style(theme: ThemeStyles, mark: Mark) -> Style:
-    """The colour of a hit, a tie, a miss or an abstention."""
-    return (theme.muted, theme.bad, theme.warning, theme.good)[mark]
-
-
-@dataclass(frozen=True)
+@dataclass
 class LogInfo:
     """Where a race's events come from, and how they were read."""
 
@@ -39,7 +28,7 @@ class LogInfo:
     """The options that it was read with."""
     preprocessing: Preprocessing
     """What those options did to the actions, which shipped code must do too."""
-    typing: Typing
+    typed_input: TypedInput
     """How typed actions are cleaned and recorded."""
     notes: tuple[str, ...] = ()
     """The reader's remarks, which are shown when the screen opens."""
@@ -74,11 +63,11 @@ class RaceViewer:
         """Where the last jump to a disagreement with the rival ended."""
         self.playback = RacePlayback(race)
         self.focus = race.lanes[0]
-        self.windows = (LATEST_EVENTS, *WINDOWS[:2]) if self.is_live else WINDOWS
+        self.windows = (LATEST_EVENTS, None, 100) if self.is_live else (None, 100, 1000)
+        """How many of the latest events the chart can average over. None is all so far."""
         self.window: int | None = self.windows[0]
         self.snapshot = snapshot(race)
         self._inputs: tuple[Stream, Inputs] | None = None
-        self._name_words()
 
     def changed(self) -> None:
         """Have the screen in front show a change to the race, or to anything here."""
@@ -137,17 +126,11 @@ class RaceViewer:
         lanes = self.race.lanes
         self.focus_on(lanes[(lanes.index(self.focus) + steps) % len(lanes)])
 
-    def switch_typing(self) -> None:
-        """Score keystrokes saved, or hits again."""
-        self.race.set_typing(not self.race.scoring.typing)
-        self._name_words()
+    def next_question(self) -> None:
+        """Ask the next of the questions, and after the last the first."""
+        names = list(QUESTIONS)
+        self.race.set_question(names[(names.index(self.race.scoring.question) + 1) % len(names)])
         self.focus_on(self.focus if self.focus in self.race.lanes else self.race.lanes[0])
-
-    def _name_words(self) -> None:
-        """`--typing` reads whole lines by default, so a command must say if these are cut."""
-        info, words = self.log_info, self.log_info.preprocessing.words
-        if self.race.scoring.typing and words:
-            self.log_info = replace(info, options=replace(info.options, words=str(words)))
 
     def pause(self) -> None:
         """Stop playing."""
@@ -162,6 +145,6 @@ class RaceViewer:
 class RaceCanvas(Canvas):
     """A widget that draws part of a race. The screen redraws it after every change."""
 
-    def __init__(self, viewer: RaceViewer, *, classes: str | None = None) -> None:
-        super().__init__(classes=classes)
+    def __init__(self, viewer: RaceViewer) -> None:
+        super().__init__()
         self.viewer = viewer

@@ -4,6 +4,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.cells import cell_len
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
@@ -11,6 +12,7 @@ from spa_core.analysis.explain import Reasons
 from spa_core.errors import InputError
 from spa_core.predictors.wording import SESSION_START
 from spa_core.replay.inspector import Inspection, Inspector
+from spa_core.replay.past import is_new
 from spa_core.replay.snapshot import LaneView
 from tui.keys import key
 from tui.screens.race.controllers import MOVING_CONTROLLERS
@@ -136,12 +138,8 @@ class WhyScreen(RaceScreen):
         )
         self._fit_tuner()
 
-    def on_descendant_focus(self) -> None:
-        self._fit_tuner()
-
-    def on_descendant_blur(self) -> None:
-        self._fit_tuner()
-
+    @on(events.DescendantFocus)
+    @on(events.DescendantBlur)
     def _fit_tuner(self) -> None:
         is_in_use = self.focused is self.tuner
         self.tuner.display = is_in_use or self.size.height >= _TUNER_FROM
@@ -218,7 +216,7 @@ class WhyScreen(RaceScreen):
         found, view = self.reasons, self.viewer.focused
         if not isinstance(found, Inspection):
             return self._own.waiting_lines(theme, view, (width, height))
-        gap = [Line()] * (height >= 24)
+        gap = [Line()] if height >= 24 else []
         wordings = (self._summary(found, longest) for longest in (40, 28, 20, 14))
         summary = next((w for w in wordings if cell_len(w) <= width - 2), self._summary(found, 40))
         lines = [*gap, *paragraph(summary, width, theme.text)]
@@ -241,13 +239,8 @@ class WhyScreen(RaceScreen):
         evidence = partial(evidence_lines, theme, found.explanations[chosen], past, colour)
         if width >= _EVIDENCE_BESIDE:
             left, right = width // 3, width - width // 3 - 2
-            return side_by_side(
-                [
-                    (candidates.table(left, height), left),
-                    ([], 2),
-                    (evidence((right, height)), right),
-                ]
-            )
+            table = candidates.table(left, height)
+            return side_by_side([(table, left), ([], 2), (evidence((right, height)), right)])
         above = (
             candidates.table(width, height // 3 + 1) if height > 9 else [candidates.strip(width)]
         )
@@ -271,14 +264,11 @@ class WhyScreen(RaceScreen):
 
     def _tags(self) -> dict[str, str]:
         """What to say beside the lines that it suggests."""
-        view = self.viewer.focused
+        view, race = self.viewer.focused, self.viewer.race
         suggested = self.viewer.snapshot.suggested(view)
         if view.suggestion is not None:
-            race = self.viewer.race
-            return {
-                line: "suggested, new" if race.is_new(line, race.cursor) else "suggested"
-                for line in suggested
-            }
+            new = [line for line in suggested if is_new(race, line, race.cursor)]
+            return dict.fromkeys(suggested, "suggested") | dict.fromkeys(new, "suggested, new")
         return {
             line: f"taken after “{shortened(typed, 10, 'middle')}”" if typed else "taken at once"
             for line, typed in suggested.items()
@@ -292,20 +282,18 @@ class WhyScreen(RaceScreen):
                 return f"{view.label} knows nothing that starts so."
             line = shortened(view.suggestion or "nothing more", longest, "middle")
             says = f"After “{shortened(typed, 30, 'middle')}”, {view.label} suggests {line}."
-            return says + " Evidence from whole lines is as before any key." * (found.listed > 0)
+            caveat = " Evidence from whole lines is as before any key."
+            return says + caveat if found.listed else says
         says, theirs = _expectation(view, found, longest), self._rival.found
         if self.is_beside and isinstance(theirs, Inspection):
             says += f" {_expectation(self.viewer.rival_view, theirs, longest)}"
-            return says + (
-                f" {shortened(came, longest, 'middle')} came." if came is not None else ""
-            )
+            return says if came is None else f"{says} {shortened(came, longest, 'middle')} came."
         if came is None:
             return says
         place, name = self._actions.index(came), shortened(came, longest, "middle")
         if place < found.listed:
-            return f"{says} " + (
-                f"{name} came, its choice no. {place + 1}." if place else "That came."
-            )
+            outcome = f"{name} came, its choice no. {place + 1}." if place else "That came."
+            return f"{says} {outcome}"
         chance = found.explanations[place].probability
         return f"{says} {name} came, which it gave {'little' if chance else 'no'} chance."
 

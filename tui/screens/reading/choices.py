@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from spa_core.logs import NO_COLUMN
 from spa_core.logs.formats import FORMATS
+from spa_core.logs.options import NO_COLUMN
 from spa_core.logs.preview import ColumnsByRole, Preview
-from tui.cli.log_options import LogOptions
+from tui.log_options import LogOptions
 from tui.screens.dialogs import Choice, Choices
 
 AUTOMATIC = "auto"
@@ -19,6 +19,11 @@ class Role(NamedTuple):
     name: str
     key: str
     meaning: str
+
+    @property
+    def option(self) -> str:
+        """The field of `LogOptions` that names its columns."""
+        return "context_columns" if self.name == "context" else f"{self.name}_column"
 
 
 ROLES = (
@@ -113,23 +118,23 @@ SETTINGS = (
 
 def with_setting(options: LogOptions, setting: ReadingSetting, text: str) -> LogOptions:
     """The options with this value. Raises `InputError` if the option does not take it."""
-    value = None if text.strip() in ("", AUTOMATIC) else text.strip()
-    changes: dict[str, Any] = {setting.option: value}
-    if setting.changes_columns and value != getattr(options, setting.option):
-        changes |= {f"{role.name}_column": None for role in ROLES}
-    options = replace(options, **changes)
-    options.read_options()
-    return options
+    name, text = setting.option, text.strip()
+    value = None if text in ("", AUTOMATIC) else options.options()[name].parse(text)
+    changes: dict[str, Any] = {name: value}
+    changed = replace(options, **changes)
+    if setting.changes_columns and changed != options:
+        changes = {role.option: getattr(LogOptions(), role.option) for role in ROLES}
+        return replace(changed, **changes)
+    return changed
 
 
 def with_roles(options: LogOptions, changed: ColumnsByRole) -> LogOptions:
     """The options that put these columns in these roles."""
     changes: dict[str, Any] = {}
-    for role, names in changed.items():
-        if role in ("action", "context"):
-            changes[f"{role}_column"] = list(names) or None
-        elif hasattr(options, f"{role}_column"):
-            changes[f"{role}_column"] = ",".join(names) or NO_COLUMN
+    for role in ROLES:
+        if role.name in changed:
+            names, takes_several = changed[role.name], role.name in ("action", "context")
+            changes[role.option] = tuple(names) if takes_several else ",".join(names) or NO_COLUMN
     if changed.get("state"):
         changes["no_state"] = False
     return replace(options, **changes)
@@ -137,10 +142,9 @@ def with_roles(options: LogOptions, changed: ColumnsByRole) -> LogOptions:
 
 def with_ignored(options: LogOptions, pattern: str) -> LogOptions:
     """The options that ignore this pattern too or, if it is ignored already, no longer."""
-    patterns = options.ignore or []
-    others = [each for each in patterns if each != pattern]
-    is_new = pattern.strip() and pattern not in patterns
-    return replace(options, ignore=[*others, pattern] if is_new else others or None)
+    others = tuple(each for each in options.ignore if each != pattern)
+    is_new = pattern.strip() and pattern not in options.ignore
+    return replace(options, ignore=(*others, pattern) if is_new else others)
 
 
 def offering(listed: Sequence[Choice], typed_note: str = "") -> Choices:

@@ -13,15 +13,16 @@ from spa_core.errors import InputError
 from spa_core.logs.preview import ColumnsByRole, Preview, preview, reassigned
 from spa_core.text import counted, shell_command, visible
 from tui import clipboard
-from tui.cli.log_options import LogOptions
 from tui.keys import key
+from tui.log_options import LogOptions
 from tui.screens.base import BaseScreen
 from tui.screens.dialogs import Choice, Prompt
 from tui.screens.reading import choices
 from tui.screens.reading.choices import AUTOMATIC, ROLES, SETTINGS
-from tui.screens.reading.widgets import ReadingState, ReadingTitle, ReadingView
+from tui.screens.reading.widgets import ReadingState, ReadingView, draw_title
 from tui.screens.work import BackgroundJob, Opener, ProgressDialog
 from tui.widgets.bars import KeyBar
+from tui.widgets.canvas import Drawing
 
 _WAIT_SECONDS = 0.03  # a preview that comes this soon is waited for, to avoid a flicker
 _column = partial(key, section="Columns")
@@ -79,7 +80,8 @@ class ReadingScreen(BaseScreen):
         self._earlier: list[tuple[LogOptions, ColumnsByRole]] = []
         self._job: BackgroundJob[Preview] | None = None
         self._opens_when_read = False
-        self._canvases = ReadingTitle(self.state), ReadingView(self.state)
+        title = Drawing(partial(draw_title, self.state), classes="top")
+        self._canvases = title, ReadingView(self.state)
 
     @property
     def is_complete(self) -> bool:
@@ -92,10 +94,6 @@ class ReadingScreen(BaseScreen):
 
     def on_mount(self) -> None:
         self._read()
-
-    def on_unmount(self) -> None:
-        if self._job:
-            self._job.cancel()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("column", "role"):
@@ -172,11 +170,10 @@ class ReadingScreen(BaseScreen):
     def action_setting(self, number: int) -> None:
         """Ask for a setting's value."""
         state, setting = self.state, SETTINGS[number]
-        present = getattr(state.options, setting.option) or AUTOMATIC
+        present = state.options.text_of(setting.option) or AUTOMATIC
         values = dict.fromkeys([present, *setting.offered(state.preview), AUTOMATIC])
-        listed = [
-            Choice(each, f"now: {state.value_of(setting)}" * (each == present)) for each in values
-        ]
+        now = f"now: {state.value_of(setting)}"
+        listed = [Choice(each, now if each == present else "") for each in values]
 
         def parse(text: str) -> LogOptions:
             return choices.with_setting(state.options, setting, text)
@@ -188,7 +185,7 @@ class ReadingScreen(BaseScreen):
         """Ask for an action or a pattern to ignore, or to ignore no longer."""
         state = self.state
         listed = [
-            *(Choice(each, "ignored: choose it to undo") for each in state.options.ignore or ()),
+            *(Choice(each, "ignored: choose it to undo") for each in state.options.ignore),
             *(Choice(name, counted(count, "event")) for name, count in state.preview.commonest),
         ]
         hint = "Choose an action to leave out, or type a pattern such as scroll*."

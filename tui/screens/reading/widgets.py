@@ -7,12 +7,14 @@ from functools import partial
 from rich.cells import cell_len
 from rich.style import Style
 
-from spa_core.logs import STDIN, Log
+from spa_core.logs import Log
 from spa_core.logs.describe import empty_roles
+from spa_core.logs.opening import input_name
 from spa_core.logs.preview import ColumnsByRole, Preview
-from spa_core.text import counted, percent, shell_word
-from tui.cli.log_options import LogOptions
+from spa_core.text import capitalised, counted, percent, shell_parts
+from tui.log_options import LogOptions
 from tui.screens.reading.choices import ROLES, SETTINGS, ReadingSetting
+from tui.theme import ThemeStyles
 from tui.widgets.canvas import Canvas
 from tui.widgets.line import Line, paragraph, shortened, side_by_side
 
@@ -72,9 +74,8 @@ class ReadingState:
         if self.needs_action:
             return "Which column holds the action? Choose it with ← →, and press a."
         if self.needs_table:
-            return (
-                f"Which table holds the log? Press b to choose: {', '.join(self.preview.tables)}."
-            )
+            tables = ", ".join(self.preview.tables)
+            return f"Which table holds the log? Press b to choose: {tables}."
         return self.cause
 
     @property
@@ -82,41 +83,30 @@ class ReadingState:
         """The reader's own message, without the file's name."""
         name, colon, cause = self.preview.problem.partition(": ")
         is_own_name = colon and name in (self.source, "standard input")
-        return cause[:1].upper() + cause[1:] if is_own_name else self.preview.problem
+        return capitalised(cause) if is_own_name else self.preview.problem
 
     @property
     def settings(self) -> list[ReadingSetting]:
         """The settings that mean something for this file."""
-        return [s for s in SETTINGS if s.applies(self.preview) or getattr(self.options, s.option)]
+        return [s for s in SETTINGS if s.applies(self.preview) or self.options.text_of(s.option)]
 
     def value_of(self, setting: ReadingSetting) -> str:
         """What a setting is now, whether it was given or not."""
-        return getattr(self.options, setting.option) or setting.unset(self.preview)
+        return self.options.text_of(setting.option) or setting.unset(self.preview)
 
 
-class ReadingTitle(Canvas):
+def draw_title(state: ReadingState, theme: ThemeStyles, width: int, height: int) -> list[Line]:
     """The top line: the file, and how much of it the screen is about."""
-
-    def __init__(self, state: ReadingState) -> None:
-        super().__init__(classes="top")
-        self._state = state
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        theme, state, log = self.theme, self._state, self._state.preview.log
-        right = Line()
-        if state.is_pending:
-            right.add(" reading… ", theme.muted)
-        elif log is not None and log.is_partial:
-            right.add(" a preview of its start only ", theme.warning)
-        if state.preview.is_table:
-            place = f" column {state.column + 1:,} of {len(state.preview.columns):,} "
-            right.add(place, theme.muted)
-        line = Line(" reading ", theme.chip)
-        name = "standard input" if state.source == STDIN else state.source
-        line.add(
-            f" {shortened(name, width - line.width - right.width - 2, 'middle')}", theme.strong
-        )
-        return [line.flush_right(right, width)]
+    right, log = Line(), state.preview.log
+    if state.is_pending:
+        right.add(" reading… ", theme.muted)
+    elif log is not None and log.is_partial:
+        right.add(" a preview of its start only ", theme.warning)
+    if state.preview.is_table:
+        right.add(f" column {state.column + 1:,} of {len(state.preview.columns):,} ", theme.muted)
+    line = Line(" reading ", theme.chip)
+    name = shortened(input_name(state.source), width - line.width - right.width - 2, "middle")
+    return [line.add(f" {name}", theme.strong).flush_right(right, width)]
 
 
 class ReadingView(Canvas):
@@ -127,17 +117,17 @@ class ReadingView(Canvas):
         self._state = state
 
     def draw(self, width: int, height: int) -> list[Line]:
-        found, spacious = self._state.preview, height >= _SPACIOUS_HEIGHT
-        choices = [*self._role_keys(width, spacious), Line(), *self._settings(width)]
+        found, gap = self._state.preview, 1 if height >= _SPACIOUS_HEIGHT else 0
+        choices = [*self._role_keys(width, gap), Line(), *self._settings(width)]
         options = self._options(width)
-        room = height - len(choices) - len(options) - 1 - 2 * spacious
+        room = height - len(choices) - len(options) - 1 - 2 * gap
         rows = self._rows(width, max(room // 2, 3))
-        lines = [*[Line()] * spacious, *rows, *choices, Line()]
+        lines = [*[Line()] * gap, *rows, *choices, Line()]
         room = height - len(lines) - len(options)
         if found.problem:
             results = self._problem(width)
         else:
-            results = self._results(found.log, width, room - spacious) if found.log else []
+            results = self._results(found.log, width, room - gap) if found.log else []
         return [*lines, *(results + [Line() for _ in range(room)])[: max(room, 0)], *options]
 
     def _role_style(self, role: str) -> Style:
@@ -152,10 +142,12 @@ class ReadingView(Canvas):
         line, lookalikes = Line(), self._state.preview.lookalikes
         for role in self._roles_of(name):
             line.add(f" {role} ", self._role_style(role) + self.theme.reversed)
+        if line.width:
+            return line
         fit = [role for role, names in lookalikes.items() if name in names]
-        if line.width or fit:
-            return line if line.width else Line(f" {fit[0]}? ", self.theme.warning)
-        return Line(" unused ", self.theme.faint)
+        return (
+            Line(f" {fit[0]}? ", self.theme.warning) if fit else Line(" unused ", self.theme.faint)
+        )
 
     def _rows(self, width: int, height: int) -> list[Line]:
         """The roles, the header and the first rows, as far around the chosen column as fits."""
@@ -196,12 +188,8 @@ class ReadingView(Canvas):
         state, columns = self._state, self._state.preview.columns
         chosen = state.column if state.preview.is_table else len(columns) - 1
         near = range(max(chosen - width // 8, 0), min(chosen + width // 8 + 1, len(columns)))
-        least = {
-            at: max(
-                self._badge(columns[at].name).width + 1, _width_of([columns[at].heading], 24) + 2
-            )
-            for at in near
-        }
+        badges = {at: self._badge(columns[at].name).width for at in near}
+        least = {at: max(badges[at] + 1, _width_of([columns[at].heading], 24) + 2) for at in near}
         wanted = {at: 2 + _width_of(columns[at].cells, width) for at in near}
         for most in range(max(width, 21), 20, -1):  # the widest give way first
             sizes = {at: max(min(wanted[at], most), least[at]) for at in near}
@@ -217,7 +205,7 @@ class ReadingView(Canvas):
             shown[at] = max(min(sizes[at], left), 1)
         return shown
 
-    def _role_keys(self, width: int, spacious: bool) -> list[Line]:
+    def _role_keys(self, width: int, gap: int) -> list[Line]:
         theme, state, found = self.theme, self._state, self._state.preview
         if not found.is_table:
             return []
@@ -233,19 +221,20 @@ class ReadingView(Canvas):
         if width >= 100:
             entry = Line("  +", theme.key).add(" join to the action", theme.muted)
             keys.extend(entry.clickable(partial(state.press, "role('action', True)")))
-        return [*[Line()] * spacious, keys]
+        return [*[Line()] * gap, keys]
 
     def _settings(self, width: int) -> list[Line]:
         theme, state, options = self.theme, self._state, self._state.options
         entries = [
-            (s.key, s.label, state.value_of(s), getattr(options, s.option), f"setting({number})")
+            (s.key, s.label, state.value_of(s), options.text_of(s.option), f"setting({number})")
             for number, s in enumerate(SETTINGS)
             if s in state.settings
         ]
-        ignored, collapsed = ", ".join(options.ignore or ()), options.collapse_repeats
+        ignored = ", ".join(options.ignore)
+        collapsed = "count once" if options.collapse_repeats else ""
         entries[3:3] = [
             ("i", "ignore", ignored or "nothing", ignored, "ignore"),
-            ("r", "repeats", "count once" if collapsed else "kept", collapsed, "repeats"),
+            ("r", "repeats", collapsed or "kept", collapsed, "repeats"),
         ]
         lines: list[Line] = []
         for key, label, value, is_given, action in entries:
@@ -276,7 +265,7 @@ class ReadingView(Canvas):
             if state.preview.is_table and f"--{role.name}-column" in state.cause
             if not (state.needs_action and role.name == "action")  # as was just asked
         ]
-        more = [state.cause] * asks + [f"Here, {' and '.join(keys)}."] * bool(keys)
+        more = [state.cause if asks else "", f"Here, {' and '.join(keys)}." if keys else ""]
         lines = [band, Line(), *paragraph(state.problem, width, style), Line()]
         return lines + paragraph(" ".join(more), width, theme.muted)
 
@@ -287,17 +276,13 @@ class ReadingView(Canvas):
         for size, noun in zip(sizes, ["user", "session", "event", "action"], strict=True):
             band.add(" " + counted(size, noun) + " ", theme.strong)
         remarks = paragraph(found.doubt, width, theme.bad) if found.doubt else []
-        told = [*log.notes, *[found.reading] * (height > 14)]
-        if log.empty_roles and height <= 14:
-            told.append(empty_roles(log))
-        if told:
-            remarks += paragraph(" ".join(told), width, theme.muted)
-        remarks = remarks[: max(height - 4, 1)] + [Line()] * (height > 14)
+        is_tall = height > 14
+        if told := " ".join([*log.notes, found.reading if is_tall else empty_roles(log)]):
+            remarks += paragraph(told, width, theme.muted)
+        remarks = remarks[: max(height - 4, 1)] + ([Line()] if is_tall else [])
         room, left = height - len(remarks) - 2, min(width * 2 // 5, 64)
-        columns = [
-            (self._commonest(len(log), left, room), left),
-            (self._sessions(width - left, room), width - left),
-        ]
+        commonest, first = self._commonest(len(log), left, room), self._sessions(width - left, room)
+        columns = [(commonest, left), (first, width - left)]
         return [band.pad(width).on(theme.band), *remarks, *side_by_side(columns)]
 
     def _commonest(self, events: int, width: int, rows: int) -> list[Line]:
@@ -329,10 +314,7 @@ class ReadingView(Canvas):
 
     def _options(self, width: int) -> list[Line]:
         """An option stays on one line with its value."""
-        theme, parts = self.theme, list[str]()
-        for word in map(shell_word, self._state.arguments):
-            is_flag = word.startswith("--") or not parts
-            parts[-1:] = [*parts[-1:], word] if is_flag else [f"{parts[-1]} {word}"]
+        theme, parts = self.theme, shell_parts(self._state.arguments)
         lines = [Line(" options ", theme.muted)]
         indent = lines[0].width
         if not parts:

@@ -12,14 +12,7 @@ from spa_core.errors import InputError
 from spa_core.logs import samples
 from spa_core.logs.area_files import areas_path
 from spa_core.progress import Progress, silent
-from spa_core.tasks import (
-    RECOGNIZERS,
-    RecognizerSpec,
-    Sampling,
-    areas_beside,
-    read_areas,
-    read_trials,
-)
+from spa_core.tasks import RECOGNIZERS, RecognizerSpec, Sampling, read_areas, read_trials
 from spa_core.tasks.grapher import ROUTINES, SAMPLE, grapher_layout
 from spa_core.tasks.recorder import TrialRecorder
 from spa_core.tasks.recording import TrialFile, own_path
@@ -33,12 +26,8 @@ _ANY_TASKS = ("first", "second", "third")
 
 def open_sample(progress: Progress = silent) -> Callable[[], TrialsScreen]:
     """Open the replay of the synthetic grapher's trials."""
-    return open_trials(samples()[SAMPLE], progress)
-
-
-def open_trials(source: str | Path, progress: Progress = silent) -> Callable[[], TrialsScreen]:
-    """Open the replay of a file of trials, with every recogniser."""
-    folds = Folds(read_trials(source, progress=progress), Sampling(areas=areas_beside(source)))
+    data = read_trials(samples()[SAMPLE], progress=progress)
+    folds = Folds(data, Sampling(areas=grapher_layout()))
     return partial(TrialsScreen, TrialReplay(folds, _all_specs()), folds.data.notes)
 
 
@@ -58,9 +47,7 @@ def open_recorder(
     routines = ROUTINES if layout == grapher_layout() else {}
     if not tasks and (not path or not file.has_trials):
         tasks = list(routines or _ANY_TASKS)
-    recorder = TrialRecorder(
-        file, layout, tasks, specs or _all_specs(), dt_ms=sampling.dt_ms, user=user
-    )
+    recorder = TrialRecorder(file, layout, tasks, specs or _all_specs(), sampling.dt_ms, user)
     return partial(RecordScreen, recorder, routines)
 
 

@@ -13,10 +13,9 @@ from spa_core.cursor.areas import Area, Box, Layout
 from spa_core.cursor.trace import CursorTrace
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line, shortened
-from tui.widgets.plot import braille_dots
+from tui.widgets.plot import BRAILLE, braille_dots
 
 TRAIL_MS = 2500
-_BRAILLE = 0x2800
 _HEAT = (0.0, 0.06, 0.12, 0.2, 0.3, 0.42)
 _OUTLINE, _NAME, _CURRENT, _OLD_TRAIL, _TRAIL, _CURSOR = range(6)
 
@@ -145,7 +144,7 @@ def _outline(glyphs: Array, grid: MapGrid, area: Area) -> tuple[int, int, int]:
 
 def _draw_dots(glyphs: Array, pens: Array, dots: Array, pen: int) -> None:
     dotted = dots > 0
-    glyphs[dotted], pens[dotted] = [chr(_BRAILLE + bits) for bits in dots[dotted].tolist()], pen
+    glyphs[dotted], pens[dotted] = [chr(BRAILLE + bits) for bits in dots[dotted].tolist()], pen
 
 
 def _heat(grid: MapGrid, x: Array, y: Array) -> Array:

@@ -14,7 +14,7 @@ from textual.containers import Horizontal
 from spa_core.errors import InputError
 from spa_core.files import check_output
 from spa_core.logs.area_files import areas_path
-from spa_core.tasks import TaskModel
+from spa_core.tasks import TaskModel, train
 from spa_core.tasks.recorder import REST_MS, TrialRecorder
 from spa_core.tasks.replay import TrialReplay
 from spa_core.tasks.validation import Folds
@@ -91,8 +91,6 @@ class RecordScreen(TasksScreen):
         self._retrain()
 
     def on_unmount(self) -> None:
-        if self._training:
-            self._training.cancel()
         if isinstance(self.app, SpaApp):
             notes, path = self.app.parting_notes, self.recorder.file.path
             if self.recorder.added:
@@ -203,9 +201,9 @@ class RecordScreen(TasksScreen):
     def _retrain(self) -> None:
         if self._training:
             self._training.cancel()
-        self._training, self._problem = None, ""
-        if (index := self.recorder.untrained()) is not None:
-            work = partial(self.recorder.train, index, self.recorder.data)
+        recorder, self._training, self._problem = self.recorder, None, ""
+        if (index := recorder.untrained()) is not None:
+            work = partial(train, recorder.data, recorder.specs[index], recorder.sampling)
             self._training = BackgroundJob(self, work, partial(self._trained, index))
         self.changed()
 
@@ -234,11 +232,8 @@ class RecordScreen(TasksScreen):
         recorder, line = self.recorder, Line(" ")
         if trace := recorder.shown:
             x, y = (each[-2000:] for each in trace.positions(recorder.dt_ms))
-            line.extend(
-                visits_line(
-                    theme, width - 2, recorder.layout.names[recorder.layout.locate(x, y)].tolist()
-                )
-            )
+            areas = recorder.layout.names[recorder.layout.locate(x, y)].tolist()
+            line.extend(visits_line(theme, width - 2, areas))
         else:
             line.add("Move the mouse over the areas.", theme.muted)
         return [*[Line() for _ in range(height // 2)], line]
@@ -261,10 +256,8 @@ class RecordScreen(TasksScreen):
             line = Line("▌" if chosen else " ", theme.bad if self.is_recording else theme.accent)
             line.cell(task, width - 12, theme.strong if chosen else theme.text)
             dots = ("●" * counts[task]).ljust(_ENOUGH_TRIALS, "○")[:_ENOUGH_TRIALS]
-            line.flush_right(
-                Line(dots, theme.accent).add(f" {counts[task]:>3} ", theme.text), width
-            )
-            line.clickable(partial(self._choose, number))
+            tally = Line(dots, theme.accent).add(f" {counts[task]:>3} ", theme.text)
+            line.flush_right(tally, width).clickable(partial(self._choose, number))
             lines.append(line.on(theme.selected) if chosen else line)
         cards = []
         for index, spec in enumerate(recorder.specs):
@@ -273,9 +266,8 @@ class RecordScreen(TasksScreen):
                 waiting = "ready: move the mouse" if index in recorder.models else "training…"
             verdict = recorder.trackers[index].verdict if index in recorder.trackers else None
             cards.append(Card(spec.label, index, verdict, waiting))
-        return lines + draw_cards(
-            theme, width, height - len(lines), cards, recorder.tasks, recorder.attempt.task
-        )
+        room = height - len(lines)
+        return lines + draw_cards(theme, width, room, cards, recorder.tasks, recorder.attempt.task)
 
     def _draw_advice(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
         recorder = self.recorder
@@ -288,16 +280,12 @@ class RecordScreen(TasksScreen):
         if self.is_recording:
             advice = "Do it now, then press space."
         elif counts[task] < _ENOUGH_TRIALS:
-            advice = f"Press space to record it{' again' * bool(counts[task])}."
+            advice = f"Press space to record it{' again' if counts[task] else ''}."
         elif min(counts[each] for each in recorder.tasks) < _ENOUGH_TRIALS or len(counts) < 2:
             advice = "That will do. Choose another task with ↑↓."
         else:
             advice = "Now do any of the tasks without recording, and watch the guesses."
-        told = (
-            Line(f" {self._problem}", theme.bad)
-            if self._problem
-            else Line(f" {advice}", theme.text)
-        )
+        told = Line(f" {self._problem or advice}", theme.bad if self._problem else theme.text)
         return [how.pad(width).on(theme.band), told]
 
 

@@ -28,6 +28,7 @@ from tui.widgets.tuner import Tuner
 
 _PROGRESS_SECONDS = 0.15
 _trials = partial(key, section="Trials")
+_tuning = partial(key, section="Tuning")
 
 
 class TrialsScreen(TasksScreen):
@@ -47,9 +48,7 @@ class TrialsScreen(TasksScreen):
         _trials("[", "trial(-1)", "Play the previous trial", bar="trial"),
         _trials("]", "trial(1)", "Play the next trial", bar="trial"),
         _trials("g", "pick", "Pick a trial by name, user or task"),
-        key(
-            "t,tab", "tune", "Tune Δt, C, the templates and the rest", section="Tuning", bar="tune"
-        ),
+        _tuning("t,tab", "tune", "Tune Δt, C, the templates and the rest", bar="tune"),
         _trials(
             "m", "misjudged", "Go to the next trial this recogniser misjudged", bar="misjudged"
         ),
@@ -82,15 +81,6 @@ class TrialsScreen(TasksScreen):
             self.tell(remark)
         self.changed()
 
-    def on_unmount(self) -> None:
-        if self._job:
-            self._job.cancel()
-
-    @property
-    def is_working(self) -> bool:
-        """Whether cross-validation is still going on in the background."""
-        return self._job is not None
-
     def changed(self) -> None:
         self._keep_working()
         super().changed()
@@ -117,7 +107,7 @@ class TrialsScreen(TasksScreen):
         if scene is None:
             return centred(error or "Sampling…", width, height, theme.bad if error else theme.muted)
         grid = MapGrid.fitting(scene.extent, width, height)
-        trail = scene.trail(at, max(TRAIL_MS, 3 * scene.dt_ms))
+        trail = scene.trail(at, max(TRAIL_MS, 3 * scene.cursor.dt_ms))
         return draw_map(theme, grid, scene.layout, trail, scene.samples(at) if self.heat else None)
 
     def action_trial(self, steps: int) -> None:
@@ -142,10 +132,10 @@ class TrialsScreen(TasksScreen):
     def action_misjudged(self) -> None:
         """Show the end of the next trial that the focused recogniser got wrong."""
         playback = self.playback
-        if wrong := playback.replay.misjudged(playback.run):
+        if wrong := playback.run.misjudged():
             playback.show(next((n for n in wrong if n > playback.number), wrong[0]), ended=True)
         else:
-            so_far = " so far" * (playback.replay.accuracy(playback.run) is None)
+            so_far = " so far" if playback.run.accuracy() is None else ""
             self.tell(f"{playback.run.spec.label} has misjudged no trial{so_far}.")
 
     def action_why(self) -> None:

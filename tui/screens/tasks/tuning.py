@@ -1,12 +1,13 @@
 """The controls for Δt and the recognisers' settings, and what the latest change did."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from spa_core.cursor.trace import INTERVALS_MS
 from spa_core.predictors.parameters import Parameter
+from spa_core.predictors.questions.next_action import ACCURACY
 from spa_core.tasks import Templates
-from spa_core.tasks.crf import PAPER_TEMPLATES
+from spa_core.tasks.crf.templates import PAPER_TEMPLATES
 from spa_core.tasks.replay import TrialPlayback
 from spa_core.tasks.validation import SHARES
 from spa_core.text import percent
@@ -44,23 +45,15 @@ def _field(
     return TunerField("", name, shown, help, lambda steps: enter(stepped(steps)), enter, typed)
 
 
-def _fields(playback: TrialPlayback) -> Iterator[TunerField]:
-    replay = playback.replay
-    if replay.folds.data.has_traces:
-        dt_ms = replay.folds.sampling.dt_ms or (
-            playback.scene.dt_ms if playback.scene else _DT.default
-        )
+def _interval(playback: TrialPlayback) -> TunerField:
+    shown = playback.scene.cursor.dt_ms if playback.scene else _DT.default
+    dt_ms = playback.replay.folds.sampling.dt_ms or shown
 
-        def set_interval(text: str, was: str) -> None:
-            playback.set_interval(_DT.checked(text, "The value"), was)
+    def enter(text: str, was: str) -> None:
+        playback.set_interval(_DT.checked(text, "The value"), was)
 
-        stepped = partial(_next_value, _INTERVALS, dt_ms)
-        yield _field("Δt", f"{dt_ms:g} ms", _DT.help, f"{dt_ms:g}", stepped, set_interval)
-    for number, run in enumerate(replay.runs):
-        own = [_number(playback, number, each) for each in run.spec.kind.parameters]
-        if run.spec.kind.name == "crf":
-            own.insert(1, _templates(playback, number))
-        yield from (each._replace(group=run.spec.kind.name, colour=number) for each in own)
+    stepped = partial(_next_value, _INTERVALS, dt_ms)
+    return _field("Δt", f"{dt_ms:g} ms", _DT.help, f"{dt_ms:g}", stepped, enter)
 
 
 def _number(playback: TrialPlayback, run: int, parameter: Parameter) -> TunerField:
@@ -108,7 +101,14 @@ class TrialTuning:
 
     def fields(self) -> list[TunerField]:
         """Δt, then each recogniser's settings."""
-        return list(_fields(self._playback))
+        playback = self._playback
+        fields = [_interval(playback)] if playback.replay.folds.data.has_traces else []
+        for number, run in enumerate(playback.replay.runs):
+            own = [_number(playback, number, each) for each in run.spec.kind.parameters]
+            if run.spec.kind.name == "crf":
+                own.insert(1, _templates(playback, number))
+            fields += [each._replace(group=run.spec.kind.name, colour=number) for each in own]
+        return fields
 
     def changed(self) -> None:
         """Repaint the screen."""
@@ -118,9 +118,9 @@ class TrialTuning:
         """The accuracy before and after the latest change, or else how it is scored."""
         playback = self._playback
         replay, before = playback.replay, playback.before
-        kind, unseen = playback.run.spec.kind, unseen_users_text(replay, playback.run)
+        kind, unseen = playback.run.spec.kind, unseen_users_text(playback.run)
         if before is None or before.run != playback.focus:
-            early = replay.accuracy(playback.run, SHARES.index(0.5))
+            early = playback.run.accuracy(SHARES.index(0.5))
             halfway = "" if early is None else f"{percent(early)} halfway through a trial"
             figures = " and ".join(filter(None, [unseen, halfway]))
             line = Line(figures and f" {kind.name} gets {figures}.", theme.text)
@@ -129,7 +129,7 @@ class TrialTuning:
                     line.add(remark, theme.muted)
             return line
         line = Line(f" was {before.setting}: {kind.name} ", theme.muted)
-        if (now := replay.accuracy(playback.run)) is None:
+        if (now := playback.run.accuracy()) is None:
             return line.add(replay.error or playback.run.error or "working it out…", theme.muted)
-        line.extend(change_line(theme, before.accuracy, now))
+        line.extend(change_line(theme, ACCURACY, before.accuracy, now))
         return line.add(unseen and f"  {unseen}", theme.text)

@@ -57,12 +57,10 @@ def draw_cards(
         border = CardBorder(theme, card.colour, number == focus, width)
         title = border.top(card.label, Line(card.figure and f" {card.figure} ", theme.text))
         body = border.sides(_body(theme, width - CARD_MARGIN, rows, card, tasks, truth), rows)
-        is_closed = boxed or (number == shown[-1] and len(lines) + rows + 1 < height)
-        bottom = border.bottom(
-            right=Line(f" {card.footer} ", theme.text) if boxed and card.footer else None
-        )
-        for line in [title, *body, *[bottom] * is_closed]:
-            lines.append(line.clickable(card.click) if card.click else line)
+        footer = Line(f" {card.footer} ", theme.text) if boxed and card.footer else None
+        if boxed or (number == shown[-1] and len(lines) + rows + 1 < height):
+            body.append(border.bottom(right=footer))
+        lines += [line.clickable(card.click) if card.click else line for line in (title, *body)]
     return lines
 
 
@@ -74,20 +72,14 @@ def _body(
     chances = {task: verdict.probabilities.get(task, 0.0) for task in tasks}
     ranked = sorted(tasks, key=lambda task: (task != verdict.task, task != truth, -chances[task]))
     names = min(max(map(cell_len, tasks)), width // 2)
+    mark = "▸", theme.accent
+    if truth:
+        mark = ("✓", theme.good) if verdict.task == truth else ("✗", theme.bad)
     lines = []
     for task in sorted(ranked[:rows], key=tasks.index):
         leads = task == verdict.task
-        mark = (
-            ("▸", theme.accent)
-            if not truth
-            else ("✓", theme.good)
-            if task == truth
-            else ("✗", theme.bad)
-        )
-        line = Line(*mark) if leads else Line(" ")
-        line.add(" ").cell(task, names, theme.strong if leads else theme.muted, cut="middle").add(
-            " "
-        )
+        line, style = (Line(*mark), theme.strong) if leads else (Line(" "), theme.muted)
+        line.add(" ").cell(task, names, style, cut="middle").add(" ")
         length = max(width - line.width - 5, 0)
         share = chances[task] if chances[task] >= 0.005 else 0
         line.meter(share, length, theme.series(card.colour, 1.0 if leads else 0.7), theme.track)
@@ -124,10 +116,8 @@ class TrialTimeline(Timeline):
             total += " s"
         elif scene:
             now, total = f"{scene.frames[playback.frame]:,}", f"{len(scene.steps):,}"
-        right = Line(f" {now:>{len(total.rstrip(' s'))}}", theme.text).add(
-            f" / {total} ", theme.muted
-        )
-        right.extend(self.play_button())
+        right = Line(f" {now:>{len(total.rstrip(' s'))}}", theme.text)
+        right.add(f" / {total} ", theme.muted).extend(self.play_button())
         return [self.with_track(line, right, width, playback.share)]
 
 
@@ -136,8 +126,8 @@ def draw_heading(
 ) -> list[Line]:
     """Draw the trial's name and task, and the areas visited so far."""
     trial, scene = playback.trial, playback.scene
-    name = "trial " * trial.name.isdigit() + shortened(trial.name, width // 4, "middle")
-    line = Line(f" {name} is ", theme.muted)
+    name = shortened(trial.name, width // 4, "middle")
+    line = Line(f" trial {name} is " if trial.name.isdigit() else f" {name} is ", theme.muted)
     line.add(shortened(trial.task, width // 4, "middle"), theme.key).add("   ")
     if scene:
         seen = scene.frames[playback.frame]
@@ -159,13 +149,12 @@ def draw_recognizers(
             _waiting_for(playback, run),
             _figure(playback, run),
             partial(playback.focus_on, number),
-            unseen_users_text(replay, run),
+            unseen_users_text(run),
         )
         for number, run in enumerate(replay.runs)
     ]
-    lines = draw_cards(
-        theme, width - 1, height, cards, replay.tasks, playback.trial.task, playback.focus
-    )
+    truth = playback.trial.task
+    lines = draw_cards(theme, width - 1, height, cards, replay.tasks, truth, playback.focus)
     if height - len(lines) >= len(cards) + 2:
         lines += [Line(), *_draw_accuracy(replay, theme, width - 1)]
     if (room := height - len(lines) - 1) >= 6:
@@ -176,22 +165,21 @@ def draw_recognizers(
 def _draw_accuracy(replay: TrialReplay, theme: ThemeStyles, width: int) -> list[Line]:
     """Each recogniser's accuracy when it has seen part of each trial."""
     names = width - _FIGURE * len(SHARES) - 2
-    heading = Line(" ").cell(
-        "right after" + " this much of a trial" * (names > 32), names, theme.muted
-    )
+    title = "right after this much of a trial" if names > 32 else "right after"
+    heading = Line(" ").cell(title, names, theme.muted)
     for share in SHARES:
         heading.cell(percent(share, 0), _FIGURE, theme.muted, right=True)
     lines = [heading.pad(width).on(theme.band)]
     for number, run in enumerate(replay.runs):
         lines.append(Line(" ").cell(run.spec.label, names, theme.series(number)))
         for stage in range(len(SHARES)):
-            lines[-1].cell(percent(replay.accuracy(run, stage)), _FIGURE, theme.text, right=True)
+            lines[-1].cell(percent(run.accuracy(stage)), _FIGURE, theme.text, right=True)
     return lines
 
 
-def unseen_users_text(replay: TrialReplay, run: RecognizerRun) -> str:
+def unseen_users_text(run: RecognizerRun) -> str:
     """A recogniser's accuracy on unseen users, in words; empty while there is none."""
-    accuracy = replay.accuracy_on_unseen_users(run)
+    accuracy = run.unseen_users.accuracy() if run.unseen_users else None
     return "" if accuracy is None else f"{percent(accuracy)} on unseen users"
 
 
@@ -204,11 +192,10 @@ def _waiting_for(playback: TrialPlayback, run: RecognizerRun) -> str:
 
 def _figure(playback: TrialPlayback, run: RecognizerRun) -> str:
     replay = playback.replay
-    if (accuracy := replay.accuracy(run)) is not None:
+    if (accuracy := run.accuracy()) is not None:
         return f"{percent(accuracy)} right"
-    return (
-        "" if run.error or replay.error else f"scoring {len(run.verdicts):,}/{len(replay.trials):,}"
-    )
+    has_failed = run.error or replay.error
+    return "" if has_failed else f"scoring {len(run.verdicts):,}/{len(replay.trials):,}"
 
 
 def draw_chart(playback: TrialPlayback, theme: ThemeStyles, width: int, height: int) -> list[Line]:
@@ -216,17 +203,17 @@ def draw_chart(playback: TrialPlayback, theme: ThemeStyles, width: int, height: 
     scene, task = playback.scene, playback.trial.task
     if not scene or height < 4:
         return []
-    unit = scene.dt_ms / 1000 if scene.steps.cursor else 1
-    x = (np.array(scene.frames) - bool(scene.steps.cursor)) * unit
+    x, suffix = np.array(scene.frames), ""
+    if scene.steps.cursor:
+        x, suffix = (x - 1) * (scene.cursor.dt_ms / 1000), " s"
     curves = []
     others = [run for run in playback.replay.runs if run is not playback.run]
-    rival = max(others, key=lambda run: playback.replay.accuracy(run) or 0, default=None)
+    rival = max(others, key=lambda run: run.accuracy() or 0, default=None)
     for number, run in enumerate(playback.replay.runs):
         verdicts = run.curves.get(playback.number, [])[: playback.frame + 1]
         y = np.array([each.probabilities.get(task, 0.0) for each in verdicts])
         emphasis = Emphasis.of(run, playback.run, rival)
         curves.append(PlotLine(x[: len(y)], y, number, emphasis, run.spec.kind.name))
-    suffix = " s" if scene.steps.cursor else ""
     across = PlotAxis(0, x[-1] or 1, lambda at: f"{at:g}{suffix}", whole=not suffix)
     title = Line(" probability given to ", theme.muted).add(task, theme.text)
     return [title, *plot(theme, width - 1, height - 1, curves, across, (0, 1))]
@@ -247,7 +234,7 @@ def draw_profile(
     names = min(max(7, *(cell_len(each.area) for each in departures)), width // 4)
     column = min((width - names - 1) // (3 if rival else 2), 26)
     heading = Line(" ").cell("time in", names, theme.muted)
-    for title in ["this trial", f"other {task}", *[rival] * bool(rival)]:
+    for title in filter(None, ["this trial", f"other {task}", rival]):
         heading.cell(f" {title}", column, theme.muted)
     lines = [heading.pad(width).on(theme.band)]
     most = max(max(each.share, each.usual, each.usual_for_recognized or 0) for each in departures)

@@ -38,7 +38,7 @@ from spa_core.tasks.recognizers.blend.experts import (
 )
 from spa_core.tasks.recognizers.blend.histograms import NO_SYMBOL, HistogramBins, Histograms
 from spa_core.tasks.recognizers.blend.motion import Motion
-from spa_core.tasks.recognizers.blend.stacking import Scored, equal_weights, stack
+from spa_core.tasks.recognizers.blend.stacking import ExpertScores, equal_weights, stack
 from spa_core.tasks.trials import Example, Steps
 
 _LEAVE_ONE_OUT_UP_TO = 30
@@ -95,17 +95,15 @@ class BlendRecognizer(Recognizer):
         scorers, *unseen = map(list, zip(*trained, strict=True))
         usual_length = float(np.median(list(map(len, trials))))
         if not len(tested):
-            mixture = equal_weights(_scores(scorers, whole), trusted)
-            return cls(
-                tasks, prior, bins, experts, scorers, np.array([usual_length]), mixture[None]
-            )
+            equal = equal_weights(_scores(scorers, whole), trusted)
+            return cls(tasks, prior, bins, experts, scorers, np.array([usual_length]), equal[None])
 
-        def scored(rows: Array, views: list[Array]) -> Scored:
+        def scored(rows: Array, views: list[Array]) -> ExpertScores:
             scores = np.zeros((len(rows), len(tasks), len(experts)))
             for held, without in zip(held_out, unseen, strict=True):
                 own = held[rows]
                 scores[own] = _scores(without, [view[own] for view in views])
-            return Scored(scores, task[rows])
+            return ExpertScores(scores, task[rows])
 
         some = np.random.default_rng(0).permutation(tested)[:_MOST_PREFIXES]
         lengths = [length for length in _LENGTHS if length < usual_length]
@@ -146,13 +144,10 @@ class BlendRecognizer(Recognizer):
         for expert in experts:
             weights, bias = saved["experts"][expert.name]
             shape = expert.features(bins.zeros(1)).shape[1], len(tasks)
-            scorers.append(
-                LinearScorer(checked_array(weights, *shape), checked_array(bias, len(tasks)))
-            )
-        prior, lengths = (
-            checked_array(saved["prior"], len(tasks)),
-            checked_array(saved["lengths"], -1),
-        )
+            weights, bias = checked_array(weights, *shape), checked_array(bias, len(tasks))
+            scorers.append(LinearScorer(weights, bias))
+        prior = checked_array(saved["prior"], len(tasks))
+        lengths = checked_array(saved["lengths"], -1)
         mixtures = checked_array(saved["mixtures"], len(lengths), len(scorers) + 1)
         return cls(tasks, prior, bins, experts, scorers, lengths, mixtures)
 

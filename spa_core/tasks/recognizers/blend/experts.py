@@ -40,24 +40,19 @@ class Expert(NamedTuple):
 def experts_for(bins: HistogramBins) -> list[Expert]:
     """The experts that can read these histograms."""
     bayes = partial(_on_counts, _naive_bayes)
+    by_time = partial(_on_rows, shrinkage=0.7, floor=3.0)
     found = [
-        Expert("visits", _visits, bayes),
-        Expert("moves", _moves, bayes),
-        Expert(
-            "time",
-            partial(_time, bins.common),
-            partial(_on_rows, partial(_discriminant, shrinkage=0.7, floor=3.0)),
-        ),
+        Expert("visits", partial(_histogram, "visits"), bayes),
+        Expert("moves", partial(_histogram, "moves"), bayes),
+        Expert("time", partial(_time, bins.common), by_time),
         Expert("chain", _transitions, partial(_on_counts, partial(_chain, bins))),
-        Expert("phases", _phases, partial(_on_counts, _by_phase)),
+        Expert("phases", partial(_histogram, "phases"), partial(_on_counts, _by_phase)),
         Expert("presence", _presence, partial(_on_counts, _lifts)),
     ]
     if bins.screen:
-        train = partial(_on_rows, partial(_discriminant, shrinkage=0.4, floor=0.2))
-        found += [
-            Expert("movement", partial(_movement, _roots), train),
-            Expert("rare movement", partial(_movement, _logs), train),
-        ]
+        by_movement = partial(_on_rows, shrinkage=0.4, floor=0.2)
+        found.append(Expert("movement", partial(_movement, _roots), by_movement))
+        found.append(Expert("rare movement", partial(_movement, _logs), by_movement))
     return found
 
 
@@ -74,29 +69,21 @@ def trusted_experts(experts: Sequence[Expert], counts: Histograms) -> Array:
     return np.array([expert.name in names for expert in experts])
 
 
-def _visits(counts: Histograms) -> Array:
-    return _damped(counts.visits)
-
-
-def _moves(counts: Histograms) -> Array:
-    return _damped(counts.moves)
+def _histogram(name: str, counts: Histograms) -> Array:
+    return _damped(getattr(counts, name))
 
 
 def _time(symbols: int, counts: Histograms) -> Array:
     return _roots(counts.time[:, :symbols])
 
 
+def _presence(counts: Histograms) -> Array:
+    return _damped(np.sign(counts.time))
+
+
 def _transitions(counts: Histograms) -> Array:
     stays = counts.time - counts.visits
     return _damped(np.hstack([counts.time, counts.followed, stays, counts.moves]))
-
-
-def _phases(counts: Histograms) -> Array:
-    return _damped(counts.phases)
-
-
-def _presence(counts: Histograms) -> Array:
-    return _damped(np.sign(counts.time))
 
 
 def _movement(transform: Callable[[Array, Array], Array], counts: Histograms) -> Array:
@@ -126,12 +113,9 @@ def _damped(counts: Array) -> Array:
 
 
 def _on_rows(
-    fit: Callable[[Array, Array], LinearScorer],
-    features: Array,
-    tasks: Array,
-    left_out: Sequence[Array],
+    features: Array, tasks: Array, left_out: Sequence[Array], shrinkage: float, floor: float
 ) -> list[LinearScorer]:
-    return [fit(features[~rows], tasks[~rows]) for rows in left_out]
+    return [_discriminant(features[~rows], tasks[~rows], shrinkage, floor) for rows in left_out]
 
 
 def _on_counts(

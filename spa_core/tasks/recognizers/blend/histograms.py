@@ -12,9 +12,9 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.cursor.areas import Box, used_screen
-from spa_core.cursor.cells import Cells, coarsest_cells
+from spa_core.cursor.cells import TerminalCells, coarsest_cells
 from spa_core.tasks.recognizers.base import checked_array, checked_names
-from spa_core.tasks.recognizers.blend import motion
+from spa_core.tasks.recognizers.blend.motion import SIZES, motion_counts
 from spa_core.tasks.trials import Steps
 from spa_core.vocabulary import Vocabulary
 
@@ -52,7 +52,7 @@ class HistogramBins:
     symbols: Vocabulary[str]
     moves: Vocabulary[tuple[str, str]]
     screen: Box | None
-    cells: Cells | None
+    cells: TerminalCells | None
     """What all movement is rounded to, because some training trial was.
 
     Otherwise a task would be known by the terminal that it was recorded in.
@@ -90,9 +90,7 @@ class HistogramBins:
 
         The start of a trial is numbered after the symbols, and a symbol with no bin is -1.
         """
-        moves = [
-            self._numbers(np.array(side, object)) for side in zip(*self.moves.names, strict=True)
-        ]
+        moves = list(map(self._numbers, np.array(self.moves.names, object).T))
         return np.hstack([np.tile(np.arange(len(self.symbols)), (2, 1)), moves])
 
     def _numbers(self, symbols: Array) -> Array:
@@ -100,7 +98,7 @@ class HistogramBins:
 
     def zeros(self, trials: int) -> Histograms:
         """Empty histograms for this many trials."""
-        cursor = [BANDS, BANDS, sum(motion.SIZES)] if self.screen else [0, 0, 0]
+        cursor = [BANDS, BANDS, sum(SIZES)] if self.screen else [0, 0, 0]
         symbols = len(self.symbols)
         sizes = [symbols, symbols, len(self.moves), symbols + 1, PHASES * self.common, *cursor]
         return Histograms(*(np.zeros((trials, size)) for size in sizes))
@@ -121,9 +119,7 @@ class HistogramBins:
             for trial, cursor in enumerate(cursors):
                 cut = length is not None and length < len(cursor.x)
                 first_ms = (length - 1) * cursor.dt_ms if length and cut else math.inf
-                counts.motion[trial] = motion.motion_counts(
-                    cursor.trace, self.pixel, self.cells, first_ms
-                )
+                counts.motion[trial] = motion_counts(cursor.trace, self.pixel, self.cells, first_ms)
         return counts
 
     def add_symbols(
@@ -163,7 +159,9 @@ class HistogramBins:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "HistogramBins":
         """Restore what `to_json` gave. Version 1 has no cells."""
-        cells = Cells(*checked_array(saved["cells"], 4).tolist()) if saved.get("cells") else None
+        cells = None
+        if saved.get("cells"):
+            cells = TerminalCells(*checked_array(saved["cells"], 4).tolist())
         if cells and min(cells.width, cells.height) <= 0:
             raise ValueError("cells must have a size")
         return cls(

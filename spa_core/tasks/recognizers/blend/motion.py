@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.cursor.cells import Cells
+from spa_core.cursor.cells import TerminalCells
 from spa_core.cursor.trace import CursorTrace, Sampler
 
 TICK_MS = 20
@@ -42,7 +42,7 @@ class Motion:
     `cells`, positions are first rounded to them.
     """
 
-    def __init__(self, pixel: float, cells: Cells | None = None) -> None:
+    def __init__(self, pixel: float, cells: TerminalCells | None = None) -> None:
         self.counts = np.zeros(sum(SIZES))
         self._pixel, self._cells = pixel, cells
         self._sampler = Sampler(TICK_MS)
@@ -103,7 +103,9 @@ class Motion:
 _COUNTED: WeakKeyDictionary[CursorTrace, dict[object, Array]] = WeakKeyDictionary()
 
 
-def motion_counts(trace: CursorTrace, pixel: float, cells: Cells | None, first_ms: float) -> Array:
+def motion_counts(
+    trace: CursorTrace, pixel: float, cells: TerminalCells | None, first_ms: float
+) -> Array:
     """The histograms of a trace's `first_ms`. They are cached, since every fold needs them."""
     known = _COUNTED.setdefault(trace, {})
     if (key := (pixel, cells, first_ms)) not in known:

@@ -14,7 +14,7 @@ _MOST_SHARPENING = 3.0
 _NEIGHBOUR_WEIGHT = 0.5
 
 
-class Scored(NamedTuple):
+class ExpertScores(NamedTuple):
     """The experts' scores for some trials, all cut at one length."""
 
     scores: Array
@@ -23,7 +23,9 @@ class Scored(NamedTuple):
     """Each trial's true task."""
 
 
-def stack(own: Scored, neighbours: Sequence[Scored], prior: Array, trusted: Array) -> Array:
+def stack(
+    own: ExpertScores, neighbours: Sequence[ExpertScores], prior: Array, trusted: Array
+) -> Array:
     """Weights for the experts, and last for the prior.
 
     The weights minimise the log loss on `own` and, counting for less, on the `neighbours`, which

@@ -13,7 +13,7 @@ from tui.widgets.plot import Emphasis, PlotLine, plot, without_straggler
 
 
 class RunningChart(RaceCanvas):
-    """Each predictor's hit rate, or keystrokes saved, as the log went on."""
+    """Each predictor's headline figure as the log went on."""
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, viewer = self.theme, self.viewer
@@ -21,15 +21,15 @@ class RunningChart(RaceCanvas):
         title = Line(f" {viewer.race.scoring.headline.label} ", theme.muted)
         title.add(over, theme.accent, self.next_window)
         hint = Line("o", theme.key).add(" window ", theme.muted).clickable(self.next_window)
-        title.flush_right(hint if title.width + hint.width < width else Line(), width).on(
-            theme.band
-        )
+        title.flush_right(hint if title.width + hint.width < width else Line(), width)
+        title.on(theme.band)
 
         start, lines, bright = viewer.race.span[0], [], (viewer.focused, viewer.rival_view)
         for view in viewer.snapshot.ranked[::-1]:
             if view.scored:
                 x, y = running_headline(view.scored, 2 * width, viewer.window)
-                shown = slice((len(x) - 1) % (every := len(x) // (2 * width) + 1), None, every)
+                every = len(x) // (2 * width) + 1
+                shown = slice((len(x) - 1) % every, None, every)  # with the last point
                 look = view.lane.colour, Emphasis.of(view, *bright), view.label
                 choose = partial(viewer.focus_on, view.lane)
                 lines.append(PlotLine(x[shown] - start, y[shown], *look, click=choose))
@@ -39,7 +39,9 @@ class RunningChart(RaceCanvas):
 
         y_range = _steady_range(without_straggler(lines))
         x_axis = PlotAxis(0, viewer.race.cursor - start, count_text, whole=True)
-        return [title, *plot(theme, width, height - 1, lines, x_axis, y_range)]
+        is_percent = viewer.race.scoring.headline.form == "percent"
+        drawn = plot(theme, width, height - 1, lines, x_axis, y_range, is_percent=is_percent)
+        return [title, *drawn]
 
     def _why_empty(self) -> str:
         race = self.viewer.race
@@ -57,6 +59,6 @@ class RunningChart(RaceCanvas):
 
 
 def _steady_range(lines: Sequence[PlotLine]) -> tuple[float, float]:
-    """The first events of the log, and of each user, swing wildly and would flatten the rest."""
+    """The range of y, without the wild swings at the start of the log and of each user."""
     later = np.sort(np.concatenate([line.y[len(line.y) // 8 :] for line in lines]))
     return percent_range([later[len(later) // 25 :], *(line.y[-1:] for line in lines)])

@@ -21,7 +21,8 @@ def _fitting(actions: Sequence[str], room: int, joint: str) -> str | None:
     ways = [list(actions)]
     for kept in range(count - 3, 0, -1):
         ways.append([*actions[:kept], f"{count - kept - 1} more", actions[-1]])
-    ways += [[actions[0], f"{count - 1} more"]] * (count > 2)
+    if count > 2:
+        ways.append([actions[0], f"{count - 1} more"])
     caps = range(room, _SHORTEST_NAME - 1, -1)
     cut = ([shortened(name, cap, "middle") for name in ways[-1]] for cap in caps)
     wordings = (joint.join(way) for group in (ways, cut) for way in group)
@@ -29,7 +30,7 @@ def _fitting(actions: Sequence[str], room: int, joint: str) -> str | None:
 
 
 def phrase(words: str, actions: Sequence[str], room: int) -> str:
-    """`words` in `room` cells. The `actions` in them give way before the rest does."""
+    """`words` in `room` cells. The `actions` in them are shortened first."""
     before, whole, after = words.partition(" › ".join(actions)) if actions else (words, "", "")
     if not whole or cell_len(words) <= room:
         return shortened(words, room, "middle")

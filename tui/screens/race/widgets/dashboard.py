@@ -5,7 +5,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from tui.screens.race.export import ExportPanel
-from tui.screens.race.viewer import RaceViewer
+from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.screens.race.widgets.chart import RunningChart
 from tui.screens.race.widgets.header import RaceTimeline, RecentActions
 from tui.screens.race.widgets.keystrokes import Keystrokes
@@ -16,6 +16,9 @@ from tui.screens.race.widgets.tuning import RaceTuning
 from tui.screens.race.widgets.welcome import Welcome
 from tui.widgets.bars import KeyBar
 from tui.widgets.tuner import Tuner
+
+QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {"typing": Keystrokes}
+"""By question: what the replay shows in place of the rankings, with a row for each predictor."""
 
 _FIXED_LINES = 5  # timeline, recent actions, two of the tuner, keys
 _ALL_KEYS = 160  # columns, from which one line has room for the usual keys
@@ -28,9 +31,9 @@ LEGEND = (
     "Answers is how often it guessed at all, and accuracy how often it was then right. "
     "A threshold trades answers for accuracy. With a target accuracy (A), each predictor gets "
     "the threshold that gives it, and the one that answers most often leads.\n\n"
-    "y scores typing instead. Each action is entered key by key, and one key takes a suggestion, "
-    "or its next word, if that is right. Saved is the share of characters that needed no key. "
-    "Mixer can compose a command line that was never run; that is marked new."
+    "y changes the question. In typing, each action is entered key by key, and one key takes a "
+    "suggestion, or its next word, if that is right. Saved is the share of characters that needed "
+    "no key. Mixer can compose a command line that was never run; that is marked new."
 )
 
 
@@ -44,7 +47,7 @@ class Dashboard(Vertical):
         super().__init__()
         self.viewer, self._mode, self._entry = viewer, mode, entry
         self.panels, self.leaderboard = Panels(viewer), Leaderboard(viewer)
-        self.keystrokes = Keystrokes(viewer)
+        self.views = {name: widget(viewer) for name, widget in QUESTION_WIDGETS.items()}
         self.chart, self.tuner = RunningChart(viewer), Tuner(RaceTuning(viewer))
         self.remark, self.welcome = Remark(viewer), Welcome(viewer)
         self._keys = KeyBar()
@@ -58,7 +61,7 @@ class Dashboard(Vertical):
             yield self._entry
         yield self.welcome
         yield self.panels
-        yield self.keystrokes
+        yield from self.views.values()
         yield Horizontal(self._standings, self.chart, id="results")
         yield self.remark
         yield self.tuner
@@ -71,10 +74,10 @@ class Dashboard(Vertical):
         """Share out the space again if the terminal, the line-up, k or the view has changed."""
         (width, height), race = self.app.size, self.viewer.race
         lanes, top_k = len(race.lanes), race.scoring.top_k
-        shows_keys = race.scoring.typing and self._entry is None
+        view = self.views.get(race.scoring.question) if self._entry is None else None
         remarks = self.remark.is_needed
         welcomes = self.viewer.suggests_routine and not len(race.stream)
-        wanted = width, height, lanes, top_k, shows_keys, remarks, welcomes
+        wanted = width, height, lanes, top_k, view, remarks, welcomes
         if self._arranged_for == wanted:
             return
         self._arranged_for = wanted
@@ -82,20 +85,22 @@ class Dashboard(Vertical):
         spacious = height >= 32
         self.set_class(spacious, "-spacious")
         more_keys = spacious and width < _ALL_KEYS and self._entry is None
-        self._keys.styles.height = 1 + more_keys
+        self._keys.styles.height = 2 if more_keys else 1
         # The entry takes its line from the tuner.
-        room = height - _FIXED_LINES - 3 * spacious - remarks - more_keys
+        room = height - _FIXED_LINES - (3 if spacious else 0) - int(remarks) - int(more_keys)
         cards = arrange(lanes, top_k, width, room - min(max(lanes + 1, 8), 11))
         # Seeing every predictor comes before the leaderboard's last rows.
         panels = cards if cards.columns else arrange(lanes, room, width, room - 5)
         self.panels.columns, self.panels.styles.height = panels
         self.welcome.styles.height, self.welcome.display = panels.height, welcomes
-        self.panels.display, self.keystrokes.display = not (shows_keys or welcomes), shows_keys
+        self.panels.display = view is None and not welcomes
+        for each in self.views.values():
+            each.display = each is view
         used = panels.height
-        if shows_keys:  # with a blank line between the rows, if that leaves room for the results
+        if view is not None:  # with blank lines between its rows, if the results still fit
             is_airy = room >= 2 * lanes + max(lanes + 4, 14)
             used = 2 * lanes + 1 if is_airy else max(min(lanes + 1, room - 5), 2)
-            self.keystrokes.styles.height = used
+            view.styles.height = used
         self.leaderboard.styles.height = max(min(lanes + 1, room - used), 0)
         standings = min(max(width * 11 // 20, 46), 78) if width >= 68 else width
         self._standings.styles.width = standings

@@ -59,13 +59,12 @@ class CandidatePainter:
         theme, action = self.theme, self.reasons.explanations[row].action
         line = Line("▌" if row == self.chosen else " ", theme.series(self.colour))
         line.add(f"{row + 1 if row < self.reasons.listed else '':>{digits}} ", theme.muted)
-        has_come = action == self.reasons.actual
-        tag = " ← came" if has_come else f" ← {self.tags[action]}" if action in self.tags else ""
+        tag = f" ← {self.tags[action]}" if action in self.tags else ""
+        style, tag_style = theme.text, theme.muted
+        if action == self.reasons.actual:
+            tag, style, tag_style = " ← came", theme.good, theme.good
         name = shortened(action, max(room - cell_len(tag), min(room, 8)), "middle")
-        line.add(name, theme.good if has_come else theme.text)
-        return line.add(
-            shortened(tag, room - cell_len(name)), theme.good if has_come else theme.muted
-        )
+        return line.add(name, style).add(shortened(tag, room - cell_len(name)), tag_style)
 
     def _finished(self, row: int, line: Line) -> Line:
         action, probability, _ = self.reasons.explanations[row]
@@ -89,7 +88,7 @@ def evidence_lines(
         return lines + paragraph(reason, width, theme.muted)
 
     has_total = height >= 8  # otherwise the table of candidates gives it
-    room = max(height - 1 - has_total, 2)
+    room = max(height - (2 if has_total else 1), 2)
     if len(terms) > room:
         kept = sorted(range(len(terms)), key=lambda at: -abs(terms[at].share))[: room - 1]
         rest = sum(term.share for at, term in enumerate(terms) if at not in kept)

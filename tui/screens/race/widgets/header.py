@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from spa_core.evaluation.scoring import Scoring
 from spa_core.text import share_text
 from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.widgets.bars import Timeline, tabs_line
@@ -18,11 +19,10 @@ class RaceTimeline(Timeline):
     def draw(self, width: int, height: int) -> list[Line]:
         theme, race = self.theme, self.viewer.race
         start, stop = race.span
-        mode, protocol = self._mode, race.scoring.protocol
-        if protocol != "personal":
-            mode = protocol if mode == "replay" and width < 110 else f"{mode} · {protocol}"
-        if race.scoring.typing:
-            mode = "typing" if mode == "replay" and width < 110 else f"{mode} · typing"
+        mode = self._mode
+        for name in ("protocol", "question"):
+            if (chosen := getattr(race.scoring, name)) != getattr(Scoring, name):
+                mode = chosen if mode == "replay" and width < 110 else f"{mode} · {chosen}"
         left = self.heading(mode, self.viewer.log_info.name, width)
         if len(race.users) > 1:
             name = shortened(race.users[race.user], max(width // 10, 8), "middle")
@@ -50,16 +50,21 @@ class RaceTimeline(Timeline):
         return [self.with_track(left, right, width, share(race.cursor), share(race.computed))]
 
     def _settings(self, every: bool) -> list[str]:
-        scoring = self.viewer.race.scoring
-        threshold = [f"{'threshold' if every else 't ='} {scoring.threshold:g}"]
+        race, settings = self.viewer.race, []
+        scoring = race.scoring
         if scoring.target_accuracy:
-            threshold = [f"target {share_text(scoring.target_accuracy)}"]
-        return [
-            *threshold * bool(every or scoring.threshold or scoring.target_accuracy),
-            *[f"first {scoring.first}"] * (scoring.first is not None),
-            *[f"top {scoring.top_k}"] * every,
-            *[f"warm-up {scoring.warmup:.0%}"] * (scoring.warmup > 0),
-        ]
+            settings.append(f"target {share_text(scoring.target_accuracy)}")
+        elif every or scoring.threshold:
+            settings.append(f"{'threshold' if every else 't ='} {scoring.threshold:g}")
+        if scoring.first is not None:
+            settings.append(f"first {scoring.first}")
+        if race.has_overlap and (every or not race.stream.is_early):
+            settings.append("asked early" if race.stream.is_early else "asked late")
+        if every:
+            settings.append(f"top {scoring.top_k}")
+        if scoring.warmup:
+            settings.append(f"warm-up {scoring.warmup:.0%}")
+        return settings
 
 
 class RecentActions(RaceCanvas):
@@ -73,34 +78,31 @@ class RecentActions(RaceCanvas):
         theme, race, snapshot = self.theme, self.viewer.race, self.viewer.snapshot
         coming = race.next_action if self._revealing else self.viewer.revealed
         line = Line(" ? ", theme.chip) if race.has_next else Line("end", theme.muted)
-        if not race.has_next and race.scoring.protocol == "cases":
+        if not race.has_next and race.scoring.protocol_kind.is_frozen:
             line = Line()  # the case's own end is its last action
         if coming is not None:
             line.add(" = ", theme.muted).add(shortened(coming, width // 4, "middle"), theme.good)
         if race.state:
-            line.add(" in ", theme.muted).add(
-                shortened(race.state, width // 5, "middle"), theme.accent
-            )
+            state = shortened(race.state, width // 5, "middle")
+            line.add(" in ", theme.muted).add(state, theme.accent)
         if snapshot.is_first_event:
             line.add("  the first action: nothing has been learned yet", theme.muted)
         elif not snapshot.recent:
             line.add(" a new session", theme.muted)
 
-        label = Line(" ")
-        if race.scoring.protocol == "cases":
-            label.add("case ", theme.muted)
-            label.add(shortened(snapshot.session, width // 6, "middle"), theme.accent)
+        label, session = Line(" "), shortened(snapshot.session, width // 6, "middle")
+        if race.scoring.protocol_kind.is_frozen:
+            label.add("case ", theme.muted).add(session, theme.accent)
             label.add(" ┃ " if snapshot.session else "┃ ", theme.muted)
         elif snapshot.session and race.has_overlap:
-            label.add("session ", theme.muted)
-            label.add(shortened(snapshot.session, width // 6, "middle"), theme.accent)
-            others = f" of {snapshot.open_sessions:,} open" * (snapshot.open_sessions > 1)
+            others = f" of {snapshot.open_sessions:,} open" if snapshot.open_sessions > 1 else ""
+            label.add("session ", theme.muted).add(session, theme.accent)
             label.add(f"{others} ┃ ", theme.muted)
         for age, past in enumerate(reversed(snapshot.recent)):
-            style = theme.strong if age == 0 else theme.text if past.position >= 0 else theme.muted
+            style = theme.text if past.position >= 0 else theme.muted
             name = shortened(past.action, max(width // (3 if age == 0 else 5), 8), "middle")
             click = partial(self.viewer.seek, past.position) if past.position >= 0 else None
-            item = Line().add(name, style, click)
+            item = Line().add(name, theme.strong if age == 0 else style, click)
             item.add(" › " if line.width else "", theme.faint)
             if label.width + line.width + item.width > width - 3:
                 line = Line("… ", theme.muted).extend(line)
@@ -118,10 +120,6 @@ class PredictorTabs(RaceCanvas):
             style = self.theme.series(view.lane.colour)
             if view is viewer.focused:
                 style += self.theme.reversed
-            click = partial(viewer.focus_on, view.lane)
-            items.append(
-                Line().add(
-                    f" {shortened(view.label, width // 3)}{'…' * view.is_pending} ", style, click
-                )
-            )
+            name = shortened(view.label, width // 3) + ("…" if view.is_pending else "")
+            items.append(Line(f" {name} ", style).clickable(partial(viewer.focus_on, view.lane)))
         return [tabs_line(items, viewer.snapshot.lanes.index(viewer.focused), width)]

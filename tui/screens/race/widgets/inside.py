@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from spa_core.predictors.inside import Figure, Inside, Part, Table
+from spa_core.predictors.inside import ContextTable, Inside, NamedNumber, Part
 from spa_core.replay.snapshot import LaneView
 from tui.screens.race.widgets.inside_parts import PartPainter, height_of
 from tui.theme import ThemeStyles
@@ -47,14 +47,15 @@ def inside_lines(
         if heading.width + figures.width + (text := _figure(theme, figure)).width <= width:
             figures.extend(text)
     idea = paragraph(view.lane.run.predictor.summary(), width, theme.muted)
-    idea += [Line()] * (len(idea) < 2 and width < 72)  # two views side by side stay level
+    if len(idea) < 2 and width < 72:  # two views side by side stay level
+        idea.append(Line())
     head = [heading.flush_right(figures, width).on(theme.band)]
     head += idea if height - len(idea) >= 8 else []
-    head += [Line()] * (height >= 18)
+    head += [Line()] if height >= 18 else []
 
     painter = PartPainter(theme, colour, chosen, inside)
     blocks = [
-        _block(painter.lines, part, 5 if isinstance(part, Table) or not place else 3)
+        _block(painter.lines, part, 5 if isinstance(part, ContextTable) or not place else 3)
         for place, part in enumerate(inside.parts)
     ]
     if inside.changed:
@@ -67,7 +68,8 @@ def legend_line(theme: ThemeStyles, terms: set[str], width: int) -> Line:
     line = Line()
     for name, meaning in (entry for term, entry in _LEGEND.items() if term in terms):
         style = {"▲": theme.good, "■": theme.good, "╍": theme.bad}.get(name, theme.text)
-        entry = Line(f" {name}", style).add(f"{':' * name.isalpha()} {meaning} ", theme.muted)
+        colon = ":" if name.isalpha() else ""
+        entry = Line(f" {name}", style).add(f"{colon} {meaning} ", theme.muted)
         if line.width + entry.width <= width:
             line.extend(entry)
     return line
@@ -77,7 +79,7 @@ def _block(draw: Callable[..., list[Line]], part: Part, least: int) -> _Block:
     return _Block(partial(draw, part), height_of(part), min(height_of(part), least))
 
 
-def _figure(theme: ThemeStyles, figure: Figure) -> Line:
+def _figure(theme: ThemeStyles, figure: NamedNumber) -> Line:
     line = Line(f"  {figure.name} ", theme.muted).add(f"{figure.value:{figure.format}}", theme.text)
     if figure.before is not None and figure.value != figure.before:
         line.add(f" ({figure.value - figure.before:+{figure.format}})", theme.good)
@@ -92,14 +94,14 @@ def _arranged(blocks: list[_Block], width: int, height: int) -> list[Line]:
     widths = [width - other * (count - 1), *[other] * (count - 1)]
     columns = [*([block] for block in blocks[: count - 1]), blocks[count - 1 :]]
     return side_by_side(
-        (_stacked(column, room - 2 * (column is not columns[-1]), height), room)
+        (_stacked(column, room if column is columns[-1] else room - 2, height), room)
         for column, room in zip(columns, widths, strict=True)
     )
 
 
 def _stacked(blocks: list[_Block], width: int, height: int) -> list[Line]:
-    """One under another. The first has the first claim to the height, and the last is left out."""
-    gap = int(height >= 12 or sum(block.wanted + 1 for block in blocks) <= height + 1)
+    """One under another. Where the height is short, the last blocks shrink or are left out."""
+    gap = 1 if height >= 12 or sum(block.wanted + 1 for block in blocks) <= height + 1 else 0
     while len(blocks) > 1 and height + gap < sum(block.least + gap for block in blocks):
         blocks = blocks[:-1]
     lines: list[Line] = []

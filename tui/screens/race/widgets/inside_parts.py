@@ -11,12 +11,12 @@ from spa_core.predictors.inside import (
     COUNT,
     Bars,
     ContextRow,
-    Figure,
-    Follower,
     Inside,
     Match,
     Matches,
+    NamedNumber,
     Part,
+    RowFollower,
     Rows,
     Trie,
 )
@@ -86,11 +86,11 @@ class PartPainter:
         theme, action = self.theme, self.inside.last_action or ""
         if isinstance(part, Bars):
             name = chain(part.rows[0].context, max(width // 4, 9))
-            title = self._what_changed(width - 1, f" after {name}" * bool(name))
+            title = self._what_changed(width - 1, f" after {name}" if name else "")
             bars = replace(self, chosen=action)._bars(part, width, height - 1)
             return [Line(f" {title}", theme.good), *bars]
         rows = _strongest(part.rows, height - 1)
-        nothing = Follower(action, 0.0, before=0.0)
+        nothing = RowFollower(action, 0.0, before=0.0)
         own = [next((f for f in row.followers if f.action == action), nothing) for row in rows]
         name = "its count" if part.format == COUNT else "its weight"
         columns = [_Column(name, [self._from_to(each, part.format) for each in own])]
@@ -103,7 +103,7 @@ class PartPainter:
         if length >= 8:
             for label, row, each in zip(labels, rows, own, strict=True):
                 label.add("  ").extend(self._bar(each, row.total, length, is_chosen=True))
-        some = f" ({len(rows)} of {len(part.rows)} rows)" * (len(rows) < len(part.rows))
+        some = f" ({len(rows)} of {len(part.rows)} rows)" if len(rows) < len(part.rows) else ""
         title = self._what_changed(room - 1, some)
         return self._with_columns(Line(f" {title}", theme.good), labels, columns, width)
 
@@ -117,7 +117,7 @@ class PartPainter:
         if not shown:
             return [Line(" Nothing yet.", theme.muted)]
         figures = [self._from_to(each, part.format) for each in shown]
-        note = " copied" * any(each.is_inherited for each in shown)
+        note = " copied" if any(each.is_inherited for each in shown) else ""
         self.terms.add(note.strip())
         figure_width = max(figure.width for figure in figures)
         room = width - figure_width - len(note) - 4
@@ -129,10 +129,10 @@ class PartPainter:
             line = Line(" ").cell(each.action, name_width, self._text(is_chosen), cut="middle")
             line.add(" ").extend(self._bar(each, longest, length, is_chosen=is_chosen))
             line.flush_right(figure, line.width + figure_width + 1)
-            lines.append(line.add(note * each.is_inherited, theme.muted))
+            lines.append(line.add(note if each.is_inherited else "", theme.muted))
         return lines
 
-    def _bar(self, follower: Follower, whole: float, length: int, *, is_chosen: bool) -> Line:
+    def _bar(self, follower: RowFollower, whole: float, length: int, *, is_chosen: bool) -> Line:
         """What it has gained since `before` is solid, and what has faded is dotted."""
         theme, style = self.theme, self.theme.series(self.colour, 1.0 if is_chosen else 0.55)
         if follower.before is None:
@@ -143,11 +143,12 @@ class PartPainter:
         if _has_grown(follower):
             now = max(now, 1)
             was = min(was, now - 1)
-        self.terms.add("■" * (now > was) + "╍" * (now < was))
+        if now != was:
+            self.terms.add("■" if now > was else "╍")
         line = Line("━" * min(now, was), style).add("■" * (now - was), theme.good)
         return line.add("╍" * (was - now), theme.bad).pad(length, "─", theme.track)
 
-    def _from_to(self, each: Follower | Figure, format: str) -> Line:
+    def _from_to(self, each: RowFollower | NamedNumber, format: str) -> Line:
         theme, text = self.theme, f"{each.value:{format}}"
         if each.before is None or f"{each.before:{format}}" == text:
             return Line(text, theme.text)
@@ -158,7 +159,7 @@ class PartPainter:
 
     def _table(self, part: Rows, width: int, height: int) -> list[Line]:
         theme, is_cut = self.theme, len(part.rows) >= height > 3
-        rows = _strongest(part.rows, height - 1 - is_cut)
+        rows = _strongest(part.rows, height - (2 if is_cut else 1))
         if not rows:
             return [self._title(part.title, width), Line(" None applies here.", theme.muted)]
         columns = self._figures(rows) if width >= (72 if rows[0].source else 56) else []
@@ -203,9 +204,9 @@ class PartPainter:
         return [heading, *lines]
 
     def _share(self, share: float, width: int) -> Line:
-        theme, length = self.theme, 8 * (width >= 90)
+        theme, length = self.theme, 8 if width >= 90 else 0
         line = Line().meter(share, length, theme.series(self.colour), theme.track)
-        return line.add(f"{_percent(share):>{4 + bool(length)}}", self._plain(share))
+        return line.add(_percent(share).rjust(5 if length else 4), self._plain(share))
 
     def _labels(
         self, part: Rows, rows: Sequence[ContextRow], most: int, *, as_branches: bool
@@ -226,10 +227,8 @@ class PartPainter:
         if row.source:
             source = row.source if room >= 48 else row.source.removeprefix("after ")
             return Line(" ").add(phrase(source, row.context, room - 1), style)
-        line, mark = (
-            Line(f" {len(row.context):>2} ", theme.muted),
-            self._mark(row.is_changed, "new"),
-        )
+        line = Line(f" {len(row.context):>2} ", theme.muted)
+        mark = self._mark(row.is_changed, "new")
         text = chain(row.context, room - line.width - mark.width)
         return line.add(text or ("root" if is_in_trie else "overall"), style).extend(mark)
 
@@ -245,12 +244,12 @@ class PartPainter:
         counts = [f" {count:,}" for count in row.counts] or [""] * len(row.context)
         line, mark = Line(lead, edge), self._mark(row.is_changed, "counted")
         for place in range(first, len(row.context)):
-            line.add(" ─ " * (place > first), edge).add(row.context[place], self._plain(row.share))
-            line.add(counts[place], theme.muted)
+            line.add(" ─ " if place > first else "", edge)
+            line.add(row.context[place], self._plain(row.share)).add(counts[place], theme.muted)
         if line.width + mark.width > room:
             text = chain(row.context[first:], room - len(lead + counts[-1]) - mark.width, " ─ ")
             line = Line(lead, edge).add(text, self._plain(row.share))
-            line.add(counts[-1] * text.endswith(row.context[-1][-4:]), theme.muted)
+            line.add(counts[-1] if text.endswith(row.context[-1][-4:]) else "", theme.muted)
         return line.extend(mark)
 
     def _followers(self, row: ContextRow, format: str, width: int) -> Line:
@@ -267,8 +266,8 @@ class PartPainter:
         for each in row.followers:
             done, is_chosen = done + each.value, each.action == self.chosen
             cells = min(1 + round((width - 1) * done / row.total), width) - line.width
-            cells = min(max(cells, is_chosen), width - line.width)
-            if cells < 2 - is_chosen:
+            cells = min(max(cells, 1), width - line.width)
+            if cells < (1 if is_chosen else 2):
                 continue
             edge, style = theme.muted + theme.band, self._plain(row.share) + theme.band
             if is_chosen:
@@ -285,10 +284,11 @@ class PartPainter:
             is_ignored = each.value < row.least
             figure = f" ({each.value:{format}})" if is_ignored else f" {each.value:{format}}"
             gap = "  " if line.width else " "
-            room = width - line.width - len(gap) - 2 * (each is not row.followers[-1])
+            room = width - line.width - len(gap) - (0 if each is row.followers[-1] else 2)
             if not (text := _named(each.action, figure, room, 7 if line.width else 3)):
                 return line.add(" …", self.theme.muted)
-            self.terms.add("( )" * is_ignored)
+            if is_ignored:
+                self.terms.add("( )")
             style = self.theme.muted if is_ignored else self._text(each.action == self.chosen)
             line.add(gap + text.removesuffix(figure), style).add(figure, self.theme.muted)
         return line
@@ -318,10 +318,8 @@ class PartPainter:
             line = Line().cell(label, label_width, theme.muted)
             for back in range(len(widths), 0, -1):
                 name, is_same = lead[-back] if back <= len(lead) else ("", False)
-                line.cell(
-                    name, widths[back - 1] - 1, style if is_same else theme.faint, cut="middle"
-                )
-                line.add(" ")
+                shade = style if is_same else theme.faint
+                line.cell(name, widths[back - 1] - 1, shade, cut="middle").add(" ")
             return line.add("│", theme.muted)
 
         now = lined_up(" now", leads[0], theme.strong).add(" ").add(" ? ", theme.chip)
@@ -334,15 +332,12 @@ class PartPainter:
         return lines
 
     def _votes(self, match: Match, width: int) -> Line:
-        line = Line()
+        line, chosen_style = Line(), self.theme.series(self.colour) + self.theme.reversed
         for action in match.followers:
             if (room := width - line.width - 3) < min(cell_len(action), 4):
                 break
-            style = self.theme.series(self.colour) + self.theme.reversed
-            line.add(" ").add(
-                shortened(action, room, "middle"),
-                style if action == self.chosen else self.theme.text,
-            )
+            style = chosen_style if action == self.chosen else self.theme.text
+            line.add(" ").add(shortened(action, room, "middle"), style)
         return line.extend(self._mark(match.is_changed, "right"))
 
     # Text
@@ -351,8 +346,10 @@ class PartPainter:
         return Line(" ").add(shortened(title, width - 1), self.theme.accent)
 
     def _mark(self, is_marked: bool, meaning: str) -> Line:
-        self.terms.add(f"{MARK} {meaning}" * is_marked)
-        return Line(f" {MARK}" * is_marked, self.theme.good)
+        if not is_marked:
+            return Line()
+        self.terms.add(f"{MARK} {meaning}")
+        return Line(f" {MARK}", self.theme.good)
 
     def _text(self, is_chosen: bool) -> Style:
         return self.theme.series(self.colour, bold=True) if is_chosen else self.theme.text
@@ -364,12 +361,11 @@ class PartPainter:
 def _named(action: str, figure: str, room: int, least: int = 7) -> str:
     """An action and its figure, or nothing if fewer than `least` cells of its name would show."""
     room -= len(figure)
-    return (
-        shortened(action, room, "middle") + figure if room >= min(cell_len(action), least) else ""
-    )
+    fits = room >= min(cell_len(action), least)
+    return shortened(action, room, "middle") + figure if fits else ""
 
 
-def _visible(bars: Rows) -> list[Follower]:
+def _visible(bars: Rows) -> list[RowFollower]:
     """The followers whose figures would not read as zero."""
     zero = f"{0:{bars.format}}"
     return [
@@ -377,7 +373,7 @@ def _visible(bars: Rows) -> list[Follower]:
     ]
 
 
-def _has_grown(follower: Follower) -> bool:
+def _has_grown(follower: RowFollower) -> bool:
     return follower.before is not None and follower.value > follower.before
 
 

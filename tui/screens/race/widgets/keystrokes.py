@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from spa_core.predictors.keystrokes import Keystroke
+from spa_core.replay.past import is_new
 from spa_core.replay.snapshot import LaneView
 from spa_core.text import percent
 from tui.screens.race.viewer import RaceCanvas
@@ -20,7 +21,7 @@ class Keystrokes(RaceCanvas):
     """A row for each predictor: what is typed of the line, what is taken, and what that saves."""
 
     def draw(self, width: int, height: int) -> list[Line]:
-        line = self.viewer.snapshot.line
+        line = self.viewer.snapshot.action
         if line is None:
             hint = "Each predictor's way through a line is shown here, once there is one."
             return centred(hint, width, height, self.theme.muted)
@@ -28,13 +29,8 @@ class Keystrokes(RaceCanvas):
             return self._table(line, width, height)
         right = width * 2 // 5
         left = width - right - 1
-        return side_by_side(
-            [
-                (self._table(line, left, height), left),
-                ([], 1),
-                (self._key_by_key(self.viewer.focused, right, height), right),
-            ]
-        )
+        keys = self._key_by_key(self.viewer.focused, right, height)
+        return side_by_side([(self._table(line, left, height), left), ([], 1), (keys, right)])
 
     def _table(self, line: str, width: int, height: int) -> list[Line]:
         theme, viewer, views = self.theme, self.viewer, self.viewer.snapshot.lanes
@@ -51,30 +47,32 @@ class Keystrokes(RaceCanvas):
             heading.add("  y", theme.key).add(" back", theme.muted)
         lines = [heading.flush_right(figures, width).on(theme.band)]
 
-        spacing = 2 if height > 2 * len(views) else 1
+        gap = [Line()] if height > 2 * len(views) else []
         for number in window(len(views), height - 1, views.index(viewer.focused)):
             view = views[number]
             colour, focused = view.lane.colour, view is viewer.focused
             row = Line("▌" if focused else " ", theme.series(colour))
             row.cell(view.label, label_width - 2, theme.series(colour, bold=focused), cut="middle")
             row.add("  ").extend(self._way(view, line, room).pad(room))
-            if view.way and view.way.characters:
-                row.cell(f"{view.way.keys:,}", 6, theme.text, right=True).add("  ")
-                row.meter(view.way.saved, meter, theme.series(colour), theme.track)
-                style = theme.strong if view.way.saved else theme.muted
-                row.cell(percent(view.way.saved, 0), 5, style, right=True)
+            if view.noted and view.noted["characters"]:
+                keys = view.noted["keys"]
+                saved = 1 - keys / view.noted["characters"]
+                row.cell(f"{keys:,}", 6, theme.text, right=True).add("  ")
+                row.meter(saved, meter, theme.series(colour), theme.track)
+                style = theme.strong if saved else theme.muted
+                row.cell(percent(saved, 0), 5, style, right=True)
             row.pad(width).clickable(partial(viewer.focus_on, view.lane))
-            lines += [Line()] * (spacing - 1) + [row.on(theme.selected) if focused else row]
+            lines += [*gap, row.on(theme.selected) if focused else row]
         return lines
 
     def _way(self, view: LaneView, line: str, width: int) -> Line:
         theme = self.theme
-        if view.way is None:
+        if view.noted is None:
             return Line(view.waiting_for, theme.bad if view.lane.run.error else theme.muted)
-        if view.way.keystrokes is None or not view.way.characters:
+        if view.detail is None or not view.noted["characters"]:
             return Line(shortened(line, width), theme.muted)
         way, taken = Line(), theme.series(view.lane.colour) + _TAKEN
-        for kind, text, _ in view.way.keystrokes:
+        for kind, text, _ in view.detail:
             if way.width > width:
                 break
             if kind == "character":
@@ -90,10 +88,10 @@ class Keystrokes(RaceCanvas):
         heading = Line(" what ", theme.muted).add(shortened(view.label, width // 3), colour)
         heading.add(" suggests before each key", theme.muted)
         lines = [heading.flush_right(Line("the key ", theme.muted), width).on(theme.band)]
-        if view.way is None or not view.way.characters:
+        if view.noted is None or not view.noted["characters"]:
             return lines
         typed, room, race = "", width - 18, self.viewer.race
-        steps = _steps(view.way.keystrokes or [])
+        steps = _steps(view.detail or [])
         for number, (kind, text, shown) in enumerate(steps):
             if len(lines) == height - 1 and number < len(steps) - 1:
                 return [*lines, Line("   …", theme.muted)]
@@ -102,7 +100,7 @@ class Keystrokes(RaceCanvas):
             row = Line(" › ", theme.faint).add(before, theme.strong)
             taken = 0 if kind == "character" else len(text)
             row.add(ghost[:taken][:room], colour).add(ghost[taken:][:room], theme.muted)
-            if shown and race.is_new(shown, race.line_position or 0):
+            if shown and is_new(race, shown, race.detail_position or 0):
                 row.pad(room - 1).add(" new", theme.warning)
             if kind == "character":
                 key = Line("type ", theme.muted)
@@ -124,11 +122,8 @@ def _steps(keystrokes: list[Keystroke]) -> list[Keystroke]:
     """The keys, with characters joined to the one before where no new suggestion came between."""
     steps: list[Keystroke] = []
     for key in keystrokes:
-        if (
-            steps
-            and key.kind == steps[-1].kind == "character"
-            and key.shown is steps[-1].shown is None
-        ):
+        unaided = key.kind == "character" and key.shown is None
+        if unaided and steps and (steps[-1].kind, steps[-1].shown) == ("character", None):
             steps[-1] = key._replace(text=steps[-1].text + key.text)
         else:
             steps.append(key)

@@ -4,48 +4,24 @@ from functools import partial
 
 from rich.cells import cell_len
 
-from spa_core.analysis.leaderboard import ScoreColumn, best_accuracy_text, fitting, score_columns
+from spa_core.analysis.leaderboard import (
+    Heading,
+    ScoreColumn,
+    best_accuracy_text,
+    fitting,
+    score_columns,
+)
 from spa_core.replay.snapshot import LATEST_EVENTS, LaneView
 from spa_core.text import percent, share_text
 from tui.screens.race.viewer import RaceCanvas
 from tui.widgets.line import Line, fitted
 
 _LATEST_WIDTH = 9
-_COLUMNS = {
-    # Each one's width, and its drop order without a threshold and with one.
-    "hit_rate": (9, 0, 0),
-    "margin": (6, 2, 3),
-    "top_k_hit_rate": (7, 1, 2),
-    "accuracy": (9, 3, 1),
-    "applicability": (8, 3, 1),
-    "mrr": (7, 4, 4),
-}
-_TARGET_COLUMNS = {
-    "applicability": (7, 0, 0),
-    "margin": (6, 2, 2),
-    "threshold": (10, 1, 1),
-    "accuracy": (10, 3, 3),
-    "users_short": (13, 3, 3),
-    "hit_rate": (9, 4, 4),
-}
-_TYPING_COLUMNS = {
-    "keystrokes_saved": (11, 0, 0),
-    "margin": (6, 2, 2),
-    "suggestions_right": (7, 1, 1),
-    "hit_rate": (10, 3, 3),
-    "top_k_hit_rate": (7, 4, 4),
-}
+_MOST_DROP_ORDER = 6  # the screen leaves the other columns to the command line
 
 
 class Leaderboard(RaceCanvas):
     """The predictors in order of the headline figure, with as many figures as fit."""
-
-    @property
-    def _layout(self) -> dict[str, tuple[int, int, int]]:
-        scoring = self.viewer.race.scoring
-        if scoring.target_accuracy:
-            return _TARGET_COLUMNS
-        return _TYPING_COLUMNS if scoring.typing else _COLUMNS
 
     def _columns(self, room: int) -> dict[str, ScoreColumn]:
         """Those of the command line's columns that fit in `room`, by name."""
@@ -54,30 +30,29 @@ class Leaderboard(RaceCanvas):
         users = len(race.users) if race.viewed_user is None else 1
         every = score_columns(race.scoring, abstaining, users)
         # No legend explains "±" here, and a tenth of a percent of answers would only flicker.
-        heading, margin = every["margin"]
-        every["margin"] = ScoreColumn(heading._replace(text="±95%"), lambda s: margin(s).strip("–"))
+        margin = every["margin"].cell
+        every["margin"] = ScoreColumn(
+            Heading("±95%", "", 3 if abstaining and not race.scoring.target_accuracy else 2),
+            lambda scored: margin(scored).strip("–"),
+        )
         if not race.scoring.target_accuracy:
             every["applicability"] = every["applicability"]._replace(
-                cell=lambda scored: percent(scored.metrics.applicability, 0)
+                text=lambda scored: percent(scored.metrics.applicability, 0)
             )
-        names = {
-            every[name].heading._replace(drop_order=orders[abstaining]): name
-            for name, (_, *orders) in reversed(self._layout.items())  # of equals, the last goes
-            if name in every
-        }
-        kept = fitting({heading: self._layout[name][0] for heading, name in names.items()}, room, 1)
-        return {names[heading]: every[names[heading]] for heading in reversed(kept)}
+        shown = [each for each in every.values() if each.heading.drop_order <= _MOST_DROP_ORDER]
+        kept = fitting({each.heading: _width(each) for each in shown}, room, 1)
+        return {name: each for name, each in every.items() if each.heading in kept}
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, ranked = self.theme, self.viewer.snapshot.ranked
         longest = max(9, *(cell_len(view.label) for view in ranked))
-        latest = _LATEST_WIDTH * self.viewer.is_live
+        latest = _LATEST_WIDTH if self.viewer.is_live else 0
         columns = self._columns(width - 5 - latest - min(longest, 15))
-        label_width = width - 5 - latest - sum(self._layout[name][0] for name in columns)
+        label_width = width - 5 - latest - sum(map(_width, columns.values()))
 
         heading = Line("  # ", theme.muted).cell("predictor", label_width, theme.muted)
-        for name, column in columns.items():
-            heading.cell(column.heading.text, self._layout[name][0], theme.muted, right=True)
+        for column in columns.values():
+            heading.cell(column.heading.text, _width(column), theme.muted, right=True)
         heading.cell(f"last {LATEST_EVENTS}", latest, theme.muted, right=True)
         # The leader stays in view for as long as the focused one does.
         first = max(ranked.index(self.viewer.focused) - max(height - 2, 0), 0)
@@ -100,10 +75,8 @@ class Leaderboard(RaceCanvas):
         line.cell(view.label, label_width, theme.series(colour, bold=focused), cut="middle")
         if view.scored is None:
             failed = view.lane.run.error is not None
-            note = "failed" if failed else view.waiting_for
-            line.cell(
-                note, width - line.width - 1, theme.bad if failed else theme.muted, right=True
-            )
+            note, style = ("failed", theme.bad) if failed else (view.waiting_for, theme.muted)
+            line.cell(note, width - line.width - 1, style, right=True)
         elif view.scored.misses_target and view.scored.metrics.scored:
             unable = f"cannot reach {share_text(view.scored.scoring.target_accuracy or 0)}"
             best, room = best_accuracy_text(view.scored), width - line.width - 1
@@ -113,9 +86,14 @@ class Leaderboard(RaceCanvas):
             for name, column in columns.items():
                 style = theme.strong if name == view.scored.scoring.headline.key else theme.text
                 style = theme.muted if name == "margin" or not has_figure else style
-                line.cell(column.cell(view.scored), self._layout[name][0], style, right=True)
+                line.cell(column.cell(view.scored), _width(column), style, right=True)
             if self.viewer.is_live:
                 style = theme.strong if has_figure else theme.muted
-                line.cell(percent(view.latest_rate, 0), _LATEST_WIDTH, style, right=True)
+                latest = view.scored.scoring.headline.text(view.latest_rate, rounded=True)
+                line.cell(latest, _LATEST_WIDTH, style, right=True)
         line.pad(width).clickable(partial(self.viewer.focus_on, view.lane))
         return line.on(theme.selected) if focused else line
+
+
+def _width(column: ScoreColumn) -> int:
+    return 6 if column.heading.text == "±95%" else 1 + max(len(column.heading.text), 6)

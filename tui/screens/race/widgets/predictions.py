@@ -8,15 +8,15 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from spa_core.predictors.model import Prediction
-from spa_core.replay.snapshot import LATEST_EVENTS, LaneView
-from spa_core.text import percent
-from tui.screens.race.viewer import GLYPHS, RaceCanvas, mark_style
+from spa_core.replay.past import is_new
+from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, Mark
+from tui.screens.race.viewer import RaceCanvas
 from tui.widgets.canvas import window
 from tui.widgets.line import CARD_MARGIN, CardBorder, Line, paragraph, side_by_side
 
 _NARROWEST_CARD, _BEST_CARD = 30, 46
 _NARROWEST_CELL = 13
-_UNITS = {"keystrokes_saved": " saved", "applicability": " answered"}
+_GLYPHS = {Mark.HIT: "✓", Mark.TIED: "◐", Mark.MISSED: "✗", Mark.ABSTAINED: "·"}
 
 
 class Arrangement(NamedTuple):
@@ -63,6 +63,7 @@ class Panels(RaceCanvas):
         theme, inner = self.theme, width - CARD_MARGIN
         border = CardBorder(theme, view.lane.colour, view is self.viewer.focused, width)
         figure, note, marks = Line(), Line(), Line()
+        headline = self.viewer.race.scoring.headline
         if view.predictions and not view.answers:
             note.add(f" abstains: under {view.threshold:g} ", theme.warning)
         elif view.predictions and view.waiting_for:
@@ -70,12 +71,11 @@ class Panels(RaceCanvas):
         elif view.whole_sessions:
             note.add(" whole sessions ", theme.muted)
         elif self.viewer.is_live and (rate := view.latest_rate) is not None:
-            note.add(f" last {LATEST_EVENTS}: ", theme.muted).add(
-                f"{percent(rate, 0)} ", theme.strong
-            )
+            note.add(f" last {LATEST_EVENTS}: ", theme.muted)
+            note.add(f"{headline.text(rate, rounded=True)} ", theme.strong)
         if view.scored and view.scored.headline is not None:
-            figure.add(f" {percent(view.scored.headline)}", theme.strong)
-            figure.add(_UNITS.get(view.scored.scoring.headline.key, ""), theme.muted)
+            figure.add(f" {headline.text(view.scored.headline)}", theme.strong)
+            figure.add(headline.suffix, theme.muted)
         elif view.scored and view.scored.misses_target and view.scored.metrics.scored:
             figure.add(" under target", theme.muted)
         if view.marks:
@@ -118,7 +118,8 @@ class Panels(RaceCanvas):
         if line in dict(view.predictions):
             return lines
         race = self.viewer.race
-        tag = " new" if race.is_new(line, race.cursor) else " suggested" if width >= 28 else " →"
+        usual = " suggested" if width >= 28 else " →"
+        tag = " new" if is_new(race, line, race.cursor) else usual
         suggested = self._action(line, width - len(tag), self.theme.text)
         return [suggested.add(tag, self.theme.series(view.lane.colour)), *lines]
 
@@ -129,9 +130,8 @@ class Panels(RaceCanvas):
             return Line().cell(action, width, style, cut="middle")
         rest = action[len(typed) :]
         room = max(width - cell_len(rest[:width]), min(width // 3, 4), 1)
-        line = Line(
-            typed if len(typed) <= room else "…" + typed[len(typed) - room + 1 :], self.theme.muted
-        )
+        shown = typed if len(typed) <= room else "…" + typed[len(typed) - room + 1 :]
+        line = Line(shown, self.theme.muted)
         return line.cell(rest, width - line.width, style).pad(width)
 
     def _prediction(self, view: LaneView, prediction: Prediction, width: int) -> Line:
@@ -143,11 +143,12 @@ class Panels(RaceCanvas):
         length = min(width * 2 // 5, 24) if width >= 24 else width // 5
         if self._has_long_names:
             length = width // 6 if width >= 24 else 1
-        text = theme.strong if leads else theme.text if view.answers else theme.muted
-        if (coming := self.viewer.revealed) is not None:
-            text = theme.good if action == coming else theme.bad if leads else text
+        text, strength = (theme.text, 0.7) if view.answers else (theme.muted, 0.4)
+        if leads:
+            text, strength = theme.strong if self.viewer.revealed is None else theme.bad, 1.0
+        if action == self.viewer.revealed:
+            text = theme.good
         line = self._action(action, width - length - len(figure) - 2, text).add(" ")
-        strength = 1.0 if leads else 0.7 if view.answers else 0.4
         line.meter(probability, length, theme.series(view.lane.colour, strength), theme.track)
         return line.add(f" {figure}", theme.text if leads else theme.muted)
 
@@ -158,9 +159,10 @@ class Panels(RaceCanvas):
         return sum(map(len, first)) > 16 * len(first)
 
     def _marks(self, view: LaneView, most: int) -> Line:
-        line = Line()
+        line, theme = Line(), self.theme
+        styles = {Mark.HIT: theme.good, Mark.TIED: theme.warning, Mark.MISSED: theme.bad}
         for mark in view.marks[-most:]:
-            line.glyph(GLYPHS[mark], mark_style(self.theme, mark))
+            line.glyph(_GLYPHS[mark], styles.get(mark, theme.muted))
         return line
 
     def _why_empty(self, view: LaneView) -> str:

@@ -28,7 +28,7 @@ class Remark(RaceCanvas):
     def _is_unfair(self) -> bool:
         race = self.viewer.race
         thresholds = {race.scoring_of(lane).threshold for lane in race.lanes}
-        return len(thresholds) > 1 and not race.scoring.typing
+        return len(thresholds) > 1 and race.scoring.question_kind.has_threshold
 
     def draw(self, width: int, height: int) -> list[Line]:
         if not self.is_needed:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from spa_core.errors import InputError
-from spa_core.evaluation.trace import MAX_TOP_K
 from spa_core.predictors.parameters import Parameter, Value
+from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, TOP_K_HIT_RATE
+from spa_core.predictors.trace import MAX_TOP_K
 from spa_core.replay.race import Race
 from spa_core.text import parse_share, share_text
 from tui.screens.race.viewer import RaceViewer
@@ -25,6 +26,7 @@ _TARGET = Parameter(
     "Each predictor gets the threshold that gives this accuracy. Or type off.",
 )
 _OWN_HELP = "A threshold for this predictor alone. Step under 0 to follow the common one."
+_ASK_HELP = "Early: right after the session's last action. Late: just before its next."
 _AVERAGE_HELP = "Over users: macro weighs each user equally, micro each event."
 
 
@@ -52,7 +54,7 @@ class RaceTuning:
         def number(field: str, parameter: Parameter) -> TunerField:
             return _number(parameter, getattr(scoring, field), partial(race.set_scoring, field))
 
-        common = [] if scoring.typing else [target_field(race)]
+        common = [target_field(race)] if scoring.question_kind.has_threshold else []
         if not scoring.target_accuracy:  # which sets every threshold
             own.append(self._own_threshold())
             common.append(number("threshold", THRESHOLD))
@@ -62,11 +64,10 @@ class RaceTuning:
         if len(race.users) > 1 and "average" not in race.fixed_settings:
             enter = partial(race.set_scoring, "average")
             other = "micro" if scoring.average == "macro" else "macro"
-            common.append(
-                TunerField(
-                    "all", "average", scoring.average, _AVERAGE_HELP, lambda _: enter(other), enter
-                )
-            )
+            common.append(_either("average", scoring.average, other, _AVERAGE_HELP, enter))
+        if race.has_overlap and not (race.stream.has_states or self.viewer.is_live):
+            now, then = ("early", "late") if race.stream.is_early else ("late", "early")
+            common.append(_either("ask", now, then, _ASK_HELP, race.set_moment))
         fields = [each._replace(group=predictor.title, colour=lane.colour) for each in own] + common
         first = predictor.tuned_first
         if any(each.name == first and each.needs_times for each in predictor.parameters):
@@ -93,33 +94,32 @@ class RaceTuning:
         viewer, view = self.viewer, self.viewer.focused
         before = viewer.race.before.get(view.lane)
         if before is None:
-            return Line(
-                f" {view.lane.run.error or view.lane.entry.predictor.summary()}", theme.muted
-            )
+            about = view.lane.run.error or view.lane.entry.predictor.summary()
+            return Line(f" {about}", theme.muted)
         line = Line(f" was {before.setting}:", theme.muted)
         earlier = viewer.race.scored_before(view.lane)
         if earlier is None or view.scored is None:
             return line.add(f" {view.waiting_for or 'working it out…'}", theme.muted)
-        figures = {"hit_rate": "hit rate"}
+        question, headline = viewer.race.stream.question, viewer.race.scoring.headline
         if view.scored.misses_target:
             return line.add(f" {view.label} cannot reach the target", theme.warning)
         if earlier.misses_target:
             return line.add(f" {view.label} could not reach the target", theme.muted)
+        figures = [headline]
+        if not question.has_threshold and before.name in ("top_k", "threshold", "own"):
+            return line.add(f" no effect on {headline.label}", theme.muted)
         if before.name == "target_accuracy":
-            figures = {"accuracy": "accuracy", "applicability": "answers"}
-        elif view.scored.target and before.name != "top_k":
-            figures = {"applicability": "answers"}
-        elif earlier.scoring.threshold != view.threshold:
-            figures = {"accuracy": "accuracy", "applicability": "answers", **figures}
-        elif earlier.scoring.top_k != view.scored.scoring.top_k:
-            figures = {"top_k_hit_rate": "top-k"}
-        if view.scored.scoring.typing and before.name not in ("top_k", "threshold", "own"):
-            figures = {"keystrokes_saved": "keystrokes saved"}
-        elif view.scored.scoring.typing:
-            return line.add(" keystrokes saved do not depend on it", theme.muted)
-        for field, name in figures.items():
-            old, new = getattr(earlier.metrics, field), getattr(view.scored.metrics, field)
-            change = change_line(theme, old, new, with_gain=len(figures) == 1 or width > 110)
+            figures = [ACCURACY, APPLICABILITY]
+        elif before.name == "top_k":
+            figures = [TOP_K_HIT_RATE]
+        elif not view.scored.target and earlier.scoring.threshold != view.threshold:
+            figures = [ACCURACY, APPLICABILITY, headline]
+        for figure in figures:
+            old, new = earlier.metrics.of(figure), view.scored.metrics.of(figure)
+            change = change_line(
+                theme, figure, old, new, with_gain=len(figures) == 1 or width > 110
+            )
+            name = figure.heading.format(k="k") or figure.label
             part = Line(f" {name} ", theme.muted).extend(change)
             if line.width + part.width <= width:
                 line.extend(part).add(" ")
@@ -148,6 +148,10 @@ def target_field(race: Race) -> TunerField:
 
     shown, typed = share_text(target) if target else "off", share_text(target or _TARGET.default)
     return TunerField("all", _TARGET.name, shown, _TARGET.help, step, enter, typed)
+
+
+def _either(name: str, now: str, other: str, help: str, enter: Callable[[str], None]) -> TunerField:
+    return TunerField("all", name, now, help, lambda _: enter(other), enter)
 
 
 def _number(parameter: Parameter, value: Value, change: Callable[[Value], None]) -> TunerField:

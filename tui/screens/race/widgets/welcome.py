@@ -15,7 +15,7 @@ class Welcome(RaceCanvas):
     def draw(self, width: int, height: int) -> list[Line]:
         theme, routine = self.theme, Line()
         for number, action in enumerate(ROUTINE):
-            routine.add(" › " * bool(number), theme.muted).add(f" {action} ", theme.chip)
+            routine.add(" › " if number else "", theme.muted).add(f" {action} ", theme.chip)
         opening = "Type an action, which can be any word, and press Enter."
         ending = "Then change one step, and see which predictor adapts first."
         lines = [

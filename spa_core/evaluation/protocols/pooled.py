@@ -1,0 +1,80 @@
+"""The protocol `pooled`: one model for everyone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spa_core.compiler import Array
+from spa_core.evaluation.options import ScoringOptions
+from spa_core.evaluation.stream import Reordering, Stream
+from spa_core.logs.log import Log, owners
+from spa_core.predictors.event import is_one_session, whole_sessions
+from spa_core.predictors.numbering import number_log
+from spa_core.predictors.predictor import Predictor
+from spa_core.progress import Progress
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PooledStream(Stream):
+    """One model learns from all users. The stream still lists them one after another."""
+
+    protocol, title = "pooled", "One model for everyone"
+    rule = "It learns from all users, in the order they acted."
+    held_out = "users"
+    shares_one_model = learns_from_others = True
+
+    everyone: Array
+    """All users' events, in the order in which the model plays them."""
+    turn: Array
+    """By index in the log: each event's place in `everyone`."""
+
+    @classmethod
+    def under(cls, log: Log, scoring: ScoringOptions, pretrain: Log | None) -> "PooledStream":
+        """The stream for `log`, whose users act in time order, or as the file has them."""
+        start = Stream.after(pretrain, scoring.order)
+        time = np.zeros(len(log)) if log.time is None else log.time
+        as_one = replace(log, users=[""], user_bounds=log.user_bounds[[0, -1]], time=time)
+        came = as_one.time_order()
+        came = np.arange(len(log)) if came is None else came
+        if scoring.order == "sessions" or log.time is None:
+            session = owners(log.session_bounds)[came]
+            first_turn = np.unique(session, return_index=True)[1]
+            came = came[np.argsort(first_turn[session], kind="stable")]
+        everyone, names, _ = number_log(log, start.names(0), came, one_user=True)
+        everyone["opens"][0] = not is_one_session(start.pretraining)
+        turn, shared = np.argsort(came), names(0)
+        source = came[np.argsort(owners(log.user_bounds)[came], kind="stable")]
+        own = everyone[turn[source]], log.user_bounds, lambda user: shared
+        before = start.pretraining, start.pretraining_names
+        return cls(*own, *before, source, everyone=everyone, turn=turn)
+
+    @classmethod
+    def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:
+        return "With only one user, it is the same as personal." if len(log.users) == 1 else ""
+
+    @classmethod
+    def train(
+        cls, predictor: Predictor, log: Log, scoring: ScoringOptions, progress: Progress
+    ) -> None:
+        predictor.learn_log(log, progress, order=cls.under(log, scoring, None).turn.argsort())
+
+    @property
+    def training_size(self) -> int:
+        return len(self.pretraining) + len(self.everyone)
+
+    def reordering(self, user: int, takes_sessions: bool) -> Reordering:
+        played, turn = self.everyone, self.turn[self.in_log(np.arange(len(self)))]
+        if not takes_sessions and (order := whole_sessions(played)) is not None:
+            played, turn = played[order], np.argsort(order)[turn]
+        return Reordering(self.of_one_user(played, self.names(0)), turn, 0)
+
+    @property
+    def _played(self) -> Array:
+        return self.everyone
+
+    def is_new(self) -> Array:
+        highest = np.maximum.accumulate(self.everyone["action"])
+        known = len(self.pretraining_names.actions)
+        first = (np.diff(highest, prepend=-1) > 0) & (highest >= known)
+        is_new: Array = first[self.turn[self.in_log(np.arange(len(self)))]]
+        return is_new

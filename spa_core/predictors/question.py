@@ -1,0 +1,96 @@
+"""What a predictor can be asked. Each question is declared once, in a file of `questions`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from spa_core.compiler import Array, Program
+from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.event import NOTHING, Names, coming_for
+from spa_core.predictors.figures import Figure
+from spa_core.predictors.model import Model
+from spa_core.predictors.structures.candidates import OUTCOME
+
+Moment: TypeAlias = Literal["early", "late"]
+"""When a question is asked: right after its session's previous event, or just before its own."""
+
+
+class Question(ABC):
+    """Something that predictors are asked before each event, and how their answers are scored.
+
+    Whatever is asked, a run also notes how the true action was ranked.
+    """
+
+    name: ClassVar[str]
+    """What `--question` takes."""
+    summary: ClassVar[str]
+    """What is asked, in a few words."""
+    method: ClassVar[str]
+    """What the server calls it."""
+    moment: ClassVar[Moment] = "early"
+    """When it is asked, unless `--ask` says otherwise."""
+    columns: ClassVar[np.dtype[Any]] = np.dtype([])
+    """What `judge` notes of each event."""
+    figures: ClassVar[tuple[Figure, ...]]
+    """Made from those columns. The first is the headline figure, which ranks predictors."""
+    baselines: ClassVar[tuple[str, ...]] = ()
+    """The predictors that join the default line-up."""
+    has_threshold: ClassVar[bool] = False
+    """Whether a confidence threshold changes its headline figure."""
+    needs_whole_lines: ClassVar[bool] = False
+    """Whether shell commands are read whole by default, and not only their first words."""
+    example: ClassVar[tuple[str, ...]] = ()
+    """Its arguments in printed Python. They may hold "{top_k}" and "{threshold}"."""
+    example_remark: ClassVar[str] = ""
+    interpreting_cost: ClassVar[float] = 0.0
+    """The time that it adds to an event before it is compiled, with FxL's time as 1."""
+
+    @abstractmethod
+    def answer(self, model: Model, coming: Array, names: Names, *args: Any, **named: Any) -> Any:
+        """A model's answer about a coming event. Further arguments are what the asker gives."""
+
+    def judge(self, model: Model, coming: Array, names: Names, action: str) -> tuple[float, ...]:
+        """Ask the model, and return the `columns` for the action that really came."""
+        return ()
+
+    def detail(self, model: Model, coming: Array, names: Names, action: str) -> Any:
+        """What its widget shows of one event, beside the `columns`: by default, the answer."""
+        return self.answer(model, coming, names)
+
+    def suggested(self, detail: Any) -> dict[str, str]:
+        """The lines in a `detail` to explain, each with the text that it continues."""
+        return {}
+
+    @property
+    def needs_only_a_ranking(self) -> bool:
+        """Whether a ranking of the actions is all that it takes to score an event."""
+        return not self.columns.names
+
+    @cached_property
+    def outcome(self) -> np.dtype[Any]:
+        """All that a run notes of each event: the fields of OUTCOME, and then the `columns`."""
+        return np.dtype([*OUTCOME.descr, *self.columns.descr])
+
+    def score(
+        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array
+    ) -> None:
+        """As `Model.run`, but every event is also judged before the model takes it."""
+        ranked = np.zeros(1, OUTCOME)
+        for index, event in enumerate(events):
+            own = np.zeros(1, self.columns).item()
+            if event["action"] != NOTHING:
+                action = names.action_name(event["action"])
+                own = self.judge(model, coming_for(event), names, action)
+            model.run(events[index : index + 1], names, ranked, lists[index : index + 1])
+            outcomes[index] = *ranked.item(), *own
+
+    def scoring_programs(self, algorithm: Algorithm, actions: Sequence[str]) -> list[Program]:
+        """What must be compiled to `score` a log with these actions at full speed."""
+        return [algorithm.program]
+
+    def answering_programs(self, algorithm: Algorithm, actions: Sequence[str]) -> list[Program]:
+        """Likewise, to `answer`."""
+        return [algorithm.program]

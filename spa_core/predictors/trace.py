@@ -1,0 +1,95 @@
+"""The few numbers per event from which every figure follows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from spa_core.compiler import Array
+from spa_core.predictors.structures.candidates import OUTCOME, TIE
+
+MAX_TOP_K = 10
+_RANKING = OUTCOME.names or ()
+_NARROW = {"probability": np.float32}
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """How one predictor fared on each event, before any threshold, k or warm-up is applied."""
+
+    confidence: Array
+    """The top probability; 0 where it had nothing to say."""
+    probability: Array
+    """Given to the true action."""
+    above: Array
+    """How many actions outscored the true one."""
+    tied: Array
+    """How many share the true action's score, itself included; 0 if it had none."""
+    own: Mapping[str, Array] = field(default_factory=dict)
+    """The columns of the question that was asked, by name."""
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Array]) -> "Trace":
+        """From the arrays for the fields of a question's `outcome`, by name."""
+        own = dict(columns)
+        confidence, probability, above, tied = map(own.pop, _RANKING)
+        return cls(confidence, probability, above, tied, own)
+
+    @classmethod
+    def viewing(cls, outcomes: Array) -> "Trace":
+        """A view of a structured array of outcomes."""
+        return cls.of({name: outcomes[name] for name in outcomes.dtype.names or ()})
+
+    @classmethod
+    def zeros(
+        cls, events: int, outcome: np.dtype[np.void] = OUTCOME, narrow: Mapping[str, type] = _NARROW
+    ) -> "Trace":
+        """An empty trace with room for so many events' outcomes, with some columns `narrow`."""
+        types = {name: narrow.get(name, outcome[name]) for name in outcome.names or ()}
+        return cls.of({name: np.zeros(events, each) for name, each in types.items()})
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """All its arrays, by name."""
+        return {name: getattr(self, name) for name in _RANKING} | dict(self.own)
+
+    def __len__(self) -> int:
+        return len(self.confidence)
+
+    def __getitem__(self, part: slice | Array) -> "Trace":
+        ranking = self.confidence[part], self.probability[part], self.above[part], self.tied[part]
+        return Trace(*ranking, {name: column[part] for name, column in self.own.items()})
+
+    def __setitem__(self, part: slice | Array, source: "Trace") -> None:
+        columns = self.columns
+        for name, values in source.columns.items():
+            columns[name][part] = values
+
+    def answered(self, threshold: float) -> Array:
+        """Whether it answered on each event."""
+        return self.confidence >= max(threshold * (1 - TIE), 1e-300)
+
+    def credit(self, top_k: int = 1) -> Array:
+        """The chance that the true action is among the top k when ties are broken at random."""
+        places = np.minimum(top_k - np.minimum(self.above, top_k), self.tied)
+        share: Array = places / np.maximum(self.tied, 1)
+        return share
+
+    def hits(self, threshold: float, top_k: int = 1) -> Array:
+        """`credit`, where it answered."""
+        earned: Array = self.credit(top_k) * self.answered(threshold)
+        return earned
+
+    def reciprocal_rank(self) -> Array:
+        """The expected 1 / rank of the true action when ties are broken at random."""
+        above = self.above.astype(np.intp)
+        last = above + self.tied
+        harmonic = _harmonic_numbers(1 << int(last.max(initial=0)).bit_length())
+        mean: Array = (harmonic[last] - harmonic[above]) / np.maximum(self.tied, 1)
+        return mean
+
+
+@cache
+def _harmonic_numbers(count: int) -> Array:
+    return np.concatenate([[0.0], np.cumsum(1 / np.arange(1, count))])

@@ -1,0 +1,309 @@
+"""The users of a `Store`: the latest are kept in memory, in step with the file.
+
+Each event is committed to the file before `write` returns, or its `group` ends. Now and then a
+*snapshot*, which is the user's saved predictor, takes the place of the user's events. The users in
+memory are only a cache: each is first brought up to date with what other processes wrote, and is
+dropped if a change fails.
+"""
+
+import json
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from spa_core.errors import InputError
+from spa_core.predictors.predictor import Predictor, as_seconds, check_event
+from spa_core.predictors.saving import Damaged, SessionId, encode_json
+from spa_core.shipping.store_file import NewEvent, Outdated, StoreFile, UserRow, hashed
+from spa_core.shipping.store_start import Start
+
+SNAPSHOT_EVENTS = 1000
+"""The fewest events after which a user's snapshot is due."""
+
+# Saving and measuring take longer for a large user, so they wait for one event per so many bytes.
+_BYTES_PER_SNAPSHOT_EVENT, _BYTES_PER_MEASURING_EVENT = 1000, 4000
+_USER_BYTES = 50_000  # Python's objects around a model
+_SPARE = 1.4  # what a user takes, with the unused room in its arrays and between them
+
+logger = logging.getLogger("spa_core.store")
+
+
+class NotInGroup(Exception):
+    """A call cannot be part of a `Store.group_commit`. It has changed nothing."""
+
+
+@dataclass(slots=True)
+class _ActiveUser:
+    """A user in memory."""
+
+    row: UserRow
+    predictor: Predictor
+    events: int = 0
+    """How many it has taken since its snapshot."""
+    checked: int = -1
+    """The count of outside changes when it was last up to date, or -1 if that is in doubt."""
+    size: int = 0
+    events_until_measured: int = 0
+    postponed: int = 0
+    """The events that it had when a snapshot last failed."""
+
+    def take(self, fields: Sequence[Any], text: str | None = None) -> None:
+        """Give its predictor an event, by the fields that the file has for it."""
+        kind, session, action, state, time, context = fields
+        if kind == "end":
+            self.predictor.end_session(session)
+        else:
+            method = self.predictor.learn if kind == "learn" else self.predictor.observe
+            method(action, state=state, time=time, text=text, session=session, context=context)
+        self.events += 1
+        self.events_until_measured -= 1
+
+    def take_new(self, fields: Sequence[Any], text: str | None = None) -> NewEvent:
+        """`take` an event that the file lacks, and return it as it is to be written."""
+        content = encode_json(fields)
+        self.take(fields, text)
+        self.events_until_measured -= len(content) // _BYTES_PER_MEASURING_EVENT
+        return self.row, self.events - 1, content
+
+    @property
+    def needs_snapshot(self) -> bool:
+        waited = self.events - self.postponed
+        return waited >= SNAPSHOT_EVENTS and waited * _BYTES_PER_SNAPSHOT_EVENT >= self.size
+
+
+class Users:
+    """The predictors of a file's users, for one thread at a time.
+
+    A `user` is what the store's caller gave, and a `name` is that `hashed`.
+    """
+
+    def __init__(self, file: StoreFile, start: Start, memory: int, max_sessions: int) -> None:
+        self._file, self._start = file, start
+        self._memory, self._max_sessions = memory, max_sessions
+        self._active: OrderedDict[bytes, _ActiveUser] = OrderedDict()  # the latest is last
+        self._size = self._announcements_read = 0
+        self._outside_changes = 0  # how often the file was found changed; opening it counts as one
+        self.held_back: list[NewEvent] | None = None
+        """Within a `group`, the events that wait for its commit."""
+
+    def read(self, user: str | int) -> Predictor:
+        """The user's predictor, up to date. Do not change it: all unknown users share one."""
+        name = hashed(user)
+        try:
+            active = self._current(name, user, writing=False)
+        finally:
+            self._file.finish()
+        self._after_use(name)
+        return active.predictor if active else self._start.stranger
+
+    def write(
+        self,
+        user: str | int,
+        kind: str,
+        session: SessionId,
+        action: str = "",
+        state: str | None = None,
+        time: float | datetime | None = None,
+        text: str | None = None,
+        context: Mapping[str, str] | None = None,
+    ) -> None:
+        """Add an event of the `kind` "learn", "observe" or "end". The file never has its `text`."""
+        check_event(action, state, text, session, context)  # here, so that its user is not dropped
+        name, seconds = hashed(user), None if time is None else as_seconds(time)
+        fields = kind, session, action, state, seconds, dict(context) if context else None
+        # Until another process writes, only the commit checks for changes, which is a sixth faster.
+        can_skip_check = self._outside_changes == 1 and self.held_back is None and kind != "end"
+        unchecked = self._active.get(name) if can_skip_check else None
+        try:
+            active = unchecked or self._current(name, user, writing=True)
+            known = active.predictor if active else self._start.stranger
+            if kind != "end" or session in known.open_sessions():
+                active = active or self._add(name)
+                events = [active.take_new(fields, text)]
+                while len(sessions := active.predictor.open_sessions()) > self._max_sessions:
+                    ending = "end", next(iter(sessions)), "", None, None, None
+                    events.append(active.take_new(ending))
+                if self.held_back is None:
+                    self._file.commit_events(events)
+                else:
+                    self.held_back += events
+        except NotInGroup:
+            raise
+        except BaseException as error:
+            self.drop(name)  # it may have learned an event that the file lacks
+            if not (unchecked and isinstance(error, Outdated)):
+                raise
+            self._file.finish()
+            self.write(user, kind, session, action, state, time, text, context)
+        finally:
+            self._file.finish()
+        self._after_use(name)
+
+    @contextmanager
+    def group(self) -> Iterator[None]:
+        """Commit the events that are written within it as it ends. If it raises, none is kept."""
+        self.notice_changes()
+        if self._outside_changes > 1:  # others could write first, as a group locks only at its end
+            raise NotInGroup
+        events = self.held_back = []
+        try:
+            yield
+            if events:
+                self._file.commit_events(events)
+        except BaseException:
+            for row, _, _ in events:
+                self.drop(row.name)
+            raise
+        finally:
+            self.held_back = None
+
+    def replace(
+        self, user: str | int, change: Callable[[Predictor], object], *, erase: bool
+    ) -> None:
+        """Alter a user's predictor, and take a snapshot. If `change` raises, nothing changes.
+
+        With `erase`, no process keeps the old one in memory, and an unknown user is not added.
+        """
+        name = hashed(user)
+        try:
+            self._file.begin(writing=True)
+            active = self._current(name, user, writing=True)
+            if active is None and erase:
+                return
+            active = active or self._add(name)
+            change(active.predictor)
+            if erase:
+                self.drop(name)
+                self._file.announce_erased(active.row.id)
+            self._commit_snapshot(active)
+        except BaseException:
+            self.drop(name)
+            raise
+        finally:
+            self._file.finish()
+        active.events_until_measured = 0
+        self._after_use(name)
+
+    def snapshot(self, name: bytes) -> InputError | None:
+        """Put a snapshot in place of a user's events. If that fails, log and return the error."""
+        was_active = name in self._active
+        try:
+            if (active := self._current(name, None, writing=True)) and active.events:
+                self._commit_snapshot(active)
+        except InputError as error:
+            logger.warning("A snapshot has to wait. %s", error)
+            return error
+        finally:
+            if not was_active:
+                self.drop(name)
+            self._file.finish()
+        return None
+
+    def _commit_snapshot(self, active: _ActiveUser) -> None:
+        content = active.predictor.saved_bytes()
+        self._file.begin(writing=True)
+        active.checked = -1  # if the commit is interrupted, the user is read again
+        row = self._file.replace_snapshot(active.row, content)
+        self._file.commit()
+        active.events, active.postponed, active.row = 0, 0, row
+        active.checked = self._outside_changes
+
+    def notice_changes(self) -> None:
+        """Note whether another process has written, and drop the users whom it has erased."""
+        if not self._file.has_changed():
+            return
+        self._outside_changes += 1
+        if announced := self._file.forgotten(self._announcements_read):
+            self._announcements_read += len(announced)
+            erased = set(announced)
+            for name in [name for name, each in self._active.items() if each.row.id in erased]:
+                self.drop(name)
+
+    def _current(self, name: bytes, user: str | int | None, *, writing: bool) -> _ActiveUser | None:
+        """The user as the file has them now, if it does. The caller must `finish` with the file.
+
+        With `writing`, no other process can write until then.
+        """
+        if self.held_back is not None:
+            # Within a group nothing can be loaded, saved or let go of.
+            active = self._active.get(name)
+            is_full = self._size > self._memory
+            if active is None or active.checked < 0 or active.needs_snapshot or is_full:
+                raise NotInGroup
+            return active
+        if writing:
+            self._file.wait_to_write()
+        self.notice_changes()
+        active = self._active.get(name)
+        if active is not None and active.checked == self._outside_changes:
+            return active
+        self._file.begin(writing=writing)
+        return self._catch_up(name, user)
+
+    def _catch_up(self, name: bytes, user: str | int | None) -> _ActiveUser | None:
+        active = self._active.get(name)
+        self.drop(name)  # until it is whole again
+        try:
+            if (row := self._file.find(name)) is None:
+                self._start.update(self._file)
+                return None
+            if active is None or active.row != row:
+                active = _ActiveUser(row, self._load(row))
+            for content in self._file.events(row, active.events):
+                active.take(json.loads(content))
+        except Damaged:
+            who = "A user" if user is None else f"User {user!r:.60}"
+            raise InputError(
+                f"{who} in {self._file.name} is damaged. Restore a copy of the store, or forget "
+                "that user."
+            ) from None
+        return self._keep(active)
+
+    def _load(self, row: UserRow) -> Predictor:
+        if content := self._file.snapshot(row):
+            return self._start.loaded(content, f"A user in {self._file.name}")
+        self._start.update(self._file)
+        return self._start.predictor.clone()
+
+    def _add(self, name: bytes) -> _ActiveUser:
+        return self._keep(_ActiveUser(self._file.add(name), self._start.predictor.clone()))
+
+    def _keep(self, active: _ActiveUser) -> _ActiveUser:
+        active.checked = self._outside_changes
+        self._active[active.row.name] = active
+        self._size += active.size
+        return active
+
+    def drop(self, name: bytes) -> None:
+        """Let go of a user in memory."""
+        if (active := self._active.pop(name, None)) is not None:
+            self._size -= active.size
+
+    def clear(self) -> None:
+        """Let go of all users in memory for good."""
+        self._active.clear()
+
+    def _after_use(self, name: bytes) -> None:
+        """Make this user the latest, take a snapshot if one is due, and keep within the memory."""
+        if (active := self._active.get(name)) is None:
+            return
+        self._active.move_to_end(name)
+        if active.events_until_measured <= 0:
+            size = int(_SPARE * (_USER_BYTES + active.predictor.memory_used()))
+            self._size += size - active.size
+            active.size = size
+            soon = 8 + active.events  # a new user grows fastest
+            active.events_until_measured = min(size // _BYTES_PER_MEASURING_EVENT, soon)
+        if self.held_back is not None:
+            return
+        if active.needs_snapshot and self.snapshot(name) is not None:
+            active.postponed = active.events
+        while self._size > self._memory and len(self._active) > 1:
+            earliest = next(iter(self._active))
+            if self._active[earliest].events:
+                self.snapshot(earliest)
+            self.drop(earliest)
