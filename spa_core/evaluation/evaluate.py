@@ -244,7 +244,7 @@ class _Run:
             memory=max(memory),
             fine_threshold_curve=threshold_curve_of(np.sum(sweeps, axis=0)),
             doubt=self.stream.doubt,
-            whole_sessions=not self.origin.takes_sessions and self.stream.has_overlap,
+            whole_sessions=self.stream.gives_whole_sessions(self.origin),
         )
         return at_target(*parts(result)) if self.scoring.target_accuracy else result
 

@@ -43,7 +43,11 @@ class Runner:
     @cached_property
     def reorders(self) -> bool:
         """Whether the model plays the events in another order, and so is not at `position`."""
-        return self.stream.reorders(self.origin.takes_sessions)
+        return self.stream.shares_one_model or self.stream.gives_whole_sessions(self.origin)
+
+    def asked_at(self, position: int) -> int:
+        """Where `learn_until` leaves the model as it is when it is asked about this event."""
+        return position if self.reorders else self.stream.asked_at(position)
 
     def go_on_with(self, stream: Stream) -> None:
         """Take a stream that has grown. A runner that `reorders` keeps its own."""
@@ -191,7 +195,7 @@ class Runner:
 
     def _run_reordered(self, stop: int, outcomes: Array, lists: Array, progress: Progress) -> None:
         if self._reordered is None:
-            order = self.stream.reordering(self._user, self.origin.takes_sessions)
+            order = self.stream.reordering(self._user)
             origin = Origin([self.origin.for_user(self._user)])
             self._reordered = _Reordered(order, Runner(order.stream, origin, 0, self.model))
         try:
@@ -204,7 +208,10 @@ class Runner:
 
 
 class _Reordered:
-    """Runs a model that plays the events in an order of its own, and sorts its outcomes back."""
+    """Runs a model that plays the events in an order of its own, and sorts its outcomes back.
+
+    Its runner may have one of these in turn, as when one model for everyone needs whole sessions.
+    """
 
     def __init__(self, order: Reordering, runner: Runner) -> None:
         self.order, self.runner = order, runner
@@ -224,7 +231,7 @@ class _Reordered:
         while runner.position < needed:
             progress("Catching up", runner.position / len(order.stream))
             due = slice(runner.position, min(runner.position + _STEP, needed))
-            self._outcomes[due], listed = runner.advance(due.stop, depth)
+            self._outcomes[due], listed = runner.advance(due.stop, depth, progress)
             self._lists[due] = listed[_KEPT]
         outcomes[:], lists[_KEPT] = self._outcomes.take(turns), self._lists[turns]
 
@@ -232,7 +239,7 @@ class _Reordered:
         """Leave the model as it is when it is asked about the event at `position`."""
         stream, turn, start = self.order
         is_past_end = position - start >= len(turn)
-        needed = len(stream) if is_past_end else stream.asked_at(int(turn[position - start]))
+        needed = len(stream) if is_past_end else self.runner.asked_at(int(turn[position - start]))
         if needed < self.runner.position:
             self.runner = Runner(stream, self.runner.origin, 0)
         self.runner.learn_until(needed, progress)

@@ -40,11 +40,6 @@ class Origin(NamedTuple):
         """What the user with this index starts as a copy of."""
         return self.models[user if len(self.models) > 1 else 0]
 
-    @property
-    def takes_sessions(self) -> bool:
-        """As `Model.takes_sessions`."""
-        return self.models[0].takes_sessions
-
 
 class Reordering(NamedTuple):
     """Events in the order in which a model plays them, where that is not the stream's."""
@@ -186,14 +181,14 @@ class Stream:
         """Whether some events are asked about before their turn."""
         return self.is_early and self.has_overlap
 
-    def reorders(self, takes_sessions: bool) -> bool:
-        """Whether such a model plays the events in an order of its own: see `reordering`."""
-        return self.shares_one_model or (not takes_sessions and self.has_overlap)
+    def gives_whole_sessions(self, origin: Origin) -> bool:
+        """Whether its sessions overlap, but these models must be given each one whole."""
+        return not origin.for_user(0).takes_sessions and self.has_overlap
 
     def asked_at(self, position: int) -> int:
         """The position before which the event at `position` is asked about.
 
-        It does not apply to a model that `reorders`, which is asked in its own order.
+        It does not apply to a model that plays the events in an order of its own.
         """
         if position >= len(self) or self.shares_one_model or not self.asks_early:
             return position
@@ -239,8 +234,8 @@ class Stream:
         """About how many events a predictor learns besides a user's own."""
         return len(self.pretraining)
 
-    def reordering(self, user: int, takes_sessions: bool) -> Reordering:
-        """The order of a model that `reorders`. Here it is given each session whole."""
+    def reordering(self, user: int) -> Reordering:
+        """The order of a model that has one of its own. Here it is given each session whole."""
         start, end = self.user_bounds[user : user + 2].tolist()
         order = whole_sessions(self.events[start:end])
         order = np.arange(end - start) if order is None else order

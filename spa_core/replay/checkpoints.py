@@ -67,10 +67,11 @@ class RunnerJob:
 
     def as_asked(self, progress: Progress) -> "RunnerJob":
         """The job for the model as it is when it is asked about the event at `position`."""
-        asked_at = self.stream.asked_at(self.position)
-        if asked_at == self.position or not self.checkpoints.origin(progress).takes_sessions:
+        stream, asked_at = self.stream, self.stream.asked_at(self.position)
+        if asked_at == self.position:
             return self
-        return replace(self, position=asked_at)
+        is_whole = stream.gives_whole_sessions(self.checkpoints.origin(progress))
+        return self if is_whole else replace(self, position=asked_at)
 
     @property
     def user_start(self) -> int:
@@ -133,6 +134,11 @@ class Checkpoints:
             self._origin = self._origin or self._make_origin(progress)
             return self._origin
 
+    @property
+    def takes_sessions(self) -> bool:
+        """Whether its models keep sessions apart. This is known once the origin is made."""
+        return self._origin is None or self._origin.for_user(0).takes_sessions
+
     def runner_before(self, job: RunnerJob, progress: Progress) -> Runner:
         """A new runner at the job's position or before it, as near as checkpoints allow."""
         with self._working:
@@ -149,9 +155,9 @@ class Checkpoints:
         """Make the origin. If it is not worth keeping, a runner takes it and is returned."""
         stream, make = job.stream, self._make_origin
         origin = make(progress)
+        model = origin.for_user(0)
         is_plain = not (origin.training_seconds or stream.shares_one_model)
-        if is_plain and len(stream.user_bounds) == 2 and origin.takes_sessions:
-            model = origin.for_user(0)
+        if is_plain and len(stream.user_bounds) == 2 and model.takes_sessions:
             is_quick = isinstance(make, Fork) and make.job.checkpoints._has_near(make.job)
             may_start_over = stream.is_early and (stream.is_growing or stream.has_overlap)
             is_too_large = not CAN_SHARE and model.nbytes > _TOO_LARGE_TO_COPY_BYTES
@@ -214,9 +220,7 @@ class Checkpoints:
         origin, stream = self._origin, job.stream
         if origin is None or not self._wants_near or self.regrowing_seconds(job) <= _QUICK_SECONDS:
             return False
-        if not origin.takes_sessions and stream.has_overlap:
-            return False
-        if self._valid_until(job) < job.position:
+        if stream.gives_whole_sessions(origin) or self._valid_until(job) < job.position:
             return False
         at, size = self._too_large or (-1, 0)
         if job.user_start < at <= job.position and size > self._room():

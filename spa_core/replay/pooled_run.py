@@ -44,12 +44,11 @@ class PooledRun(Run):
             return
         if runner is None or turns is None:
             origin = self._checkpoints.origin(partial(self._report_training, restarts))
-            self.takes_sessions = origin.takes_sessions
-            turns = self._turns = _Turns.of(self.stream, origin.takes_sessions)
+            turns = self._turns = _Turns.of(self.stream)
             runner = Runner(turns.stream, origin, 0)
 
         began, stop = work_time(), min(start + self._stride, int(turns.needed[-1]))
-        outcomes, lists = runner.advance(stop, depth)
+        outcomes, lists = runner.advance(stop, depth, partial(self._cancel_if_outdated, restarts))
         self._fit_stride(stop - start, work_time() - began)
         positions = turns.position[start:stop]
         shown = positions >= 0
@@ -79,16 +78,15 @@ class _Turns(NamedTuple):
         return int(self.needed[min(cursor, len(self.needed) - 1)])
 
     @staticmethod
-    def of(stream: Stream, takes_sessions: bool) -> "_Turns":
+    def of(stream: Stream) -> "_Turns":
         """They are worked out once, for all the runs over a stream."""
-        known = _TURNS.setdefault(stream, {})
-        if takes_sessions not in known:
-            as_one, turn, _ = stream.reordering(0, takes_sessions)
+        if stream not in _TURNS:
+            as_one, turn, _ = stream.reordering(0)
             position = np.full(len(as_one), -1, np.int32)
             position[turn] = np.arange(len(turn))
             needed = np.maximum.accumulate(turn.astype(np.int32)) + 1
-            known[takes_sessions] = _Turns(as_one, position, needed)
-        return known[takes_sessions]
+            _TURNS[stream] = _Turns(as_one, position, needed)
+        return _TURNS[stream]
 
 
-_TURNS: WeakKeyDictionary[Stream, dict[bool, _Turns]] = WeakKeyDictionary()
+_TURNS: WeakKeyDictionary[Stream, _Turns] = WeakKeyDictionary()

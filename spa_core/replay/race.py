@@ -270,7 +270,7 @@ class Race:
             return None
         trace, best = run.results.trace, run.results.actions[:, 0]
         own = run.predictor, scoring, tally, trace, best, start, self.cursor
-        scored = Scored(*own, doubt=self.stream.doubt, whole_sessions=run.reorders)
+        scored = Scored(*own, doubt=self.stream.doubt, whole_sessions=run.whole_sessions)
         if not scoring.target_accuracy:
             return scored
         if self._at_target[0] != (place := (self.stream, start, self.cursor)):

@@ -59,8 +59,6 @@ class Run:
         """How many positions have their prediction stored: one more, once the end is reached."""
         self.error: str | None = None
         self._stopped = False
-        self.takes_sessions = True
-        """Whether its model keeps sessions apart. This is known after the first step."""
         self.training: float | None = None
         """While what its users start from is being trained: the share that is done."""
         self._on_progress: Callable[[], object] = lambda: None
@@ -110,7 +108,12 @@ class Run:
         return [each for each in dict.fromkeys(programs) if each.compiled is None]
 
     @property
-    def reorders(self) -> bool:
+    def takes_sessions(self) -> bool:
+        """Whether its model keeps sessions apart. This is known after the first step."""
+        return self._checkpoints.takes_sessions
+
+    @property
+    def whole_sessions(self) -> bool:
         """Whether the stream's sessions overlap, but its model is given each one whole."""
         return not self.takes_sessions and self.stream.has_overlap
 
@@ -289,8 +292,7 @@ class Run:
             self._fit_stride(stop - start, seconds)
 
         with self._lock:
-            self.takes_sessions = runner.model.takes_sessions
-            if restarts != self._restarts or (stream is not self.stream and self.reorders):
+            if restarts != self._restarts or (stream is not self.stream and self.whole_sessions):
                 return
             self._runner = runner
             if start == stop and upcoming is not self.upcoming:
@@ -346,15 +348,15 @@ class Run:
             is_same_event = all(was[each] == now[each] for each in ("session", "state", "opens"))
             has_only_grown = shared == len(self.stream) < len(stream)
             self.stream, self.upcoming = stream, upcoming
-            is_edit = self.reorders or not has_only_grown
+            is_edit = self.whole_sessions or not has_only_grown
             self._edits += is_edit
-            if self.reorders:
+            if self.whole_sessions:
                 # An event that joins an early session changes what all later sessions are told.
                 shared = int(stream.user_bounds[stream.user_at(min(shared, self._next))])
                 is_same_event = False
             # A plug-in that was asked about a new session has left the old one for good.
             has_left = was["opens"] and not now["opens"] and shared == self._claimed
-            if shared < self._claimed or has_left or self.reorders:
+            if shared < self._claimed or has_left or self.whole_sessions:
                 self._restart_at(min(shared, self._next))
             self.scored, self._next = min(self.scored, shared), min(self._next, shared)
             self.predicted = min(self.predicted, shared + is_same_event)

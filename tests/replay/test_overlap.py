@@ -187,6 +187,36 @@ def test_whole_sessions_are_listed_explained_and_branched_in_the_right_session(t
         assert dict(view.predictions) == pytest.approx(expected, abs=0.00501)
 
 
+@pytest.mark.parametrize("ask", ["early", "late"])
+def test_one_model_for_everyone_gets_whole_sessions_in_the_order_in_which_they_began(ask):
+    events = [each._replace(state="") for each in overlapping(2, 90, "uvw")]
+    log, scoring = log_of(events), Scoring(protocol="pooled", ask=ask, top_k=10)
+    expected, predictor = {}, OneSession()
+    for session in dict.fromkeys((each.user, each.session) for each in events):
+        predictor.start_session()
+        for each in (each for each in events if (each.user, each.session) == session):
+            counts = predictor.predict()
+            expected[each.time] = {action: n / sum(counts.values()) for action, n in counts.items()}
+            predictor.learn(each.action)
+    by_user = sorted(events, key=lambda each: log.users.index(each.user))
+
+    race, inspector = race_over(log, [WHOLE], scoring), Inspector()
+    for position in (70, 71, 72, 20, 45, 89):
+        wanted = expected[by_user[position].time]
+        race.seek(position)
+        (view,) = settled(race).lanes
+        assert view.whole_sessions
+        assert dict(view.predictions) == pytest.approx(wanted, abs=0.00501)
+        on_screen = inspector.job(race, race.lanes[0])(silent)
+        for reasons in (on_screen, explain_event(race.stream, create(WHOLE), position, scoring)):
+            listed = reasons.explanations[: reasons.listed]
+            assert dict(each[:2] for each in listed) == pytest.approx(wanted)
+
+    (result,) = evaluate(log, [WHOLE], protocol="pooled", ask=ask, keep_traces=True).results
+    best = [max(expected[each.time].values(), default=0) for each in by_user]
+    assert result.trace.confidence.tolist() == pytest.approx(best)
+
+
 @pytest.mark.parametrize("position", [0, 50, 51, 120, 160])
 def test_what_if_branches_within_the_coming_session(tmp_path, position):
     race, coming = race_over(LOG, LINE_UP[1:]), EVENTS[min(position, len(EVENTS) - 1)]

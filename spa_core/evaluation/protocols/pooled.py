@@ -8,7 +8,7 @@ from spa_core.compiler import Array
 from spa_core.evaluation.options import ScoringOptions
 from spa_core.evaluation.stream import Reordering, Stream
 from spa_core.logs.log import Log, owners
-from spa_core.predictors.event import is_one_session, whole_sessions
+from spa_core.predictors.event import is_one_session
 from spa_core.predictors.numbering import number_log
 from spa_core.predictors.predictor import Predictor
 from spa_core.progress import Progress
@@ -62,11 +62,9 @@ class PooledStream(Stream):
     def training_size(self) -> int:
         return len(self.pretraining) + len(self.everyone)
 
-    def reordering(self, user: int, takes_sessions: bool) -> Reordering:
-        played, turn = self.everyone, self.turn[self.in_log(np.arange(len(self)))]
-        if not takes_sessions and (order := whole_sessions(played)) is not None:
-            played, turn = played[order], np.argsort(order)[turn]
-        return Reordering(self.of_one_user(played, self.names(0)), turn, 0)
+    def reordering(self, user: int) -> Reordering:
+        turn = self.turn[self.in_log(np.arange(len(self)))]
+        return Reordering(self.of_one_user(self.everyone, self.names(0)), turn, 0)
 
     @property
     def _played(self) -> Array:
