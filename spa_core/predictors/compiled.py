@@ -1,9 +1,6 @@
 """Algorithms that are written as kernels, and the one loop that runs them all."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from spa_core.compiler import Array, Program, kernel
+from spa_core.compiler.signals import signals_deferred, uninterrupted
 from spa_core.predictors import compacting
 from spa_core.predictors.completion import BY_CANDIDATES, BY_COUNTS, Completion, CompletionMemory
 from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Contexts, Names, Row, pack_event
@@ -53,11 +51,6 @@ _BLANK = 1  # the table of sessions begins with one that stays empty
 _INTERPRETED_AT_ONCE = 64  # events, for which Ctrl-C has to wait
 _WORTH_COMPILING = 20_000  # characters, which take longer to index interpreted than to compile for
 _SHORT_OF_ROOM = -2  # in place of an action's number
-_SIGNALS = [
-    getattr(signal, name)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGALRM")
-    if hasattr(signal, name)
-]
 RunMethod = Callable[[Array, Names, Array, Array], None]
 """A model's `run` or `run_typed`."""
 
@@ -542,28 +535,3 @@ class CompiledModel(Model):
                 self.memory.sessions.items[place] = now
 
         return again
-
-
-def uninterrupted(program: Program, is_interpreted: bool) -> Callable[..., int]:
-    """The program as a function that Ctrl-C cannot stop half way. It may be kept interpreted."""
-    if program.is_native and not is_interpreted:
-        return program
-    return signals_deferred()(program.entry if is_interpreted else program.__call__)
-
-
-@contextmanager
-def signals_deferred() -> Iterator[None]:
-    """Run signal handlers only afterwards: Ctrl-C in an interpreted kernel would half learn."""
-    with ExitStack() as afterwards:
-        arrived: list[int] = []
-
-        def deliver() -> None:
-            for number in arrived:
-                signal.raise_signal(number)
-
-        afterwards.callback(deliver)
-        for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
-            if callable(handler := signal.getsignal(number)):
-                afterwards.callback(signal.signal, number, handler)
-                signal.signal(number, lambda number, frame: arrived.append(number))
-        yield

@@ -12,12 +12,13 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from spa_core.compiler import Array, Program, compile_all
+from spa_core.compiler.signals import signals_deferred
 from spa_core.errors import InputError
 from spa_core.files import atomic_write
 from spa_core.logs.event import NO_STATE, text_id
 from spa_core.logs.log import Log
 from spa_core.parallel import fork_safe_lock
-from spa_core.predictors.compiled import Algorithm, CompiledModel, Memory, signals_deferred
+from spa_core.predictors.compiled import Algorithm, CompiledModel, Memory
 from spa_core.predictors.event import (
     ASK,
     LEARN,

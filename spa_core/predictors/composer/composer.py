@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.predictors.compiled import signals_deferred, uninterrupted
+from spa_core.compiler.signals import signals_deferred, uninterrupted
 from spa_core.predictors.composer import saving
 from spa_core.predictors.composer.choice import BEFORE, TURN, Chooser
 from spa_core.predictors.composer.known import emptied, new_known, with_actions

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from spa_core.compiler import Array, compile_all
-from spa_core.predictors.compiled import CompiledModel, signals_deferred
+from spa_core.compiler.signals import signals_deferred
+from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.composer.choice import LIKELIEST, wording
 from spa_core.predictors.composer.composer import AT_ONCE, WORTH_COMPILING, Composer
 from spa_core.predictors.composer.search import ALWAYS, EXPLAIN, PROGRAM, SUGGEST, TYPE
