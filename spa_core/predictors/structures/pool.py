@@ -30,7 +30,7 @@ _ZEROS = memoryview(bytes(1 << 16))
 
 def record(layout: np.dtype[Any], **values: float) -> Record:
     """A lone record, zero but for `values`."""
-    item = _zeros(1, layout)[0]
+    item = aligned_zeros(1, layout)[0]
     for name, value in values.items():
         item[name] = value
     return item
@@ -53,7 +53,7 @@ def new_pool(layout: np.dtype[Any] | str, used: int = 0, smallest: int = _SMALLE
 
 def exact_pool(layout: np.dtype[Any] | str, used: int = 0) -> Pool:
     """A pool of `used` items, all in use and zero, with no room to spare."""
-    return Pool(_zeros(used, layout), record(_FILL, used=used))
+    return Pool(aligned_zeros(used, layout), record(_FILL, used=used))
 
 
 def in_use(pool: Pool) -> Array:
@@ -106,7 +106,7 @@ def copied(structure: Structure) -> Structure:
     elif isinstance(part, tuple):
         part = type(part)(*map(copied, part))
     elif isinstance(part, np.void):
-        twin = _zeros(1, part.dtype)
+        twin = aligned_zeros(1, part.dtype)
         _bytes(twin)[:] = part.tobytes()
         part = twin[0]
     else:
@@ -183,8 +183,8 @@ def _is_shared(part: object) -> bool:
     return hasattr(part, "is_shared")
 
 
-def _zeros(length: int, layout: np.dtype[Any] | str) -> Array:
-    """Large items and large arrays begin on a cache line, since reading across two is slow."""
+def aligned_zeros(length: int, layout: np.dtype[Any] | str) -> Array:
+    """Zeros that begin on a cache line if they are large, since reading across two is slow."""
     size = np.dtype(layout).itemsize
     if (size < _VECTOR_BYTES and length * size < _ALIGNED_BYTES) or not length:
         return np.zeros(length, layout)
@@ -198,7 +198,7 @@ def _bytes(array: Array) -> memoryview:
 
 def _resized(pool: Pool, length: int) -> Array:
     # The untouched rest of a large zeroed array takes no memory.
-    items = _zeros(length, pool.items.dtype)
+    items = aligned_zeros(length, pool.items.dtype)
     used = int(pool.fill["used"]) * items.itemsize
     _bytes(items)[:used] = _bytes(pool.items)[:used]
     return items

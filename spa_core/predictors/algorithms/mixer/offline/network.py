@@ -28,7 +28,7 @@ from spa_core.predictors.algorithms.mixer.offline.features import (
     usage_of,
 )
 from spa_core.predictors.structures.index import MISSING, Index, find, index_of
-from spa_core.predictors.structures.pool import Record, record
+from spa_core.predictors.structures.pool import Record, aligned_zeros, record
 from spa_core.predictors.structures.session import recent_action
 from spa_core.predictors.structures.softmax import highest, softmax
 
@@ -95,8 +95,9 @@ def new_network(
     actions, number = np.unique(followers, return_inverse=True)
     choices["action"], choices["own_row"] = followers, first + np.arange(len(choices))
     choices["action_row"] = first + len(choices) + number
+    rows = first + len(choices) + len(actions)
     return Network(
-        np.zeros((members, first + len(choices) + len(actions)), ROW),
+        aligned_zeros(members * rows, ROW).reshape(members, rows),
         index_of(kinds, values, 0),
         choices,
         np.append(0, sizes.cumsum()).astype(np.int64),
