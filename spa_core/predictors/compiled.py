@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -298,8 +298,8 @@ class CompiledModel(Model):
         self._run_loop(self.algorithm.program, lambda: self.memory, events, names, outcomes, lists)
 
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
-        program = self.algorithm.typing.run
-        self._run_loop(program, lambda: self._typing_memory(names), events, names, outcomes, lists)
+        memory = partial(self._typing_memory, names, int(events["action"].max(initial=NOTHING)) + 1)
+        self._run_loop(self.algorithm.typing.run, memory, events, names, outcomes, lists)
 
     def _run_loop(
         self,
@@ -331,13 +331,20 @@ class CompiledModel(Model):
         if self._typing is not None:
             self._typing = self._typing[0], enlarged(self._typing[1], self.grows_sparingly)
 
-    def _typing_memory(self, names: Names) -> TypingMemory:
-        """Its memory, with the text of every action in `names`."""
+    @property
+    def _actions_met(self) -> int:
+        return int(self.memory.candidates.actions.fill["used"])
+
+    def _typing_memory(self, names: Names, actions: int = 0) -> TypingMemory:
+        """Its memory, with the texts of the actions that it has met, and of the first `actions`.
+
+        It reads no later name, since the screen's thread may be adding one or taking it back.
+        """
         completion = self.algorithm.typing.completion
         if self._typing is None or self._typing[0] is not completion:
             self._typing = completion, completion.new_memory(self.inherited)
-        typing = self._typing[1]
-        if new := names.actions.names[typing.lines.actions.fill["used"] :]:
+        typing, needed = self._typing[1], max(actions, self._actions_met)
+        if new := names.actions.names[typing.lines.actions.fill["used"] : needed]:
             with signals_deferred():
                 typing = typing._replace(lines=with_texts(typing.lines, new))
                 self._typing = completion, typing

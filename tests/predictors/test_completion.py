@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from spa_core import END, AfterLast, Frecency, Frequent, FxL, Recent, Store, adapt, create, load
 from spa_core.errors import PredictorError
-from spa_core.logs import log_from_sessions
+from spa_core.logs import Event, log_from_sessions
 from spa_core.predictors.built_in import BUILT_IN
+from spa_core.predictors.event import EVENT, Names, coming_event
 from spa_core.predictors.keystrokes import way_through
+from spa_core.vocabulary import Vocabulary
 from tests import typing_oracle
 
 RULES = {Recent: "Recent", AfterLast: "AfterLast", Frequent: "Frequent"}
@@ -188,3 +190,39 @@ def test_a_store_completes_for_each_user():
             None,
         ]
         assert store.predict("ann", prefix="x") == []
+
+
+class GrowingWhileRead(Vocabulary):
+    """Gains a name each time it is counted, as when someone types while a thread reads it."""
+
+    def __len__(self):
+        count = super().__len__()
+        self.add(f"a later one {count}")
+        return count
+
+
+def give(model, names, actions):
+    """Have a model learn one session."""
+    rows = [names.numbered(Event(each), 0, turn == 0) for turn, each in enumerate(actions)]
+    model.run(np.array(rows, EVENT), names)
+
+
+@pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])
+def test_a_name_that_is_added_during_a_search_changes_no_match(name):
+    model, names, coming = create(name).new_model(), Names(), coming_event(state=0)
+    for session in (["ab", "ac"], ["ab", "ac"], ["ab", "ac"], ["ab"]):
+        give(model, names, session)
+    expected = model.clone().starting_with(coming, names, "a", 5)
+    names.actions = GrowingWhileRead(names.actions.names)
+    assert expected and model.starting_with(coming, names, "a", 5) == expected
+
+
+@pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])
+def test_a_name_that_is_undone_before_it_is_learned_leaves_its_number_free(name):
+    model, names, coming = create(name).new_model(), Names(), coming_event(state=0)
+    give(model, names, ["ab"])
+    after_undo = names.copy()
+    names.actions.add("undone")
+    assert model.complete(coming, names, "a") == "ab"
+    give(model, after_undo, ["xy"])
+    assert [model.complete(coming, after_undo, typed) for typed in "xu"] == ["xy", None]

@@ -136,10 +136,6 @@ class ComposingModel(CompiledModel):
         resolved["context"] = endings_of(names.contexts, events["context"])
         return resolved
 
-    @property
-    def _actions_met(self) -> int:
-        return int(self.memory.candidates.actions.fill["used"])
-
     def _catch_up(self, names: Names) -> None:
         """Have its composer, if it has one, learn all the events that wait."""
         if self.composer is not None:
