@@ -13,6 +13,7 @@ from textual.message import Message
 from textual.screen import ModalScreen, Screen
 
 from spa_core.errors import OUT_OF_MEMORY, InputError, is_out_of_memory
+from spa_core.predictors.structures.memory import release_large_arrays_when_freed
 from tui import settings
 from tui.keys import key
 from tui.screens.dialogs import Command, HelpDialog, command_palette
@@ -132,3 +133,4 @@ class SpaApp(App[InputError | None]):
         if not self.is_headless:
             gc.freeze()  # halves the worst frame
             sys.setswitchinterval(0.001)  # keys come before interpreted background work
+            release_large_arrays_when_freed()

@@ -13,7 +13,6 @@ from spa_core.compiler import Array
 from spa_core.evaluation.runner import CHUNK, Runner
 from spa_core.evaluation.stream import Origin, Player, Stream
 from spa_core.predictors.structures.frozen import CAN_SHARE, frozen, thawed
-from spa_core.predictors.structures.memory import release_freed
 from spa_core.progress import Progress
 
 MakeOrigin: TypeAlias = Callable[[Progress], Origin]
@@ -22,7 +21,6 @@ MakeOrigin: TypeAlias = Callable[[Progress], Origin]
 STEP_SECONDS = 0.02
 """How long one step of background work should take."""
 
-_LONG = 200_000  # events; over fewer, freed memory is better kept for the next run
 _TOO_LARGE_TO_COPY_BYTES = 32 << 20  # such an origin is made anew, where clones cannot share it
 
 _NEAR_BUDGET_BYTES = 416 << 20  # for the near checkpoints of all runs together
@@ -292,8 +290,6 @@ class Checkpoints:
                 self._near = near
             else:
                 self._near_bytes = 0
-        if near.is_frozen:
-            release_outgrown(near.stream)
 
     def last_stop(self, end: RunnerJob) -> int | None:
         """Where the run should stop before its end, to `hand_over` its model; None if nowhere."""
@@ -359,12 +355,6 @@ class Checkpoints:
             self._spaced = {at: model for at, model in self._spaced.items() if at <= position}
             if self._near and self._near.position > position:
                 self._near, self._near_bytes = None, 0
-
-
-def release_outgrown(stream: Stream) -> None:
-    """After a model has grown over a long stream, give the system the arrays that it left."""
-    if len(stream) > _LONG:
-        release_freed()
 
 
 _ALL: WeakSet[Checkpoints] = WeakSet()  # memory is the process's, so one budget covers every race

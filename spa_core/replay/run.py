@@ -15,13 +15,7 @@ from spa_core.evaluation.stream import Stream
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.predictor import WORTH_COMPILING, Predictor
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
-from spa_core.replay.checkpoints import (
-    STEP_SECONDS,
-    Checkpoints,
-    MakeOrigin,
-    RunnerJob,
-    release_outgrown,
-)
+from spa_core.replay.checkpoints import STEP_SECONDS, Checkpoints, MakeOrigin, RunnerJob
 from spa_core.replay.queries import Queries, Query
 from spa_core.replay.results import StoredResults
 from spa_core.replay.tallies import Tallies
@@ -212,8 +206,6 @@ class Run:
                 self._advance(cursor)
                 if self.stream.is_growing and self._runner and self._next == len(self.stream):
                     self._advance(cursor)  # the upcoming event, which needs no step of its own
-                elif self._runner is None and self._next > len(self.stream):
-                    release_outgrown(self.stream)
             with self._lock:
                 self.tallies.fill(self.results.trace, self.scored)
         except Cancelled:

@@ -7,6 +7,7 @@ import sys
 from spa_core.compiler import Array
 
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def release(data: Array) -> None:
@@ -18,7 +19,8 @@ def release(data: Array) -> None:
         _LIBC.madvise(start, ctypes.c_size_t(size), mmap.MADV_DONTNEED)
 
 
-def release_freed() -> None:
-    """Give back what has been freed. glibc holds on to the arrays that a model has outgrown."""
-    if trim := getattr(_LIBC, "malloc_trim", None):
-        trim(0)
+def release_large_arrays_when_freed() -> None:
+    """Set this for the whole process. glibc would keep the arrays that models have outgrown."""
+    if set_option := getattr(_LIBC, "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 2 << 20)
+        set_option(_M_TRIM_THRESHOLD, 8 << 20)  # it no longer adapts once the other is set
