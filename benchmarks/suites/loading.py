@@ -190,7 +190,8 @@ def _write_export(rows: int, parquet: Path, text: Path) -> None:
 def _parquet(scratch: Path, rows: int = 10_000_000) -> Iterator[Figure]:
     paths = scratch / "export.parquet", scratch / "export.csv"
     _write_export(rows, *paths)
-    parquet, text = (_in_a_fresh_process(path)[0] for path in paths)
+    rounds = [[_in_a_fresh_process(path)[0] for path in paths] for _ in range(3)]
+    parquet, text = map(min, zip(*rounds, strict=True))
     yield Figure(f"{rows:,} rows of Parquet", parquet, "s")
     yield Figure(f"{rows:,} rows: CSV / Parquet", text / parquet, "×", at_least=3)
     for path in paths:

@@ -19,7 +19,7 @@ from spa_core.logs import read_log
 
 LINES = 100_000
 _WHOLE_HISTORY = f"HISTSIZE={2 * LINES} SAVEHIST={2 * LINES}"
-_STARTS, _KEYS, _COMMANDS = 20, 100, 30
+_STARTS, _KEYS, _KEYS_IN_A_ROW, _COMMANDS = 20, 300, 20, 30
 
 
 def measure(data: Path) -> Iterator[Figure]:
@@ -47,7 +47,10 @@ def measure(data: Path) -> Iterator[Figure]:
         whole = {line.strip() for line in lines}
         starts = [line[:3] for line in lines if line[:3].isalpha() and line[:3] not in whole]
         chosen = np.random.default_rng(0).choice(starts, _KEYS).tolist()
-        waits = [_suggestion_times(zsh, chosen) for zsh in (ours, plain)]
+        waits: tuple[list[float], list[float]] = [], []
+        for first in range(0, _KEYS, _KEYS_IN_A_ROW):  # in turns, so that noise meets both alike
+            for times, zsh in zip(waits, (ours, plain), strict=True):
+                times += _suggestion_times(zsh, chosen[first : first + _KEYS_IN_A_ROW])
         yield Figure("From key to suggestion, median", median(waits[0]), "ms", at_most=10)
         yield Figure("  shortest", min(waits[0]), "ms")
         yield Figure("  95th percentile", float(np.percentile(waits[0], 95)), "ms")
