@@ -129,6 +129,12 @@ class SpaApp(App[InputError | None]):
         else:
             super()._handle_exception(error)
 
+    def _fatal_error(self) -> None:
+        from rich.traceback import Traceback  # slow to import
+
+        # Textual's own traceback shows local variables, which can hold a log's secrets.
+        self.panic(Traceback(width=None))
+
     def on_ready(self) -> None:
         if not self.is_headless:
             gc.freeze()  # halves the worst frame
