@@ -157,6 +157,24 @@ async def test_record_train_and_be_recognised(tmp_path):
     assert tasks.read_trials(path).tasks == ["east", "west"]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_after_one_trial_of_each_task_the_area_decides_whatever_the_pace(seed, tmp_path):
+    rng, specs = random.Random(seed), [RecognizerSpec.parse("blend")]
+    screen = open_recorder(path=str(tmp_path / "mine.csv"), tasks=["west", "east"], specs=specs)()
+    recorder, now = screen.recorder, 0
+    for task, x in ("west", 90), ("east", 840), (None, 840):
+        recorder.begin(task)
+        for point in (x, 300), (x + 27, 313), (x, 327):
+            recorder.move(now, *point)
+            now += rng.choice([30, 50, 120, 300])
+        if task:
+            recorder.keep(now)
+    recorder.adopt(0, tasks.train(recorder.data, specs[0], recorder.sampling))
+    for rest in range(0, REST_MS, 500):
+        recorder.advance(now + rest)
+        assert recorder.trackers[0].verdict.task == "east"
+
+
 def test_a_rest_starts_the_guess_afresh_but_never_ends_a_recording(tmp_path):
     recorder = TrialRecorder(TrialFile(tmp_path / "mine.csv"), ODD_AREAS, ["one"], [])
     for task, points in (None, 1), ("one", 2):

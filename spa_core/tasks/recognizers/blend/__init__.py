@@ -34,6 +34,7 @@ from spa_core.tasks.recognizers.blend.experts import (
     Expert,
     LinearScorer,
     experts_for,
+    experts_without_validation,
     trusted_experts,
 )
 from spa_core.tasks.recognizers.blend.histograms import NO_SYMBOL, HistogramBins, Histograms
@@ -95,7 +96,8 @@ class BlendRecognizer(Recognizer):
         scorers, *unseen = map(list, zip(*trained, strict=True))
         usual_length = float(np.median(list(map(len, trials))))
         if not len(tested):
-            equal = equal_weights(_scores(scorers, whole), trusted)
+            voting = experts_without_validation(experts, counts)
+            equal = equal_weights(_scores(scorers, whole), voting)
             return cls(tasks, prior, bins, experts, scorers, np.array([usual_length]), equal[None])
 
         def scored(rows: Array, views: list[Array]) -> ExpertScores:

@@ -69,6 +69,17 @@ def trusted_experts(experts: Sequence[Expert], counts: Histograms) -> Array:
     return np.array([expert.name in names for expert in experts])
 
 
+def experts_without_validation(experts: Sequence[Expert], counts: Histograms) -> Array:
+    """Whether each expert gets an equal weight when every task has only one trial.
+
+    One trial does not show how movement varies. So the areas count too, and "rare movement" does
+    not, since any change of pace would outweigh them.
+    """
+    if not counts.motion.size:
+        return trusted_experts(experts, counts)
+    return np.array([expert.name != "rare movement" for expert in experts])
+
+
 def _histogram(name: str, counts: Histograms) -> Array:
     return _damped(getattr(counts, name))
 

@@ -58,7 +58,7 @@ def stack(
 
 
 def equal_weights(scores: Array, trusted: Array) -> Array:
-    """What `stack` starts from, for when no trial can be left out."""
+    """Equal weights for the `trusted` experts, for when no trial can be left out."""
     return np.append(trusted / trusted.sum() / _spread(scores), 1)
 
 
