@@ -130,9 +130,14 @@ class Stream:
 
     def read_from(self, log: Log) -> "Stream":
         """The same stream, with what runs and reports must know about the log."""
-        doubt, has_states = reading_doubt(log), any(log.states or ())
-        stream = replace(self, doubt=doubt, names_users=any(log.users))
-        return replace(stream, has_states=has_states, is_early=not has_states)
+        has_states = any(log.states or ())
+        return replace(
+            self,
+            doubt=reading_doubt(log),
+            names_users=any(log.users),
+            has_states=has_states,
+            is_early=not has_states,
+        )
 
     def of_one_user(self, events: Array, names: Names) -> "Stream":
         """A `personal` stream of these events, with this one's pretraining and question."""

@@ -101,8 +101,7 @@ class Cells(NamedTuple):
 
 
 class Tally:
-    """The sums of a scoring's figures over a trace, exact at its threshold and
-    at every multiple of 1 / `steps`.
+    """A scoring's figures summed over a trace: exact at its threshold and every 1 / `steps`.
 
     Sums are kept by *key*: a stretch and a band of confidence. Whole stretches are added in order.
     A query may go beyond those added if it is given the trace.

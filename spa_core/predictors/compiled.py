@@ -369,7 +369,7 @@ class CompiledModel(Model):
     def starting_with(
         self, coming: Array, names: Names, prefix: str, most: int
     ) -> list[Prediction]:
-        self.run(coming, names, np.zeros(1, OUTCOME))
+        self._ask(coming, names)
         model, _, candidates = self.memory
         scores = np.zeros(len(names.actions))
         if self.algorithm.rank is not _all_listed:
@@ -521,7 +521,7 @@ class CompiledModel(Model):
         return [term._replace(share=float(term.share / total)) for term in terms]
 
     def inside(self, coming: Array, names: Names, also: Iterable[str] = ()) -> Inside:
-        self.run(coming, names, np.zeros(1, OUTCOME))
+        self._ask(coming, names)
         model, _, candidates = self.memory
         (session,) = self._sessions([int(coming["session"][0])])
         wording = self.wording(coming, names, also)._replace(session=session)

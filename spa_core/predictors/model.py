@@ -142,6 +142,10 @@ class Model(ABC):
 
     # Predictions
 
+    def _ask(self, coming: Array, names: Names) -> None:
+        """Make the answer about a coming event the latest prediction."""
+        self.run(coming, names, np.zeros(1, OUTCOME))
+
     def best(self, coming: Row, names: Names, top_k: int) -> list[Prediction]:
         """The likeliest actions of a coming event, best first."""
         known, best = names.actions.names, []

@@ -75,8 +75,8 @@ class NewUsersStream(Stream):
         def names_of(user: int) -> Names:
             return names_by_fold[int(user_fold[user])](int(place[user]))
 
-        folds = {"fold": fold, "training": training, "known": known, "min_users": scoring.min_users}
-        return cls(scored, log.user_bounds, names_of, NO_EVENTS, blank, source, **folds)  # type: ignore[arg-type]
+        stream = scored, log.user_bounds, names_of, NO_EVENTS, blank, source
+        return cls(*stream, fold=fold, training=training, known=known, min_users=scoring.min_users)
 
     @classmethod
     def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:
@@ -103,12 +103,15 @@ class NewUsersStream(Stream):
             events, bounds, names = self.training(number)
             return predictor.new_model().fit_base(events, bounds, names, self.min_users, progress)
 
-        user_fold = self.fold[self.in_log(self.user_bounds[:-1])]
+        user_fold = self._user_folds()
         bases, seconds = train_folds(base, user_fold, predictor, progress)
         return Origin([bases[number] for number in user_fold.tolist()], seconds)
 
     def _known_actions(self) -> Array:
-        return np.array(self.known)[self.fold[self.in_log(self.user_bounds[:-1])]]
+        return np.array(self.known)[self._user_folds()]
+
+    def _user_folds(self) -> Array:
+        return self.fold[self.in_log(self.user_bounds[:-1])]
 
 
 def _bounds(sizes: Array) -> Array:

@@ -63,8 +63,7 @@ class PooledStream(Stream):
         return len(self.pretraining) + len(self.everyone)
 
     def reordering(self, user: int) -> Reordering:
-        turn = self.turn[self.in_log(np.arange(len(self)))]
-        return Reordering(self.of_one_user(self.everyone, self.names(0)), turn, 0)
+        return Reordering(self.of_one_user(self.everyone, self.names(0)), self._turns(), 0)
 
     @property
     def _played(self) -> Array:
@@ -74,5 +73,9 @@ class PooledStream(Stream):
         highest = np.maximum.accumulate(self.everyone["action"])
         known = len(self.pretraining_names.actions)
         first = (np.diff(highest, prepend=-1) > 0) & (highest >= known)
-        is_new: Array = first[self.turn[self.in_log(np.arange(len(self)))]]
+        is_new: Array = first[self._turns()]
         return is_new
+
+    def _turns(self) -> Array:
+        """`turn`, by position in the stream."""
+        return self.turn[self.in_log(np.arange(len(self)))]

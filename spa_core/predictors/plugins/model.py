@@ -21,6 +21,7 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.errors import PredictorError
 from spa_core.logs.event import Event
+from spa_core.logs.log import owners
 from spa_core.predictors.event import (
     ASK,
     LEARN,
@@ -244,7 +245,7 @@ class PluginModel(Model):
         progress("Training", 0)
         self._known_lines = None
         sessions: dict[int, list[Event]] = {}
-        users = np.repeat(np.arange(len(user_bounds) - 1), np.diff(user_bounds)).tolist()
+        users = owners(user_bounds).tolist()
         starts = session_starts(events).tolist()
         for row, start, user in zip(events.tolist(), starts, users, strict=True):
             number, state, time, text, _, context, _, _ = row
@@ -289,10 +290,6 @@ class PluginModel(Model):
         return list(self._sessions[slot].recent) if slot in self._sessions else []
 
     # Predictions
-
-    def _ask(self, coming: Array, names: Names) -> None:
-        """Make the answer about a coming event the latest prediction."""
-        self.run(coming, names, np.zeros(1, OUTCOME))
 
     def _score(self, answer: Any, action: str | None, outcome: Array) -> None:
         try:

@@ -82,7 +82,7 @@ class ReadingState:
     def cause(self) -> str:
         """The reader's own message, without the file's name."""
         name, colon, cause = self.preview.problem.partition(": ")
-        is_own_name = colon and name in (self.source, "standard input")
+        is_own_name = colon and name in (self.source, input_name(self.source))
         return capitalised(cause) if is_own_name else self.preview.problem
 
     @property

@@ -84,7 +84,7 @@ class BlendRecognizer(Recognizer):
             return [expert.features(counts) for expert in experts]
 
         counts = bins.counts(trials)
-        whole, trusted = features(counts), trusted_experts(experts, counts)
+        whole = features(counts)
         # A task with one trial cannot be recognised when it is left out, so it is not tested.
         tested = np.flatnonzero(np.bincount(task)[task] > 1)
         fold = folds_of_trials(task, len(task) if len(task) <= _LEAVE_ONE_OUT_UP_TO else _FOLDS)
@@ -112,6 +112,7 @@ class BlendRecognizer(Recognizer):
         cut = [trials[row] for row in some]
         stages = [scored(some, features(bins.counts(cut, length))) for length in lengths]
         stages.append(scored(tested, [view[tested] for view in whole]))
+        trusted = trusted_experts(experts, counts)
         mixtures = [
             stack(stages[at], [*stages[:at][-1:], stages[at + 1]], prior, trusted)
             for at in range(len(lengths))

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.logs.log import owners
 from spa_core.predictors.algorithms.mixer.base.fitting import NEWCOMER, TURN, Plan, User, fit_start
 from spa_core.predictors.algorithms.mixer.base.user import UserModel
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
@@ -88,7 +89,7 @@ def _anonymous(events: Array, user_bounds: Array, names: Names, min_users: int) 
     Words are hashed into small tables, so a rare one could otherwise leave a trace in the weights.
     """
     actions = names.actions.names
-    user = np.repeat(np.arange(len(user_bounds) - 1), np.diff(user_bounds))
+    user = owners(user_bounds).astype(np.int64)  # wide enough for the shift
     sharing = np.bincount(np.unique(user << 32 | events["action"]) & 0xFFFFFFFF)
     shared = np.flatnonzero(sharing >= min_users).tolist()
     common, rare = {word for each in shared for word in actions[each].split(" ")}, Vocabulary[str]()
