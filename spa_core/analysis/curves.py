@@ -16,11 +16,11 @@ from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.setup import distinct_labels
 from spa_core.predictors.figures import EVENTS
 from spa_core.predictors.questions.next_action import ACCURACY, HIT_RATE
-from spa_core.predictors.trace import MAX_TOP_K, Trace
+from spa_core.predictors.trace import Trace, round_depth
 from spa_core.text import capitalised
 
 HISTORY = Axis("events", "events per user", "count", log=True)
-NO_HISTORY = "Under the protocol cases the model is frozen, so its history does not grow."
+NO_HISTORY = "Under this protocol the model is frozen, so its history does not grow."
 _FEWEST_ANSWERS = 10  # an accuracy of fewer is noise, which would set the chart's scale
 _READ_DIRECTLY = 3 << 16  # events; beyond that the tally's stretches are fine enough
 _IN_CACHE = 1 << 16  # events; arrays this short stay in the CPU's cache
@@ -89,13 +89,13 @@ def _top_k(scored: Scored) -> Series:
     if not scored.metrics.scored or scored.misses_target:
         return Series.through("", 0, {})
     # Credit depends only on `above` and `tied`, so the events are summed by that pair first.
-    traced, weight, places = scored.traced, weights(scored), MAX_TOP_K + 1
+    traced, weight, places = scored.traced, weights(scored), round_depth(scored.scoring.top_k) + 1
     by_pair = np.zeros(places * (int(traced.tied[scored.start : scored.stop].max()) + 1))
     for start, stop in _short_spans(scored):
         trace = traced[start:stop]
         pair = (trace.tied * trace.answered(scored.scoring.threshold)).astype(np.intp)
         pair *= places
-        pair += np.minimum(trace.above, MAX_TOP_K)
+        pair += np.minimum(trace.above, places - 1)
         own = weight[start - scored.start : stop - scored.start]
         by_pair += np.bincount(pair, own, len(by_pair))
     tied, above = np.divmod(np.arange(len(by_pair)), places)

@@ -215,7 +215,7 @@ def check_experiment(name: str, scoring: Scoring, has_log: bool) -> None:
         raise InputError("size scores the events that choose a threshold. Leave out the target.")
     if name == "cost" and (scoring.protocol_kind.learns_from_others or scoring.first):
         raise InputError("cost times one model on all events. Leave out --protocol and --first.")
-    if isinstance(scoring.folds, str) and (name == "repeats" or not has_log):
+    if scoring.fold_column and (name == "repeats" or not has_log):
         raise InputError("This runs on synthetic logs, which have no columns: give --folds N.")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from spa_core.evaluation.evaluate import Evaluation, Result
 from spa_core.evaluation.holdout import parts_text
+from spa_core.evaluation.options import BY_TIME
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.statistics import headline_interval
@@ -45,6 +46,8 @@ def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, S
     if scoring.target_accuracy:
         return columns | _for_target(scoring, users)
     for figure in scoring.figures[1:]:
+        if not (figure.is_shown or figure in scoring.protocol_kind.first_figures):
+            continue
         # With no threshold, accuracy and answers add little to the hit rate.
         drop_order = figure.drop_order + 1 if abstaining else figure.drop_order
         if abstaining and figure in (ACCURACY, APPLICABILITY):
@@ -174,7 +177,8 @@ def subtitle(subject: Log | str, scoring: Scoring) -> str:
         f"asked {scoring.ask}": scoring.ask,
         f"protocol {scoring.protocol}": scoring.protocol != Scoring.protocol,
         f"{scoring.folds} folds": isinstance(scoring.folds, int) and scoring.folds != Scoring.folds,
-        f"folds from {scoring.folds!r}": isinstance(scoring.folds, str),
+        f"folds from {scoring.folds!r}": scoring.fold_column,
+        "the latest fifth scored": scoring.folds == BY_TIME,
         f"each {kind.unit}'s first {counted(scoring.first or 0, 'event')}": scoring.first,
         f"warm-up {100 * scoring.warmup:g}%": scoring.warmup,
         f"threshold {scoring.threshold:g}": scoring.threshold,

@@ -326,7 +326,8 @@ def evaluate(
     >>> [each.label for each in evaluate(log, ["frequent", "fxl"], warmup=0.2).ranked]
     ['FxL', 'Frequent']
     """
-    setup = Setup.of(predictors, replace(scoring or Scoring(), **scoring_options))
+    scoring = replace(scoring, **scoring_options) if scoring else Scoring(**scoring_options)
+    setup = Setup.of(predictors, scoring)
     setup = setup if base is None else setup.on_base(base)
     setup.check_new(log)
     stream = stream_for(log, setup.scoring, pretrain)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Average: TypeAlias = Literal["macro", "micro"]
+BY_TIME = "time"
+"""The `folds` that divide the sessions into the earlier and the later ones."""
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,7 @@ class ScoringOptions:
     """The fields of `Scoring`. Each is the command-line option of the same name."""
 
     top_k: int = 3
+    """How many predictions count. Unless it is given, it is the protocol's: 20 under "clicks"."""
     threshold: float = 0.0
     """A predictor answers only when its confidence is at least this."""
     warmup: float = 0.0
@@ -24,7 +27,8 @@ class ScoringOptions:
     protocol: str = "personal"
     """Which model is asked about each event: one of `PROTOCOLS`."""
     folds: int | str = 5
-    """Under a protocol with folds: how many, or the column that holds them."""
+    """Under a protocol with folds: how many, or the column that holds them. "time" trains on the
+    earlier sessions and scores the latest fifth."""
     min_users: int = 5
     """Under "new-users": how many users must share something for Mixer's base to keep it."""
     first: int | None = None
@@ -36,3 +40,8 @@ class ScoringOptions:
     events, in place of any other. Only the later ones are scored, and the share answered ranks."""
     ask: Literal["early", "late"] | None = None
     """When it is asked: by default as the question declares, or late if there are states."""
+
+    @property
+    def fold_column(self) -> str | None:
+        """The log's column that holds the folds, if `folds` names one."""
+        return self.folds if isinstance(self.folds, str) and self.folds != BY_TIME else None

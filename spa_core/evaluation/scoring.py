@@ -1,6 +1,7 @@
 """How predictions are scored: which model is asked what and when, and how the answers count."""
 
 from dataclasses import InitVar, dataclass, replace
+from typing import cast
 
 from spa_core.errors import InputError
 from spa_core.evaluation.options import ScoringOptions
@@ -25,6 +26,7 @@ class Scoring(ScoringOptions):
     'keystrokes saved'
     """
 
+    top_k: int = cast(int, None)  # until the protocol is known
     typing: InitVar[bool | None] = None
 
     def __post_init__(self, typing: bool | None) -> None:
@@ -34,6 +36,9 @@ class Scoring(ScoringOptions):
             if self.question not in (Scoring.question, "typing"):
                 raise InputError("--typing is short for --question typing. Give one question.")
             object.__setattr__(self, "question", "typing")
+        if self.top_k is None:
+            kind = PROTOCOLS.get(str(self.protocol), Stream)
+            object.__setattr__(self, "top_k", kind.top_k)
         self._check_values()
         if self.target_accuracy and not self.question_kind.has_threshold:
             raise InputError(
@@ -55,7 +60,7 @@ class Scoring(ScoringOptions):
             "applicability": (0 < self.applicability <= 1, "over 0 and at most 1"),
             "order": (self.order in ("time", "sessions"), "time or sessions"),
             "protocol": (self.protocol in list(PROTOCOLS), f"one of {', '.join(PROTOCOLS)}"),
-            "folds": (are_folds_valid, "2 or more, or a column"),
+            "folds": (are_folds_valid, "2 or more, a column or time"),
             "min_users": (_is_count(self.min_users, 1), "1 or more"),
             "first": (self.first is None or _is_count(self.first, 1), "1 or more"),
             "question": (self.question in list(QUESTIONS), f"one of {', '.join(QUESTIONS)}"),
@@ -80,16 +85,20 @@ class Scoring(ScoringOptions):
     @property
     def figures(self) -> tuple[Figure, ...]:
         """Those of its question, and then those of the next action, which every run has."""
-        return tuple(dict.fromkeys([*self.question_kind.figures, *NEXT_ACTION.figures]))
+        own = self.question_kind.figures
+        first = [figure for figure in self.protocol_kind.first_figures if figure in own]
+        return tuple(dict.fromkeys([*first, *own, *NEXT_ACTION.figures]))
 
     @property
     def headline(self) -> Figure:
         """The figure that ranks predictors."""
-        return APPLICABILITY if self.target_accuracy else self.question_kind.figures[0]
+        return APPLICABILITY if self.target_accuracy else self.figures[0]
 
     def under(self, protocol: str) -> "Scoring":
         """The same under another protocol, without the settings that belonged to this one."""
         usual = {name: getattr(Scoring, name) for name in self.protocol_kind.fixed_settings}
+        if self.top_k == self.protocol_kind.top_k:
+            usual["top_k"] = Scoring.top_k
         changed = replace(self, protocol=protocol, **usual)
         return changed if changed.protocol_kind.has_folds else replace(changed, folds=Scoring.folds)
 

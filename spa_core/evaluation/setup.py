@@ -18,7 +18,7 @@ from spa_core.logs.log import Log
 from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.base import Base
 from spa_core.predictors.predictor import Predictor
-from spa_core.predictors.registry import DEFAULT_LINE_UP, create, names_code, parse_spec
+from spa_core.predictors.registry import create, names_code, parse_spec
 from spa_core.text import parse_share, shell_command
 
 VERSION = 3
@@ -65,7 +65,7 @@ class Entry:
 
 def default_line_up(scoring: Scoring) -> tuple[str, ...]:
     """The names of the predictors that run if none is chosen."""
-    return *DEFAULT_LINE_UP, *scoring.question_kind.baselines
+    return tuple(dict.fromkeys([*scoring.protocol_kind.line_up, *scoring.question_kind.baselines]))
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,13 @@ from spa_core.logs.describe import reading_doubt
 from spa_core.logs.log import Log
 from spa_core.logs.overlap import check_apart
 from spa_core.predictors.event import Names, is_one_session, sessions_overlap, whole_sessions
+from spa_core.predictors.figures import Figure
 from spa_core.predictors.model import NO_EVENTS, Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import DEFAULT_QUESTION
+from spa_core.predictors.registry import DEFAULT_LINE_UP
 from spa_core.progress import Progress, labelled, silent
 
 Player: TypeAlias = Model | FrozenFolds
@@ -80,10 +82,18 @@ class Stream:
     """Whether users start from a base that is made from other users."""
     is_frozen: ClassVar[bool] = False
     """Whether the model learns nothing from the events that it is scored on."""
+    has_ends: ClassVar[bool] = False
+    """Whether END follows each session, and is scored like an action."""
     shares_one_model: ClassVar[bool] = False
     """Whether one model plays all users' events, in an order of its own."""
     fixed_settings: ClassVar[Mapping[str, Any]] = MappingProxyType({})
     """The options of scoring that it leaves no choice in, with their values."""
+    top_k: ClassVar[int] = ScoringOptions.top_k
+    """How many predictions count, unless `--top-k` says otherwise."""
+    first_figures: ClassVar[tuple[Figure, ...]] = ()
+    """They come before a question's other figures, if it has them. The very first one ranks."""
+    line_up: ClassVar[tuple[str, ...]] = DEFAULT_LINE_UP
+    """The names of the predictors that run if none is chosen."""
 
     events: Array
     user_bounds: Array
@@ -168,6 +178,11 @@ class Stream:
         """Whose event this is; the last user's, at the end."""
         return int(self.user_bounds[1:-1].searchsorted(position, "right"))
 
+    def users_in(self, log: Log) -> list[str]:
+        """The names of its users. It may lack some of the log's, who have no scored event."""
+        indexes = log.user_bounds.searchsorted(self.in_log(self.user_bounds[:-1]), "right") - 1
+        return [log.users[index] for index in indexes.tolist()]
+
     def in_log(self, positions: Array | int) -> Array:
         """The index in the log of the event at each position."""
         return np.asarray(positions) if self.source is None else self.source[positions]
@@ -215,6 +230,11 @@ class Stream:
     def under(cls, log: Log, scoring: ScoringOptions, pretrain: Log | None) -> "Stream":
         """The stream for `log`, in which `pretrain` is learned first."""
         return cls._numbered(log, pretrain, scoring.order, reuse_slots=True)
+
+    @classmethod
+    def is_trained_first(cls) -> bool:
+        """Whether its models learn a whole log before they are asked, and so before shipping."""
+        return cls.makes_base or cls.is_frozen
 
     @classmethod
     def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:

@@ -59,6 +59,8 @@ class Figure:
     is_higher_better: bool = True
     plural_key: str = ""
     """Its name in JSON for a list of values, if that is not its key."""
+    is_shown: bool = True
+    """False for one that a leaderboard leaves out, unless its protocol puts it first."""
 
     def terms(self, trace: Trace, top_k: int, threshold: float) -> tuple[Array, Array]:
         """What each event adds to its part and to its whole."""

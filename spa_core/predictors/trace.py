@@ -1,6 +1,6 @@
 """The few numbers per event from which every figure follows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -9,9 +9,14 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.predictors.structures.candidates import OUTCOME, TIE
 
-MAX_TOP_K = 10
+MAX_TOP_K = 100
 _RANKING = OUTCOME.names or ()
 _NARROW = {"probability": np.float32}
+
+
+def round_depth(top_k: int) -> int:
+    """How many ranks to keep or draw for this k: a round number that is at least k and 10."""
+    return next(depth for depth in (10, 20, 50, MAX_TOP_K) if depth >= top_k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +86,37 @@ class Trace:
         earned: Array = self.credit(top_k) * self.answered(threshold)
         return earned
 
-    def reciprocal_rank(self) -> Array:
-        """The expected 1 / rank of the true action when ties are broken at random."""
+    def reciprocal_rank(self, top_k: int | None = None) -> Array:
+        """The expected 1 / rank of the true action when ties are broken at random.
+
+        With `top_k`, a rank beyond that counts as 0.
+        """
+        return self._expected(_reciprocal, top_k)
+
+    def discounted_gain(self, top_k: int) -> Array:
+        """Likewise 1 / log2(rank + 1), which is the NDCG where one action is right."""
+        return self._expected(_discount, top_k)
+
+    def _expected(self, gain: Callable[[Array], Array], top_k: int | None) -> Array:
         above = self.above.astype(np.intp)
         last = above + self.tied
-        harmonic = _harmonic_numbers(1 << int(last.max(initial=0)).bit_length())
-        mean: Array = (harmonic[last] - harmonic[above]) / np.maximum(self.tied, 1)
+        if top_k is not None:
+            above, last = np.minimum(above, top_k), np.minimum(last, top_k)
+        sums = _running_gains(gain, 1 << int(last.max(initial=0)).bit_length())
+        mean: Array = (sums[last] - sums[above]) / np.maximum(self.tied, 1)
         return mean
 
 
+def _reciprocal(ranks: Array) -> Array:
+    return 1 / ranks
+
+
+def _discount(ranks: Array) -> Array:
+    discounts: Array = 1 / np.log2(ranks + 1)
+    return discounts
+
+
 @cache
-def _harmonic_numbers(count: int) -> Array:
-    return np.concatenate([[0.0], np.cumsum(1 / np.arange(1, count))])
+def _running_gains(gain: Callable[[Array], Array], count: int) -> Array:
+    """At each index, the sum of the gains of the ranks up to it."""
+    return np.concatenate([[0.0], np.cumsum(gain(np.arange(1, count)))])

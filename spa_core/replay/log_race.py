@@ -23,7 +23,8 @@ class LogRace(Race):
         """For the protocols that have folds. It outlasts a switch to one that has none."""
         self._own = Scoring()
         """The user's averaging and warm-up, while the protocol sets its own."""
-        super().__init__(self._stream_for(setup.scoring), log.users, setup)
+        stream = self._stream_for(setup.scoring)
+        super().__init__(stream, stream.users_in(log), setup)
 
     @property
     def has_next(self) -> bool:
@@ -51,30 +52,35 @@ class LogRace(Race):
         """Run every lane anew under another protocol. The cursor stays before the same event."""
         if not self.fixed_settings:
             self._own = self.scoring
-        self.cursor = self._position_in(prepared)
+        self.cursor, viewed = self._position_in(prepared), self.viewed_user
+        if (users := prepared.users_in(self.log)) != self.users:
+            viewed = None
+        self.users, self.viewed_user = users, viewed
         self.stream, self.upcoming = prepared, coming_after(prepared.events[-1])
-        self._rerun(self._scoring_under(prepared.protocol))
+        self._change_to(self._scoring_under(prepared.protocol))
 
     def _scoring_under(self, protocol: str) -> Scoring:
         own = self._own if self.fixed_settings else self.scoring
-        chosen = replace(
-            self.scoring, protocol=Scoring.protocol, average=own.average, warmup=own.warmup
-        )
+        personal = self.scoring.under(Scoring.protocol)
+        chosen = replace(personal, average=own.average, warmup=own.warmup)
         return replace(chosen, folds=self.folds).under(protocol)
 
     def _stream_for(self, scoring: Scoring) -> Stream:
         log = self.log
-        if isinstance(self.folds, str) and scoring.folds != self.folds:
+        column = Scoring(folds=self.folds).fold_column
+        if column and scoring.folds != column:
             # The column was read only for its folds, and is no context.
-            kept = {k: each for k, each in log.context.items() if k.lower() != self.folds.lower()}
+            kept = {k: each for k, each in log.context.items() if k.lower() != column.lower()}
             log = replace(log, context=kept)
         stream = stream_for(log, scoring, self.pretrain)
         _ = stream.has_overlap  # worked out here, so that the screen need not wait for it
         return stream
 
     def _position_in(self, stream: Stream) -> int:
-        """Where the coming event is in another protocol's stream, which has the same users."""
-        start, stop = stream.user_bounds[self.user : self.user + 2].tolist()
+        """Where the coming event is in another protocol's stream, or else its user's start."""
+        start, stop = 0, len(stream)
+        if stream.users_in(self.log) == self.users:
+            start, stop = stream.user_bounds[self.user : self.user + 2].tolist()
         if self.cursor in (self.user_start, self.span[1]):
             return int(start if self.cursor == self.user_start else stop)
         wanted, own = int(self.stream.in_log(self.cursor)), stream.in_log(np.arange(start, stop))

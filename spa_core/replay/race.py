@@ -331,7 +331,10 @@ class Race:
         target, self._target_aside = self.scoring.target_accuracy or self._target_aside, None
         if not question_named(name).has_threshold:
             target, self._target_aside = None, target
-        scoring = replace(self.scoring, question=name, target_accuracy=target)
+        self._change_to(replace(self.scoring, question=name, target_accuracy=target))
+
+    def _change_to(self, scoring: Scoring) -> None:
+        """Rerun every lane with this scoring, whose default line-up replaces the present one's."""
         was, wanted = default_line_up(self.scoring), default_line_up(scoring)
         is_default = sorted(lane.run.predictor.name for lane in self.lanes) == sorted(was)
         for lane in list(self.lanes):

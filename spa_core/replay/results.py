@@ -7,15 +7,16 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.question import Question
-from spa_core.predictors.trace import MAX_TOP_K, Trace
+from spa_core.predictors.trace import Trace, round_depth
 
 _LIST_BUDGET = 4_000_000  # entries; a longer log keeps shorter lists until k asks for more
 
 
 def list_depth(events: int, top_k: int) -> int:
-    """How many candidates to store for each event: all that k can ask for, if memory allows."""
-    wanted = next(depth for depth in (3, 5, MAX_TOP_K) if depth >= top_k)
-    return min(max(_LIST_BUDGET // (events + 1), wanted), MAX_TOP_K)
+    """How many candidates to store for each event: more than k asks for, if memory allows."""
+    most = round_depth(top_k)
+    wanted = next(depth for depth in (3, 5, most) if depth >= top_k)
+    return min(max(_LIST_BUDGET // (events + 1), wanted), most)
 
 
 class StoredResults:

@@ -280,7 +280,7 @@ def breakdown(
     found: list[dict[str, Any]] = []
 
     def add_breakdown(result: "spa_core.Result") -> None:
-        parts = spa_core.breakdown(result, stream, most).as_dict(scored.users)
+        parts = spa_core.breakdown(result, stream, most).as_dict(stream.users_in(scored))
         names = {"predictor": result.predictor.name, "label": result.label}
         figures = {"hit_rate": result.metrics.hit_rate, "ceiling": parts["ceiling"]}
         found.append(names | figures | {table: parts[table] for table in tables})

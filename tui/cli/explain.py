@@ -76,10 +76,10 @@ def explain(
 def _span(log: "spa_core.Log", stream: "spa_core.Stream", user: str | None) -> tuple[int, int]:
     if user is None:
         return 0, len(stream)
-    if user not in log.users:
-        some = ", ".join(filter(None, log.users[:5])) + (", …" if len(log.users) > 5 else "")
+    if user not in (users := stream.users_in(log)):
+        some = ", ".join(filter(None, users[:5])) + (", …" if len(users) > 5 else "")
         raise InputError(f"{log.name} has no user {user!r}. It has: {some or 'no named users'}.")
-    index = log.users.index(user)
+    index = users.index(user)
     return int(stream.user_bounds[index]), int(stream.user_bounds[index + 1])
 
 
@@ -116,7 +116,7 @@ def _facts(log: "spa_core.Log", stream: "spa_core.Stream", position: int) -> dic
 
     index, user = int(stream.in_log(position)), stream.user_at(position)
     return {
-        "user": log.users[user],
+        "user": stream.users_in(log)[user],
         "session": log.sessions[int(log.session_bounds.searchsorted(index, "right")) - 1],
         "state": None if log.state is None else log.states[log.state[index]],
         "history": session_past(stream, position, _HISTORY),

@@ -41,7 +41,7 @@ ORDER = _scoring(
     "Protocol",
 )
 PROTOCOL = _scoring(
-    "protocol", "NAME", "As you will ship: personal, pooled, new-users or cases.", ""
+    "protocol", "NAME", "As shipped: personal, pooled, new-users, cases, clicks.", ""
 )
 MIN_USERS = _scoring("min_users", "N", "A base keeps only what this many users share.", "Protocol")
 
@@ -53,7 +53,9 @@ class SetupOptions:
     predictor: list[str] | None = predictor_option(
         "A predictor to run, such as fxl:k=3. Repeatable. See `spa-tui predictors`."
     )
-    top_k: int | None = _scoring("top_k", "K", "How many predictions count, 1 to 10.")
+    top_k: int | None = setting(
+        "K", "How many predictions count, 1 to 100. [default: 3; clicks 20]", heading="Scoring"
+    )
     threshold: float | None = _scoring(
         "threshold", "T", "Answer only with at least this confidence.", parser=fraction
     )
@@ -67,7 +69,7 @@ class SetupOptions:
     order: str | None = ORDER
     protocol: str | None = PROTOCOL
     folds: str | None = _scoring(
-        "folds", "N|COLUMN", "The folds of new-users and cases.", "Protocol"
+        "folds", "N|COLUMN|time", "The folds of new-users and cases.", "Protocol"
     )
     min_users: int | None = MIN_USERS
     first: int | None = setting(

@@ -94,5 +94,5 @@ def train(
         print("\n    from spa_core import load")
         print(f"    predictor = load({', '.join(map(repr, arguments))})")
         if kind.is_frozen:
-            ending = f"{spa_core.END!r} means that a session is over."
-            print(f"\nGive it events with observe, not learn. {ending}")
+            ending = f" {spa_core.END!r} means that a session is over." if kind.has_ends else ""
+            print(f"\nGive it events with observe, not learn.{ending}")

@@ -52,7 +52,7 @@ def _csv_text(evaluation: Evaluation, progress: Progress) -> Iterator[str]:
 def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple[Any, ...]]]:
     log, stream, results = evaluation.log, evaluation.stream, evaluation.results
     runners = [Runner(stream, stream.start(each.predictor, progress), 0) for each in results]
-    sessions, states = _cells(log.sessions), _cells(log.states or [""])
+    users, sessions, states = map(_cells, (log.users, log.sessions, log.states or [""]))
     cells_of = lru_cache(1)(lambda names: _cells([*names.actions.names, ""]))  # users may share
     scored = Spans(*results[0].scored_spans)
     for user, (first, last) in enumerate(pairwise(stream.user_bounds.tolist())):
@@ -65,7 +65,7 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
             in_log = stream.in_log(places)
             shared = (
                 range(start + 1, stop + 1),
-                repeat(safe_cell(log.users[user])),
+                users[log.user_bounds.searchsorted(in_log, "right") - 1].tolist(),
                 sessions[log.session_bounds.searchsorted(in_log, "right") - 1].tolist(),
                 repeat("") if log.state is None else states[log.state[in_log]].tolist(),
                 actions[stream.events["action"][start:stop]].tolist(),

@@ -147,7 +147,7 @@ class Shipment:
         steps, usual = self.steps, asdict(ReadOptions())
         options = asdict(steps.options.read_options())
         if not steps.pretrain:
-            if not self.scoring.protocol_kind.has_folds:
+            if not self.scoring.protocol_kind.is_trained_first():
                 return None
             # By name, since a column of folds was kept from the predictors.
             options["context_columns"] = tuple(self.inputs.contexts)
@@ -183,10 +183,13 @@ class Shipment:
         if kind.makes_base:
             return [f"base = {self._trained(log)}", f"predictor = base.clone(){whose}"]
         if kind.is_frozen:
-            lines = [f"{'trained' if is_copied else 'predictor'} = {predictor!r}.fit({log})"]
+            trained = f"{predictor!r}.fit({log}{'' if kind.has_ends else ', ends=False'})"
+            lines = [f"{'trained' if is_copied else 'predictor'} = {trained}"]
             if is_copied:
                 lines.append("predictor = trained.clone()  # one for each session")
-            return [*lines, f"# The prediction {END!r} means that the session is over."]
+            if kind.has_ends:
+                lines.append(f"# The prediction {END!r} means that the session is over.")
+            return lines
         lines, new = [], repr(predictor)
         if base := predictor.base:
             changes = (f"{k}={v}" for k, v in predictor.params.items() if v != base.params[k])
@@ -223,7 +226,7 @@ class Shipment:
         """When to make the call that starts the next session, where they have no names."""
         if self.inputs.sessions and self.inputs.continues:
             return [f"# Call {start} whenever a session after the first begins."]
-        if self.inputs.sessions or self.scoring.protocol_kind.has_folds:
+        if self.inputs.sessions or self.scoring.protocol_kind.is_trained_first():
             return [f"{start}  # whenever a session begins"]
         return []
 

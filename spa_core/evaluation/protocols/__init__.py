@@ -4,10 +4,12 @@
 """
 
 from spa_core.evaluation.protocols.cases import CasesStream
+from spa_core.evaluation.protocols.clicks import ClicksStream
 from spa_core.evaluation.protocols.new_users import NewUsersStream
 from spa_core.evaluation.protocols.pooled import PooledStream
 from spa_core.evaluation.stream import Stream
 
 PROTOCOLS: dict[str, type[Stream]] = {
-    each.protocol: each for each in (Stream, PooledStream, NewUsersStream, CasesStream)
+    each.protocol: each
+    for each in (Stream, PooledStream, NewUsersStream, CasesStream, ClicksStream)
 }

@@ -7,14 +7,15 @@ from types import MappingProxyType
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.errors import InputError
 from spa_core.evaluation.frozen_folds import FoldModel, FrozenFolds
 from spa_core.evaluation.options import ScoringOptions
-from spa_core.evaluation.protocols.folds import in_folds, train_folds
+from spa_core.evaluation.protocols.folds import TRAINING_ONLY, in_folds, train_folds
 from spa_core.evaluation.stream import Origin, Stream
-from spa_core.logs.log import Log
+from spa_core.logs.log import Log, changes, owners
 from spa_core.predictors.event import Names
 from spa_core.predictors.model import NO_EVENTS
-from spa_core.predictors.numbering import number_log, renumbered, with_ends
+from spa_core.predictors.numbering import Order, number_log, renumbered, with_ends
 from spa_core.predictors.predictor import Predictor
 from spa_core.progress import Progress, silent
 
@@ -24,46 +25,76 @@ class CasesStream(Stream):
     """Each session is scored by a frozen model of the other folds' sessions.
 
     Its events are those that are scored: each session's from the second on, and then its end. An
-    event's slot is its session's index in the log.
+    event's slot is its session's number, counting those that are only learned too.
     """
 
     protocol, title = "cases", "A frozen model on unseen sessions"
     rule = "The first action is given; the end is scored."
     unit, held_out = "session", "sessions"
-    has_folds = is_frozen = learns_from_others = True
+    has_folds = has_ends = is_frozen = learns_from_others = True
     # Events weigh equally, and a frozen model does not warm up.
     fixed_settings = MappingProxyType({"average": "micro", "warmup": 0.0})
 
     firsts: Array
     """By session: its first event, which is given."""
     fold: Array
-    """By session."""
+    """By session. It is TRAINING_ONLY for one that is never scored."""
     training: Callable[[int], Array]
-    """By fold: the sessions that its model learns, each with its end."""
+    """By fold: the sessions that its model learns."""
 
     @classmethod
     def under(cls, log: Log, scoring: ScoringOptions, pretrain: Log | None) -> "CasesStream":
         """The stream for `log`, with its sessions in folds unless there is a `pretrain` log."""
-        log, fold = in_folds(log, scoring, log.session_bounds, "session", pretrain)
+        log, fold = cls._in_folds(log, scoring, pretrain)
         taught, known = NO_EVENTS, Names()
         if pretrain is not None:
-            taught, names, _ = number_log(pretrain, known, "sessions", one_user=True)
-            known = names(0).copy()
-            taught = with_ends(taught, known)
-        events, names, _ = number_log(log, known, "sessions", one_user=True)
-        shared = names(0).copy()
-        whole = with_ends(events, shared)
-        session = whole["opens"].cumsum() - 1
+            taught, known, _ = cls._whole_sessions(pretrain, known)
+        whole, shared, source = cls._whole_sessions(log, known)
+        in_log = owners(log.session_bounds)[source[whole["opens"]]]
+        session, fold = whole["opens"].cumsum() - 1, fold[in_log]
 
         def training(number: int) -> Array:
             return whole[fold[session] != number] if pretrain is None else taught
 
-        scored = whole[~whole["opens"]]
-        scored["session"], scored["opens"] = session[~whole["opens"]], events["opens"]
-        # An end is shown with its session's last event.
-        source = np.minimum(np.arange(len(log)) + 1, log.session_bounds[1:][scored["session"]] - 1)
-        own = scored, log.user_bounds, lambda user: shared, NO_EVENTS, shared, source
+        kept = np.flatnonzero(~whole["opens"] & (fold[session] != TRAINING_ONLY))
+        if not len(kept):
+            raise InputError(
+                f"--protocol {cls.protocol} gives each session's first action and scores the rest, "
+                f"but the scored sessions of {log.name} have only one each. Check its sessions "
+                "with `spa-tui inspect`."
+            )
+        scored = whole[kept]
+        scored["session"], scored["opens"] = session[kept], whole["opens"][kept - 1]
+        user = owners(cls._bounds_of_users(log))[source[kept]]
+        bounds = np.append(np.flatnonzero(changes(user)), len(kept))
+        own = scored, bounds, lambda user: shared, NO_EVENTS, shared, source[kept]
         return cls(*own, firsts=whole[whole["opens"]], fold=fold, training=training)
+
+    @classmethod
+    def _whole_sessions(cls, log: Log, known: Names) -> tuple[Array, Names, Array]:
+        """A log's events a session at a time, their names, and each one's index in the log."""
+        events, names, source = number_log(log, known, cls._order(log), one_user=True)
+        own = names(0).copy()
+        source = np.arange(len(log)) if source is None else source
+        if not cls.has_ends:
+            return events, own, source
+        lasts = np.append(np.flatnonzero(events["opens"])[1:], len(events)) - 1
+        # An end is shown with its session's last event.
+        return with_ends(events, own), own, np.insert(source, lasts, source[lasts])
+
+    @classmethod
+    def _order(cls, log: Log) -> Order | Array:
+        return "sessions"
+
+    @classmethod
+    def _in_folds(
+        cls, log: Log, scoring: ScoringOptions, pretrain: Log | None
+    ) -> tuple[Log, Array]:
+        return in_folds(log, scoring, log.session_bounds, "session", pretrain)
+
+    @classmethod
+    def _bounds_of_users(cls, log: Log) -> Array:
+        return log.user_bounds
 
     @classmethod
     def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:

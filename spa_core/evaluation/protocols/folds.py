@@ -11,12 +11,17 @@ from spa_core.clock import work_time
 from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.options import ScoringOptions
-from spa_core.logs.log import Column, Log, owners
+from spa_core.logs.arrival import whole_sessions_by_arrival
+from spa_core.logs.log import Column, Log, changes, owners
 from spa_core.parallel import in_threads
 from spa_core.predictors.predictor import Predictor
 from spa_core.progress import Progress
 
 Trained = TypeVar("Trained")
+TRAINING_ONLY = -1
+"""In place of the fold of a session that is learned, but never scored."""
+LATEST_SHARE = 0.2
+"""The share of the sessions that `--folds time` scores."""
 
 
 def in_folds(
@@ -28,6 +33,10 @@ def in_folds(
         return log, np.zeros(count, np.int64)
     if isinstance(scoring.folds, int):
         fold = np.arange(count) % scoring.folds
+    elif scoring.fold_column is None:
+        if unit != "session":
+            raise InputError("--folds time divides sessions, so it is for --protocol cases.")
+        fold = latest_part(log, LATEST_SHARE)
     else:
         log, column = _fold_column(log, scoring.folds)
         codes = column.codes[bounds[:-1]]
@@ -45,6 +54,20 @@ def in_folds(
             f"{log.name} has {problem}. Give the training data as --pretrain LOG."
         )
     return log, fold
+
+
+def latest_part(log: Log, share: float) -> Array:
+    """By session: fold 0 for this share of them that began last, and TRAINING_ONLY for the rest."""
+    count = len(log.sessions)
+    if count == 1:
+        raise InputError(
+            f"Later sessions are scored with a model of the earlier ones, but {log.name} has only "
+            "one session. Give the training data as --pretrain LOG."
+        )
+    session = owners(log.session_bounds)[whole_sessions_by_arrival(log)]
+    fold = np.full(count, TRAINING_ONLY)
+    fold[session[changes(session)][-max(round(share * count), 1) :]] = 0
+    return fold
 
 
 def _fold_column(log: Log, name: str) -> tuple[Log, Column]:

@@ -1,12 +1,13 @@
 """The protocol `pooled`: one model for everyone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.evaluation.options import ScoringOptions
 from spa_core.evaluation.stream import Reordering, Stream
+from spa_core.logs.arrival import events_by_arrival, whole_sessions_by_arrival
 from spa_core.logs.log import Log, owners
 from spa_core.predictors.event import is_one_session
 from spa_core.predictors.numbering import number_log
@@ -32,14 +33,8 @@ class PooledStream(Stream):
     def under(cls, log: Log, scoring: ScoringOptions, pretrain: Log | None) -> "PooledStream":
         """The stream for `log`, whose users act in time order, or as the file has them."""
         start = Stream.after(pretrain, scoring.order)
-        time = np.zeros(len(log)) if log.time is None else log.time
-        as_one = replace(log, users=[""], user_bounds=log.user_bounds[[0, -1]], time=time)
-        came = as_one.time_order()
-        came = np.arange(len(log)) if came is None else came
-        if scoring.order == "sessions" or log.time is None:
-            session = owners(log.session_bounds)[came]
-            first_turn = np.unique(session, return_index=True)[1]
-            came = came[np.argsort(first_turn[session], kind="stable")]
+        is_whole = scoring.order == "sessions" or log.time is None
+        came = whole_sessions_by_arrival(log) if is_whole else events_by_arrival(log)
         everyone, names, _ = number_log(log, start.names(0), came, one_user=True)
         everyone["opens"][0] = not is_one_session(start.pretraining)
         turn, shared = np.argsort(came), names(0)

@@ -28,6 +28,26 @@ TOP_K_HIT_RATE = Figure(
     "among the first {k}",
     Term(lambda trace, top_k: trace.credit(top_k), needs_answer=True),
     heading="top-{k}",
+    plural_key="top_k_hit_rates",
+)
+MRR_AT_K = Figure(
+    "mrr_at_k",
+    "MRR at k",
+    "mean reciprocal rank among the first {k}",
+    Term(lambda trace, top_k: trace.reciprocal_rank(top_k), needs_answer=True),
+    heading="MRR@{k}",
+    form="fraction",
+    is_shown=False,
+)
+NDCG_AT_K = Figure(
+    "ndcg_at_k",
+    "NDCG at k",
+    "discounted gain among the first {k}",
+    Term(lambda trace, top_k: trace.discounted_gain(top_k), needs_answer=True),
+    heading="NDCG@{k}",
+    drop_order=2,
+    form="fraction",
+    is_shown=False,
 )
 
 
@@ -59,6 +79,8 @@ class NextAction(Question):
             drop_order=6,
             form="fraction",
         ),
+        MRR_AT_K,
+        NDCG_AT_K,
     )
 
     def answer(

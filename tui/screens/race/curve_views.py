@@ -9,7 +9,6 @@ import numpy as np
 from spa_core.analysis.chart import Chart, Series
 from spa_core.analysis.curves import NO_HISTORY, curve
 from spa_core.evaluation.scored import Scored
-from spa_core.predictors.trace import MAX_TOP_K
 from spa_core.progress import Progress
 from spa_core.text import counted, percent
 from tui.screens.race.decide_views import DecideView
@@ -137,7 +136,7 @@ class TopKView(CurveView):
 
     def cursor(self, series: Series) -> PlotCursor:
         k = self.viewer.race.scoring.top_k
-        return PlotCursor(k, f"k={k}", (f"top {k}",), np.arange(1, MAX_TOP_K + 1), self._move_to)
+        return PlotCursor(k, f"k={k}", (f"top {k}",), series.x, self._move_to)
 
     def _move_to(self, k: float) -> None:
         self.viewer.race.set_scoring("top_k", int(k))
