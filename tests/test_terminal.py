@@ -44,7 +44,7 @@ def awkward_files(tmp_path, monkeypatch):
         ("replay picture.png", "picture.png"),
         ("replay editor -p fxll", "Did you mean fxl"),
         ("replay editor -p fxl:k=0", "k must be"),
-        ("live --top-k 11", "top-k must be"),
+        ("live --top-k 101", "top-k must be"),
         ("live --record picture.png", "not a recording"),
         ("replay editor", "needs a terminal"),
         ("live", "needs a terminal"),

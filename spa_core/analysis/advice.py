@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.evaluation.protocols.clicks import ClicksStream
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.setup import Entry
 from spa_core.logs.log import Log, owners
@@ -15,6 +16,7 @@ _MOST_EVENTS = 100_000  # the start of a longer log shows as much
 _FEWEST_EVENTS = 100
 _MANY_USERS = 20
 _SHORT_USER = 100
+_MANY_ACTIONS, _MANY_SESSIONS, _SHORT_SESSION = 1000, 500, 12
 _MORE_KNOWN = 0.25
 """The share of events whose action only other users had done, from which pooling is advised."""
 _FOLLOWS_ACTION = 0.8
@@ -26,7 +28,7 @@ _USERS_PER_SHARER = 3
 class Advice(NamedTuple):
     """One thing that the user should know before trusting the figures."""
 
-    topic: Literal["pooled", "state", "base", "folds"]
+    topic: Literal["pooled", "clicks", "state", "base", "folds"]
     reason: str
     """What was found, as sentences that name no option."""
     remedy: str
@@ -48,8 +50,10 @@ def advice_for(
     ['Try --protocol pooled.']
     """
     found, kind = [_state_gives_action_away(log)], scoring.protocol_kind
-    if not pretrained:
-        if not kind.learns_from_others:
+    if clicks := _looks_like_clicks(log, scoring):
+        found.append(clicks)
+    if not pretrained and scoring.protocol != ClicksStream.protocol:
+        if not (kind.learns_from_others or clicks):
             found.append(_users_are_short(log))
         found.append(_folds_are_unused(log, scoring))
         has_mixer = line_up is None or any(each.predictor.name == "mixer" for each in line_up)
@@ -86,6 +90,23 @@ def _folds_are_unused(log: Log, scoring: Scoring) -> Advice | None:
         f"The log's own folds, in the column {column!r}, are not used, so these figures cannot be "
         "set beside those of a benchmark with these folds.",
         f"For such figures, add {shell_command(words)}.",
+    )
+
+
+def _looks_like_clicks(log: Log, scoring: Scoring) -> Advice | None:
+    is_other_use = log.commands or scoring.question != Scoring.question
+    if is_other_use or scoring.protocol == ClicksStream.protocol:
+        return None
+    typical = int(np.median(np.diff(log.session_bounds)))
+    is_large = len(log.actions) >= _MANY_ACTIONS and len(log.sessions) >= _MANY_SESSIONS
+    if not is_large or typical > _SHORT_SESSION or len(log) == len(log.sessions):
+        return None
+    return Advice(
+        "clicks",
+        f"With {len(log.actions):,} different actions, and half of its sessions no longer than "
+        f"{typical}, this looks like a shop's or a site's log. Those are measured by the top "
+        f"{ClicksStream.top_k} of one frozen model, on later sessions.",
+        "Try --protocol clicks.",
     )
 
 

@@ -19,7 +19,7 @@ class UserFigures(NamedTuple):
     """One user's figures."""
 
     user: int
-    """An index into `Log.users`."""
+    """An index into `Stream.users_in`."""
     events: int
     hit_rate: float
     top_k_hit_rate: float

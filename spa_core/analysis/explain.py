@@ -74,7 +74,7 @@ def explain_event(
     user, event = stream.user_at(position), stream.events[position]
     first, names = int(stream.user_bounds[user]), stream.names(user)
     compile_for([predictor], position - first + stream.training_size, progress)
-    runner = Runner(stream, stream.start(create(predictor), progress), first)
+    runner = Runner(stream, stream.start(stream.suited(create(predictor)), progress), first)
     runner.learn_until(runner.asked_at(position), labelled(progress, f"Running {predictor.label}"))
     actual = names.action_name(int(event["action"]))
     model, coming, names = runner.model_for(coming_for(event), names)

@@ -27,8 +27,8 @@ def next_miss(scored: Scored, position: int, stop: int) -> int | None:
     >>> next_occurrence(run.stream, "b", 4, 6)
     5
     """
-    trace, threshold = scored.traced, scored.scoring.threshold
-    return _search(lambda part: trace[part].hits(threshold) == 0, position, stop)
+    trace, threshold, depth = scored.traced, scored.scoring.threshold, scored.scoring.hit_depth
+    return _search(lambda part: trace[part].hits(threshold, depth) == 0, position, stop)
 
 
 def next_disagreement(a: Scored, b: Scored, position: int, stop: int) -> int | None:

@@ -11,7 +11,7 @@ from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.statistics import headline_interval
 from spa_core.logs.log import Log
-from spa_core.predictors.figures import Figure
+from spa_core.predictors.figures import HITS, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 from spa_core.text import counted, percent, share_text
 
@@ -101,7 +101,35 @@ def users_short_text(scored: Scored) -> str:
     return f"{short:,} of {users:,} users {falls} short" if users > 1 else ""
 
 
-def target_remarks(evaluation: Evaluation) -> str:
+def remarks(evaluation: Evaluation) -> str:
+    """What the reader of a leaderboard must know beyond its figures. Mostly it is empty."""
+    leader = evaluation.ranked[0]
+    sentences = [_target_remarks(evaluation), *map(limit_remark, evaluation.ranked)]
+    if ends := ends_remark(leader, leader.label, leader.hits_on_ends):
+        sentences.append(f"{ends} To score only the actions, use --protocol clicks.")
+    return " ".join(filter(None, sentences))
+
+
+def limit_remark(result: Result) -> str:
+    """Says that a model forgot something to stay within its memory limit, or is empty."""
+    if not result.reached_limit:
+        return ""
+    limit = result.predictor.params["memory"]
+    return (
+        f"{result.label} reached its limit of {limit:,} MB and forgot some of what it had learned, "
+        "so it may do better with a higher `memory`."
+    )
+
+
+def ends_remark(scored: Scored, label: str, hits_on_ends: float) -> str:
+    """Says that most of the hits that rank it are only the ends of sessions, or is empty."""
+    hits = float(scored.user_blocks.of(HITS).sum())
+    if scored.scoring.headline is not HIT_RATE or hits_on_ends <= hits / 2:
+        return ""
+    return f"{percent(hits_on_ends / hits, 0)} of {label}'s hits only say that a session is over."
+
+
+def _target_remarks(evaluation: Evaluation) -> str:
     """What the reader of a leaderboard must know about its target accuracy; empty without one."""
     if (target := evaluation.setup.scoring.target_accuracy) is None:
         return ""

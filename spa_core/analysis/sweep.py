@@ -100,7 +100,7 @@ def sweep_parameter(
     True
     """
     entry = Entry.of(entry)
-    predictor = entry.predictor
+    predictor = stream.suited(entry.predictor)
     declared = {each.name: each for each in predictor.parameters}
     if name not in declared:
         offer = ", ".join(declared) or "none"

@@ -53,6 +53,10 @@ class Result(Scored):
     """Bytes that the largest user's model came to."""
     fine_threshold_curve: ThresholdCurve
     """Summed during the run: a tally with so many steps would be larger than the log."""
+    reached_limit: bool = False
+    """Whether a model forgot something to stay within its parameter `memory`."""
+    hits_on_ends: float = 0.0
+    """How many of its hits, at its own threshold, said that a session was over."""
 
     @cached_property
     def threshold_curve(self) -> ThresholdCurve:
@@ -88,6 +92,7 @@ class Result(Scored):
             "whole_sessions": self.whole_sessions,
             "seconds": self.seconds,
             "memory_bytes": self.memory,
+            "reached_memory_limit": self.reached_limit,
         }
 
 
@@ -167,6 +172,8 @@ class _Part(NamedTuple):
     sweep: Array
     seconds: float
     memory: int
+    reached_limit: bool
+    hits_on_ends: float
 
 
 class _Run:
@@ -209,13 +216,14 @@ class _Run:
 
     def _over(self, first: int, last: int, progress: Progress) -> _Part:
         runner, summed = Runner(self.stream, self.origin, first), []
-        stretches = self.tally.stretches
+        stretches, on_ends = self.tally.stretches, 0.0
         cuts = stretches.cuts[stretches.at(first) : stretches.at(last) + 1]
         for start, stop in spans(cuts, CHUNK):
             progress("Evaluating", (start - first) / (last - first))
             outcomes, lists = runner.advance(stop, int(self.best is not None), progress)
             trace = Trace.viewing(outcomes)
             summed.append(self.fine.summed(start, trace))
+            on_ends += self.stream.hits_on_ends(trace, start, self.scoring.threshold)
             if self.trace is not None and self.best is not None:
                 self.trace[start:stop] = trace
                 self.best[start:stop] = lists["action"][:, 0]
@@ -224,12 +232,14 @@ class _Run:
             self.fine.cells_of(keys, sums, self.only, last), self.scoring.average
         )
         coarse = self.tally.coarsened(keys, sums, self.fine.steps)
-        return _Part(*coarse, sweep, runner.seconds, runner.largest_model)
+        return _Part(
+            *coarse, sweep, runner.seconds, runner.largest_model, runner.reached_limit, on_ends
+        )
 
     def outcome(self) -> Result | Failure:
         if self.error is not None:
             return Failure(self.predictor, self.label, self.error)
-        keys, sums, sweeps, seconds, memory = zip(
+        keys, sums, sweeps, seconds, memory, reached, on_ends = zip(
             *map(self.parts.pop, sorted(self.parts)), strict=True
         )
         self.tally.add(np.concatenate(keys), np.concatenate(sums))
@@ -243,6 +253,8 @@ class _Run:
             seconds=sum(seconds) + self.origin.training_seconds,
             memory=max(memory),
             fine_threshold_curve=threshold_curve_of(np.sum(sweeps, axis=0)),
+            hits_on_ends=sum(on_ends),
+            reached_limit=any(reached),
             doubt=self.stream.doubt,
             whole_sessions=self.stream.gives_whole_sessions(self.origin),
         )

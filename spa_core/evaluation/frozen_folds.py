@@ -105,6 +105,11 @@ class FrozenFolds:
         """The memory of the largest model."""
         return max(fold.model.nbytes for fold in self._folds.values())
 
+    @property
+    def reached_limit(self) -> bool:
+        """Whether any model forgot something to stay within its memory limit."""
+        return any(fold.model.reached_limit for fold in self._folds.values())
+
 
 def _translate(actions: Array, numbers: Array) -> None:
     """Renumber in place, leaving NOTHING and novel actions as they are."""

@@ -39,6 +39,7 @@ class Runner:
         self._early: EarlyAnswers | None = None
         self._largest = 0
         self._longest = 0
+        self._reached_limit = False
 
     @cached_property
     def reorders(self) -> bool:
@@ -108,6 +109,11 @@ class Runner:
         """In bytes, over the users so far."""
         return max(self._largest, self.model.nbytes)
 
+    @property
+    def reached_limit(self) -> bool:
+        """Whether any model so far has forgotten something to stay within its memory limit."""
+        return self._reached_limit or self.model.reached_limit
+
     def _run(self, stop: int, outcomes: Array, lists: Array, progress: Progress) -> None:
         stream, first = self.stream, self.position
         if stream.shares_one_model:
@@ -131,7 +137,7 @@ class Runner:
                 # Measuring takes longer than a short user, so only likely records are measured.
                 if end - start > min(self._longest, max(self._longest // 2, _SHORT)):
                     self._longest = max(self._longest, end - start)
-                    self._largest = self.largest_model
+                    self._largest, self._reached_limit = self.largest_model, self.reached_limit
                 self._restart(self._user + 1)
 
     def _restart(self, user: int) -> None:

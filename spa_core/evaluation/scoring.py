@@ -12,7 +12,7 @@ from spa_core.logs.overlap import check_apart
 from spa_core.predictors.figures import Figure
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import QUESTIONS
-from spa_core.predictors.questions.next_action import APPLICABILITY, NEXT_ACTION
+from spa_core.predictors.questions.next_action import APPLICABILITY, NEXT_ACTION, TOP_K_HIT_RATE
 from spa_core.predictors.trace import MAX_TOP_K
 
 
@@ -93,6 +93,11 @@ class Scoring(ScoringOptions):
     def headline(self) -> Figure:
         """The figure that ranks predictors."""
         return APPLICABILITY if self.target_accuracy else self.figures[0]
+
+    @property
+    def hit_depth(self) -> int:
+        """How far down the true action may be for a hit: k if the top k rank predictors, or 1."""
+        return self.top_k if self.headline is TOP_K_HIT_RATE else 1
 
     def under(self, protocol: str) -> "Scoring":
         """The same under another protocol, without the settings that belonged to this one."""

@@ -80,6 +80,9 @@ class Setup:
     scoring: Scoring
 
     def __post_init__(self) -> None:
+        suited = self.scoring.protocol_kind.suited
+        entries = tuple(replace(each, predictor=suited(each.predictor)) for each in self.entries)
+        object.__setattr__(self, "entries", entries)
         if self.scoring.target_accuracy:  # which takes the place of every threshold
             object.__setattr__(self, "entries", tuple(Entry(e.predictor) for e in self.entries))
             object.__setattr__(self, "scoring", replace(self.scoring, threshold=0.0))

@@ -15,7 +15,7 @@ from spa_core.evaluation.options import ScoringOptions
 from spa_core.logs.describe import reading_doubt
 from spa_core.logs.log import Log
 from spa_core.logs.overlap import check_apart
-from spa_core.predictors.event import Names, is_one_session, sessions_overlap, whole_sessions
+from spa_core.predictors.event import END, Names, is_one_session, sessions_overlap, whole_sessions
 from spa_core.predictors.figures import Figure
 from spa_core.predictors.model import NO_EVENTS, Model
 from spa_core.predictors.numbering import Order, number_log
@@ -23,6 +23,7 @@ from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import DEFAULT_QUESTION
 from spa_core.predictors.registry import DEFAULT_LINE_UP
+from spa_core.predictors.trace import Trace
 from spa_core.progress import Progress, labelled, silent
 
 Player: TypeAlias = Model | FrozenFolds
@@ -237,6 +238,11 @@ class Stream:
         return cls.makes_base or cls.is_frozen
 
     @classmethod
+    def suited(cls, predictor: Predictor) -> Predictor:
+        """The predictor with the limits for this protocol: larger ones if all share one model."""
+        return predictor.shared(cls.shares_one_model or cls.is_frozen)
+
+    @classmethod
     def why_not(cls, log: Log, is_pretrained: bool, has_base: bool) -> str:
         """Why this protocol does not suit a log; empty if nothing speaks against it."""
         return ""
@@ -270,6 +276,18 @@ class Stream:
     def given(self, slot: int) -> Array:
         """The events that a session begins with, which are known to its model but not scored."""
         return NO_EVENTS
+
+    @cached_property
+    def ends(self) -> Array:
+        """The positions of the events that only mark the end of a session."""
+        if not self.has_ends:
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(self.events["action"] == self.names(0).actions.get(END))
+
+    def hits_on_ends(self, trace: Trace, start: int, threshold: float) -> float:
+        """How many `ends` were predicted, in a trace of the events from `start` on."""
+        first, last = self.ends.searchsorted([start, start + len(trace)])
+        return float(trace[self.ends[first:last] - start].hits(threshold).sum())
 
     def is_new(self) -> Array:
         """For each event, whether its model has never seen its action."""

@@ -79,6 +79,10 @@ def _nothing_to_relearn(saved: Saved) -> Array:
     return NO_EVENTS
 
 
+def _has_no_limit(model: Any) -> bool:
+    return False
+
+
 def scores_inside(title: str) -> Callable[[Any, Candidates, Wording], Inside]:
     """`Algorithm.inside` for an algorithm whose whole structure is its candidates' scores."""
 
@@ -130,6 +134,8 @@ class Algorithm:
     """The model that `save` gave, from a new one. It fills in the sessions' own fields."""
     relearn: Callable[[Saved], Array] = _nothing_to_relearn
     """For an algorithm that saves the sequences themselves: the events to learn after `load`."""
+    reached_limit: Callable[[Any], bool] = _has_no_limit
+    """Whether the model has forgotten something to stay within its parameter `memory`."""
     completion: Completion | None = None
     """How it continues what is typed, if not with its best-ranked match."""
     composer: Program | None = None
@@ -500,6 +506,10 @@ class CompiledModel(Model):
     def nbytes(self) -> int:
         typing = regions(self._typing[1]) if self._typing else ()
         return sum(region.used for region in (*self._own_regions(), *typing))
+
+    @property
+    def reached_limit(self) -> bool:
+        return self.algorithm.reached_limit(self.memory.model)
 
     def last_seen(self, actions: Array) -> Array:
         known, found = in_use(self.memory.candidates.actions), np.zeros(len(actions), np.int64)

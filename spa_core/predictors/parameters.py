@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, Self, TypeAlias
 
 from spa_core.errors import InputError
 
@@ -34,6 +34,8 @@ class Parameter:
     """False if `low` and `high` are only guesses, which guide tuning but refuse no value."""
     needs_times: bool = False
     """True for one that has no effect on events without times."""
+    when_shared: Value | None = None
+    """For its one limit: the default in a model that everyone shares, which has more to hold."""
 
     @property
     def is_whole(self) -> bool:
@@ -81,6 +83,8 @@ class Tunable:
     parameters: ClassVar[tuple[Parameter, ...]] = ()
     tuned_first: ClassVar[str] = ""
     """The setting that gains most from tuning, if that is not its first parameter."""
+    _serves: Literal["one user", "everyone"] = "one user"
+    _open_limit = ""  # the name of its limit, unless a value was given for that
 
     def __init_subclass__(cls) -> None:
         if not cls.__module__.startswith("spa_core."):  # a user's subclass gets names of its own
@@ -95,6 +99,46 @@ class Tunable:
             name: each.checked(params[name], self.name) if name in params else each.default
             for name, each in declared.items()
         }
+        for name in self._shared_limit().keys() - params.keys():
+            self._open_limit = name
+
+    @classmethod
+    def _shared_limit(cls) -> dict[str, Value]:
+        return {each.name: each.when_shared for each in cls.parameters if each.when_shared}
+
+    def with_params(self, /, **changes: Value | str) -> Self:
+        """One of the same kind that has learned nothing, with some parameters changed."""
+        chosen = {name: each for name, each in self.params.items() if name != self._open_limit}
+        changed = type(self)(**(chosen | changes))
+        if self._serves != changed._serves:
+            changed._serve(self._serves)
+        return changed
+
+    def shared(self, is_shared: bool = True) -> Self:
+        """The same with the limit of a model that everyone shares, or with False of one user's.
+
+        A limit that was given stays. Where anything changes, the result has learned nothing.
+
+        >>> from spa_core import Mixer
+        >>> Mixer().shared(), Mixer(memory=50).shared()
+        (Mixer(memory=256), Mixer(memory=50))
+        """
+        if is_shared == (self._serves == "everyone") or not self._shared_limit():
+            return self
+        changed = self.with_params()
+        changed._serve("everyone" if is_shared else "one user")
+        return changed
+
+    def _serve(self, whom: Literal["one user", "everyone"]) -> None:
+        self._serves = whom
+        if self._open_limit:
+            self.params[self._open_limit] = self.defaults[self._open_limit]
+
+    @property
+    def defaults(self) -> dict[str, Value]:
+        """What each parameter is if none is given. A limit's depends on whether it is `shared`."""
+        usual = {each.name: each.default for each in self.parameters}
+        return usual | self._shared_limit() if self._serves == "everyone" else usual
 
     @classmethod
     def summary(cls) -> str:
@@ -108,9 +152,13 @@ class Tunable:
 
     @property
     def changed_params(self) -> dict[str, Value]:
-        """The parameters that are not at their defaults."""
-        defaults = {parameter.name: parameter.default for parameter in self.parameters}
-        return {name: value for name, value in self.params.items() if value != defaults[name]}
+        """The parameters that must be given to make it again, under its protocol or by itself."""
+        defaults = self.defaults
+        return {
+            each.name: value
+            for each in self.parameters
+            if (value := self.params[each.name]) != each.default or value != defaults[each.name]
+        }
 
     @property
     def spec(self) -> str:
@@ -120,7 +168,8 @@ class Tunable:
     @property
     def label(self) -> str:
         """Its title and changed parameters, such as "FxL k=3"."""
-        changes = (f"{name}={value:g}" for name, value in self.changed_params.items())
+        defaults = self.defaults
+        changes = (f"{k}={value:g}" for k, value in self.params.items() if value != defaults[k])
         return " ".join([self.title, *changes])
 
     @property

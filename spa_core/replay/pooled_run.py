@@ -61,6 +61,7 @@ class PooledRun(Run):
             is_done = ready == len(self.stream)
             self.scored = max(self.scored, ready)
             self.predicted = max(self.predicted, ready + is_done)
+            self.reached_limit = runner.reached_limit
             self._runner, self._next = None if is_done else runner, stop
 
 

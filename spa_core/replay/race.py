@@ -393,7 +393,7 @@ class Race:
 
     def _new_run(self, predictor: Predictor) -> Run:
         kind = PooledRun if self.stream.shares_one_model else Run
-        return kind(predictor, self.stream, self.upcoming, self.depth)
+        return kind(self.stream.suited(predictor), self.stream, self.upcoming, self.depth)
 
     @property
     def depth(self) -> int:

@@ -51,6 +51,8 @@ class Run:
         """How many events have their outcome stored."""
         self.predicted = 0
         """How many positions have their prediction stored: one more, once the end is reached."""
+        self.reached_limit = False
+        """Whether a model has by then forgotten something to stay within its memory limit."""
         self.error: str | None = None
         self._stopped = False
         self.training: float | None = None
@@ -286,7 +288,7 @@ class Run:
         with self._lock:
             if restarts != self._restarts or (stream is not self.stream and self.whole_sessions):
                 return
-            self._runner = runner
+            self._runner, self.reached_limit = runner, runner.reached_limit
             if start == stop and upcoming is not self.upcoming:
                 return
             self.results.write(slice(start, start + len(outcomes)), outcomes, lists)

@@ -29,7 +29,7 @@ _SEARCHED = 50_000  # of a larger vocabulary, only the newest
 
 
 class Mark(IntEnum):
-    """How a predictor fared on an event."""
+    """How a predictor fared on an event. Where the top k rank predictors, any of them is a hit."""
 
     ABSTAINED = 0
     MISSED = 1
@@ -148,7 +148,7 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
         answers = bool(run.results.trace[cursor : cursor + 1].answered(threshold)[0])
     if not run.error and run.scored >= cursor:
         trace = run.results.trace[marked]
-        credit = trace.credit()
+        credit = trace.credit(scoring.hit_depth)
         codes = (1 + np.sign(credit) + (credit == 1)) * trace.answered(threshold)
         marks = [_MARKS[code] for code in codes.astype(int).tolist()]
     if scoring.target_accuracy and scored is None:  # its threshold is not known yet
@@ -182,7 +182,7 @@ def _waiting_for(race: Race, run: Run) -> str:
     if run.scored >= race.cursor and not race.has_next:
         if race.cursor < len(race.stream):
             return "the end of this user's events"
-        return "the last case has ended" if race.stream.is_frozen else "the end of the log"
+        return "the last case has ended" if race.stream.has_ends else "the end of the log"
     if run.uncompiled:
         return "getting ready…"
     if race.typed and run.predicted > race.cursor == len(race.stream):

@@ -69,30 +69,31 @@ def options_for(protocol):
 def test_every_command_scores_the_same_events(protocol, first):
     options = [*options_for(protocol), *(["--first", first] if first else [])]
     (result,) = as_json("evaluate", *options, "--events", "events.csv")["results"]
-    sizes = (
-        map(len, CASES) if protocol == "cases" else ([r[0] for r in ROWS].count(u) for u in USERS)
-    )
+    is_frozen, latest = PROTOCOLS[protocol].is_frozen, sorted(CASES, key=lambda c: ROWS.index(c[0]))
+    sizes = {
+        "cases": map(len, CASES),
+        "clicks": (len(case) - 1 for case in latest[-round(len(CASES) / 10) :]),
+    }.get(protocol, ([r[0] for r in ROWS].count(u) for u in USERS))
     assert result["scored"] == sum(min(size, first or size) for size in sizes)
 
     with open("events.csv") as file:  # noqa: PTH123
         events = list(csv.DictReader(file))
-    groups = (
-        [events] if protocol == "cases" else [[e for e in events if e["user"] == u] for u in USERS]
-    )
+    groups = [events] if is_frozen else [[e for e in events if e["user"] == u] for u in USERS]
     rate = pytest.approx(result["hit_rate"], abs=1e-5)
     assert len(events) == result["scored"]
     assert fmean(fmean(float(event["hit"]) for event in each) for each in groups) == rate
     assert as_json("breakdown", *options)["results"][0]["hit_rate"] == rate
     (pair,) = as_json("compare", *options, "-p", "frequent")["comparisons"]
-    assert pair["a_hit_rate" if pair["a"] == "FxL" else "b_hit_rate"] == rate
+    key = Scoring(protocol=protocol).headline.key
+    assert pair[f"a_{key}" if pair["a"] == "FxL" else f"b_{key}"] == pytest.approx(result[key])
     charts = {chart["name"]: chart for chart in as_json("curve", "all", *options)["charts"]}
-    assert ("history" in charts) == (protocol != "cases")
+    assert ("history" in charts) != is_frozen
 
     for event in (events[1], events[len(events) // 2], events[-1]):
         shown = as_json("explain", *options, "--event", event["event"])
         assert (shown["actual"], shown["session"]) == (event["action"], event["session"])
         assert shown["results"][0]["credit"] == pytest.approx(float(event["hit"]), abs=1e-5)
-    if protocol != "cases":
+    if not is_frozen:
         assert as_json("experiment", "size", *options)["charts"]
 
 
@@ -139,16 +140,18 @@ def test_the_later_part_is_other_users_or_other_sessions(protocol):
     log = log_of(ROWS)
     (result,) = evaluate(log, ["fxl"], protocol=protocol, keep_traces=True).results
     earlier, later = split(result)
-    cut = int(0.7 * len(log)) if protocol == "cases" else log.user_bounds[round(0.7 * len(USERS))]
-    assert (earlier.metrics.scored, later.metrics.scored) == (cut, len(log) - cut)
+    size, figure = result.metrics.scored, result.scoring.headline
+    is_frozen = PROTOCOLS[protocol].is_frozen
+    cut = int(0.7 * size) if is_frozen else log.user_bounds[round(0.7 * len(USERS))]
+    assert (earlier.metrics.scored, later.metrics.scored) == (cut, size - cut)
     assert later.scored_spans[0][0] == cut
 
     (tuned,) = tune(log, ["fxl"], Scoring(protocol=protocol), parameters=[]).ranked
     swept = as_json("sweep", "k", "log.csv", "-p", "fxl", "--protocol", protocol)
-    searched = swept["earlier_hit_rates"][swept["values"].index(5)]
-    assert tuned.earlier_headline == searched == pytest.approx(earlier.metrics.hit_rate)
-    assert tuned.gain.b_headline == pytest.approx(later.metrics.hit_rate)
-    assert swept["later"]["b_hit_rate"] == pytest.approx(later.metrics.hit_rate)
+    searched = swept[f"earlier_{figure.plural_key}"][swept["values"].index(5)]
+    assert tuned.earlier_headline == searched == pytest.approx(earlier.headline)
+    assert tuned.gain.b_headline == pytest.approx(later.headline)
+    assert swept["later"][f"b_{figure.key}"] == pytest.approx(later.headline)
 
 
 def test_a_set_up_keeps_its_protocol_and_another_leaves_nothing_of_it():
@@ -175,9 +178,10 @@ def confidences_from(code, protocol, rows):
         found.setdefault(user, []).append(best[0].probability if best else 0)
 
     cases = [[row for row in rows if row[:2] == key] for key in dict.fromkeys(r[:2] for r in rows)]
-    in_turn = "session=" in giving and protocol != "cases"
+    kind = PROTOCOLS[protocol]
+    in_turn = "session=" in giving and not kind.is_frozen
     played = rows if in_turn else [row for case in cases for row in case]
-    if protocol != "pooled":
+    if protocol not in ("pooled", "clicks"):
         played = sorted(played, key=lambda row: USERS.index(row[0]))
     last = None, None
     for row in played:
@@ -190,10 +194,10 @@ def confidences_from(code, protocol, rows):
         last = row[:2]
         names.update(session=f"{user}/{session}", now=now, state=state, action=action)
         names["context"] = {"who": who}
-        if protocol != "cases" or row is not case[0]:
-            ask(user)
+        if not kind.is_frozen or row is not case[0]:
+            ask(USERS[0] if protocol == "clicks" else user)
         exec(giving, names)
-        if protocol == "cases" and row is case[-1]:
+        if kind.has_ends and row is case[-1]:
             ask(user)
     return [each for user in USERS for each in found.get(user, [])]
 
@@ -204,6 +208,7 @@ def confidences_from(code, protocol, rows):
         *((protocol, spec) for protocol in list(PROTOCOLS)[1:] for spec in ("mixer", "fxl:k=3")),
         ("cases", "own.py:Online"),
         ("cases", "own.py:Offline"),
+        ("clicks", "own.py:Offline"),
         ("new-users", "own.py:Online"),
         ("new-users", "own.py:Offline"),
     ],

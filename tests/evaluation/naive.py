@@ -1,5 +1,6 @@
 """Every figure by its definition, from the oracle's scores, an event at a time."""
 
+import math
 from statistics import fmean
 from typing import NamedTuple
 
@@ -29,10 +30,14 @@ class Event(NamedTuple):
     def credit(self, top_k=1):
         return oracle.credit(self.scores, self.action, top_k)
 
+    def expected(self, gain, last=None):
+        """The mean gain of the true action's rank, which is 0 beyond the `last` rank."""
+        places = range(1, (last or len(self.scores)) + 1)
+        return sum((self.credit(k) - self.credit(k - 1)) * gain(k) for k in places)
+
     @property
     def reciprocal_rank(self):
-        places = range(1, len(self.scores) + 1)
-        return sum((self.credit(k) - (self.credit(k - 1) if k > 1 else 0)) / k for k in places)
+        return self.expected(lambda rank: 1 / rank)
 
 
 def played(name, user, pretraining=()):
@@ -62,6 +67,10 @@ def mean(users, average, value, counts=lambda event: True):
     return fmean(means) if means else None
 
 
+def discount(rank):
+    return 1 / math.log2(rank + 1)
+
+
 def figures(users, average, threshold, top_k=3):
     def answered(event):
         return event.answered(threshold)
@@ -73,6 +82,10 @@ def figures(users, average, threshold, top_k=3):
         "accuracy": mean(users, average, Event.credit, answered),
         "probability": mean(users, average, lambda e: e.scores.get(e.action, 0), answered),
         "mrr": mean(users, average, lambda e: e.reciprocal_rank * answered(e)),
+        "mrr_at_k": mean(
+            users, average, lambda e: e.expected(lambda r: 1 / r, top_k) * answered(e)
+        ),
+        "ndcg_at_k": mean(users, average, lambda e: e.expected(discount, top_k) * answered(e)),
     }
 
 

@@ -44,10 +44,11 @@ def test_after_each_switch_the_end_equals_evaluate(first, pretrain):
 @pytest.mark.parametrize("protocol", TRAINED)
 def test_lists_and_explanations_are_of_the_model_that_scored_the_event(protocol):
     race, inspector = race_over(LOG, SPECS, Scoring(protocol=protocol)), Inspector()
-    for position in (0, 150, 151, 40, 299):
+    size = len(race.stream)
+    for position in (0, size // 2, size // 2 + 1, size // 7, size - 1):
         race.seek(position)
         for view in settled(race).lanes:
-            wanted = explain_event(race.stream, view.lane.run.predictor, position)
+            wanted = explain_event(race.stream, view.lane.run.predictor, position, race.scoring)
             best = wanted.explanations[: wanted.listed]
             assert [each.action for each in view.predictions] == [each.action for each in best]
             found = inspector.job(race, view.lane)(silent)
@@ -121,9 +122,9 @@ def test_training_is_reported_while_it_goes_on():
 @pytest.mark.parametrize("protocol", TRAINED)
 def test_what_if_with_the_logs_own_action_gives_the_replays_lists(tmp_path, protocol):
     race = race_over(LOG, ["markov", "fxl", WHOLE], Scoring(protocol=protocol, order="sessions"))
-    race.seek(140)
-    while race.stream.events["opens"][race.cursor : race.cursor + 2].tolist() != [True, False]:
-        race.seek(race.cursor + 1)
+    opens = race.stream.events["opens"]
+    starts = (opens[:-1] & ~opens[1:]).nonzero()[0]
+    race.seek(int(starts[len(starts) // 2]))
     at_start, past = lists(race), [each.action for each in session_past(race, 9)]
     branch = LiveRace.branching(race, TypedInput(Recorder(tmp_path / "typed.jsonl")))
     branch.type(action := race.next_action)
@@ -176,6 +177,7 @@ def test_following_pooled_gives_the_figures_of_evaluate(written):
     ("options", "reason"),
     [
         ({"protocol": "cases"}, "need the whole log"),
+        ({"protocol": "clicks"}, "need the whole log"),
         ({"protocol": "new-users"}, "need the whole log"),
         ({"first": 5}, "--first"),
         ({"protocol": "pooled", "warmup": 0.1}, "--warmup"),

@@ -57,7 +57,9 @@ async def test_a_switch_says_when_mixers_base_is_small(path):
         assert "so it keeps nothing" in notices(pilot)
 
 
-@pytest.mark.parametrize(("number", "protocol"), [(2, "pooled"), (3, "new-users"), (4, "cases")])
+@pytest.mark.parametrize(
+    ("number", "protocol"), [(2, "pooled"), (3, "new-users"), (4, "cases"), (5, "clicks")]
+)
 async def test_everything_works_after_a_switch(path, number, protocol):
     screen = replay_screen(path, SPECS)
     async with showing(screen, (80, 24)) as pilot:
@@ -65,7 +67,7 @@ async def test_everything_works_after_a_switch(path, number, protocol):
         await switch(pilot, number)
         assert protocol in text(pilot).split("\n")[0]
         for result in evaluate(log_of(EVENTS), SPECS, protocol=protocol).results:
-            assert percent(result.metrics.hit_rate) in text(pilot)
+            assert percent(result.headline) in text(pilot)
 
         await press(pilot, "home", "m", "w")
         assert "evidence for" in text(pilot)
@@ -74,14 +76,15 @@ async def test_everything_works_after_a_switch(path, number, protocol):
             await press(pilot, view)
             assert not isinstance(pilot.app.screen.result, InputError | None)
         await press(pilot, "2")
-        assert ("the model is frozen" in text(pilot)) == (protocol == "cases")
+        assert ("the model is frozen" in text(pilot)) == (protocol in ("cases", "clicks"))
         await press(pilot, "escape", "i", *"a1", "enter")
         assert "a1 ›  ?" in text(pilot)
         await press(pilot, "escape", "e")
         assert f"--protocol {protocol}" in text(pilot)
         assert (str(path) in "".join(python_lines(screen.viewer))) == (protocol != "pooled")
         await press(pilot, "escape", "s")
-        await until(pilot, lambda: "hit rate against" in text(pilot))
+        swept = "too few events" if protocol == "clicks" else "hit rate against"  # in its tenth
+        await until(pilot, lambda: swept in text(pilot) + notices(pilot))
 
 
 async def test_the_dialog_says_why_a_protocol_cannot_be_had():

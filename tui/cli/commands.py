@@ -35,6 +35,8 @@ def predictors(as_json: bool = JSON) -> None:
         print(fill(kind.summary(), 79, initial_indent="  ", subsequent_indent="  "))
         for each in kind.parameters:
             line = f"{each.name}={each.default:g} ({each.low:g} to {each.high:g}): {each.help}"
+            if each.when_shared:
+                line += f" In a model that everyone shares, the default is {each.when_shared:g}."
             print(fill(line, 79, initial_indent="    ", subsequent_indent="      "))
         print()
 

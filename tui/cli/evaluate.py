@@ -125,7 +125,7 @@ def _print_logs(table: "LogsTable", scoring: "spa_core.Scoring") -> None:
 
 
 def _print_leaderboard(evaluation: "spa_core.Evaluation", verdict: str | None) -> None:
-    from spa_core.analysis.leaderboard import fitting, leaderboard, subtitle, target_remarks
+    from spa_core.analysis.leaderboard import fitting, leaderboard, remarks, subtitle
 
     cells, room = leaderboard(evaluation), shutil.get_terminal_size((WIDTH, 0)).columns
     widths = {each: 2 + max(map(len, [each.text, *cells[each]])) for each in cells}
@@ -135,7 +135,7 @@ def _print_leaderboard(evaluation: "spa_core.Evaluation", verdict: str | None) -
     print_table([each.text for each in shown], zip(*(cells[each] for each in shown), strict=True))
     abbreviated = (each for each in shown if len(each.text) < 6 or "@" in each.text)
     say(" · ".join(f"{each.text}: {each.meaning}" for each in abbreviated))
-    for paragraph in filter(None, [verdict, target_remarks(evaluation)]):
+    for paragraph in filter(None, [verdict, remarks(evaluation)]):
         print()
         say(paragraph)
 
@@ -149,7 +149,7 @@ def compare(
     log_options: LogOptions,
 ) -> None:
     """Test whether the best predictor really beats each of the others."""
-    from spa_core.analysis.leaderboard import target_remarks
+    from spa_core.analysis.leaderboard import remarks
 
     given = CommandInputs(log, setup_options, log_options)
     if len(given.setup.entries) < 2:
@@ -159,9 +159,9 @@ def compare(
         raise evaluation.failures[0].error
     comparisons = spa_core.against_leader(evaluation.results)
     rows, verdict = [each.as_dict() for each in comparisons], spa_core.lead_verdict(comparisons)
-    remarks = f"{verdict} {target_remarks(evaluation)}".strip()
+    closing = f"{verdict} {remarks(evaluation)}".strip()
     json = with_failures(evaluation.failures, verdict=verdict, comparisons=rows)
-    print_text = partial(_print_comparisons, comparisons, remarks)
+    print_text = partial(_print_comparisons, comparisons, closing)
     output.show(evaluation.failures, json=json, csv=rows, text=print_text)
 
 
@@ -278,11 +278,13 @@ def breakdown(
         )
     scored, stream = given.read_stream()
     found: list[dict[str, Any]] = []
+    standings: list[tuple[float, float]] = []
 
     def add_breakdown(result: "spa_core.Result") -> None:
         parts = spa_core.breakdown(result, stream, most).as_dict(stream.users_in(scored))
         names = {"predictor": result.predictor.name, "label": result.label}
         figures = {"hit_rate": result.metrics.hit_rate, "ceiling": parts["ceiling"]}
+        standings.append(result.standing)
         found.append(names | figures | {table: parts[table] for table in tables})
 
     with progress_bar() as progress:
@@ -296,7 +298,8 @@ def breakdown(
         for table in tables
         for row in each[table]
     )
-    print_text = partial(_print_breakdowns, found, every, most or 0)
+    shown = found if every else [found[standings.index(max(standings))]]
+    print_text = partial(_print_breakdowns, shown, every, most or 0)
     output.show(failures, json=with_failures(failures, results=found), csv=rows, text=print_text)
 
 
@@ -308,7 +311,7 @@ def _print_breakdowns(found: list[dict[str, Any]], every: bool, most: int) -> No
         else f"No predictor can pass {ceiling} by repeating what it has seen: "
         "the other events are first occurrences."
     )
-    for each in found if every else [max(found, key=lambda each: each["hit_rate"] or 0)]:
+    for each in found:
         print()
         which = "" if every else " (the leader; -p chooses others)"
         say(f"{each['label']}{which}: hit rate {percent(each['hit_rate'])}")

@@ -41,7 +41,7 @@ ORDER = _scoring(
     "Protocol",
 )
 PROTOCOL = _scoring(
-    "protocol", "NAME", "As shipped: personal, pooled, new-users, cases, clicks.", ""
+    "protocol", "NAME", "As you will ship: personal, pooled, new-users, cases or clicks.", ""
 )
 MIN_USERS = _scoring("min_users", "N", "A base keeps only what this many users share.", "Protocol")
 

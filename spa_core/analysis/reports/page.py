@@ -10,7 +10,7 @@ from string import Template
 from spa_core.analysis.advice import advice_for
 from spa_core.analysis.chart import Chart, colour
 from spa_core.analysis.compare import against_leader, lead_verdict
-from spa_core.analysis.leaderboard import leaderboard, nothing_to_ship, subtitle, target_remarks
+from spa_core.analysis.leaderboard import leaderboard, nothing_to_ship, remarks, subtitle
 from spa_core.analysis.reports.plots import drawn
 from spa_core.analysis.reports.python import Inputs, Preprocessing, Shipment
 from spa_core.evaluation.evaluate import Evaluation, Result
@@ -39,12 +39,12 @@ def save_report(
         for result, *cells in zip(ranked, *columns.values(), strict=True)
     ]
     verdict = lead_verdict(comparisons)
-    remarks = [each for each in reading_notes(log) if each != verdict]
+    notes = [each for each in reading_notes(log) if each != verdict]
     pretrained = bool(len(evaluation.stream.pretraining))
     advice = advice_for(log, setup.scoring, pretrained or bool(setup.base), setup.entries)
-    remarks += [each.text for each in advice]
-    remarks += filter(None, [target_remarks(evaluation)])
-    remarks += [str(failure.error) for failure in evaluation.failures]
+    notes += [each.text for each in advice]
+    notes += filter(None, [remarks(evaluation)])
+    notes += [str(failure.error) for failure in evaluation.failures]
     if preprocessing is None:
         pretrain = "PRETRAINING_LOG" if pretrained else None
         preprocessing = Preprocessing.of(log, pretrain=pretrain)
@@ -57,7 +57,7 @@ def save_report(
         name=_text(log.name),
         sizes=_text(subtitle(log, setup.scoring)),
         verdict=_tag('p class="verdict"', verdict) if verdict else "",
-        remarks="".join(_tag('p class="remark"', each) for each in remarks),
+        remarks="".join(_tag('p class="remark"', each) for each in notes),
         headings="".join(_tag('th scope="col"', heading.text) for heading in columns),
         rows="\n".join(rows),
         meanings=_text(" · ".join(f"{each.text}: {each.meaning}" for each in [*columns][1:])),

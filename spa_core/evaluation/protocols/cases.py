@@ -13,10 +13,11 @@ from spa_core.evaluation.options import ScoringOptions
 from spa_core.evaluation.protocols.folds import TRAINING_ONLY, in_folds, train_folds
 from spa_core.evaluation.stream import Origin, Stream
 from spa_core.logs.log import Log, changes, owners
-from spa_core.predictors.event import Names
+from spa_core.predictors.event import Names, session_starts
 from spa_core.predictors.model import NO_EVENTS
 from spa_core.predictors.numbering import Order, number_log, renumbered, with_ends
 from spa_core.predictors.predictor import Predictor
+from spa_core.predictors.structures.frozen import frozen
 from spa_core.progress import Progress, silent
 
 
@@ -117,7 +118,7 @@ class CasesStream(Stream):
         return self.firsts[slot : slot + 1]
 
     def first_events(self, count: int) -> Stream:
-        starts = np.flatnonzero(self.events["opens"])[self.events["session"]]
+        starts = session_starts(self.events)
         kept = np.flatnonzero(np.arange(len(self)) - starts < count)
         bounds, source = kept.searchsorted(self.user_bounds), self.in_log(kept)
         return replace(self, events=self.events[kept], user_bounds=bounds, source=source)
@@ -125,15 +126,18 @@ class CasesStream(Stream):
     def start(self, predictor: Predictor, progress: Progress = silent) -> Origin:
         shared = self.pretraining_names
 
-        def frozen(number: int, progress: Progress) -> FoldModel:
+        def trained(number: int, progress: Progress) -> FoldModel:
             # Numbered as if the scored sessions did not exist, and only then with their names.
             events, learned = renumbered(self.training(number), shared, shared.copy(0, 0))
             model, names = predictor.new_model(), learned(0).copy()
             model.fit(events, names, progress)
             actions = names.actions.encode(shared.actions.names)
-            return FoldModel(model, names, actions, names.states.encode(shared.states.names))
+            states = names.states.encode(shared.states.names)
+            return FoldModel(frozen(model), names, actions, states)
 
-        folds, seconds = train_folds(frozen, self.fold[self.events["session"]], predictor, progress)
+        folds, seconds = train_folds(
+            trained, self.fold[self.events["session"]], predictor, progress
+        )
         return Origin([FrozenFolds(folds, self.fold, self.firsts)], seconds)
 
     def is_new(self) -> Array:

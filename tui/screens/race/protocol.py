@@ -1,5 +1,6 @@
 """Switching the protocol: the key, and the dialog that says what each one stands for."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import ClassVar
 
@@ -21,6 +22,7 @@ from tui.widgets.line import Line, paragraph
 
 _NAMES = list(PROTOCOLS)
 _INDENT = 15
+_SUGGESTED_FOR = {"pooled": "many short users", "clicks": "many actions"}
 
 
 class ProtocolController(RaceController):
@@ -49,15 +51,15 @@ class ProtocolController(RaceController):
             if prepared is not None:
                 race.switch(prepared)
                 viewer.revealed_at = None
-                viewer.changed()
+                viewer.focus_on(viewer.focus if viewer.focus in race.lanes else race.lanes[0])
                 is_trained = bool(race.pretrain or race.base)
                 for advice in advice_for(race.log, race.scoring, is_trained, race.setup.entries):
                     if advice.topic == "base":
                         self.screen.tell(advice.text, seconds=20)
 
         self.screen.app.clear_notifications()
-        advised = any(each.topic == "pooled" for each in viewer.log_info.advice)
-        self.screen.app.push_screen(ProtocolDialog(race, advises_pooled=advised), switch)
+        advised = {each.topic for each in viewer.log_info.advice}
+        self.screen.app.push_screen(ProtocolDialog(race, advised), switch)
 
 
 class ProtocolDialog(Dialog[Stream]):
@@ -70,9 +72,9 @@ class ProtocolDialog(Dialog[Stream]):
         *(key(str(n + 1), f"choose({n})", f"Switch to {name}") for n, name in enumerate(PROTOCOLS)),
     ]
 
-    def __init__(self, race: LogRace, *, advises_pooled: bool) -> None:
+    def __init__(self, race: LogRace, advised: Collection[str]) -> None:
         super().__init__()
-        self._race, self._advises_pooled = race, advises_pooled
+        self._race, self._advised = race, advised
         self._chosen = _NAMES.index(race.scoring.protocol)
         self._refusals = {name: race.why_not(name) for name in PROTOCOLS}
         self._job: BackgroundJob[Stream] | None = None
@@ -141,8 +143,8 @@ class ProtocolDialog(Dialog[Stream]):
             tag.add("● now ", theme.good)
         elif chosen and self._job:
             tag = Line("preparing… ", theme.accent)
-        elif kind.shares_one_model and self._advises_pooled:
-            tag = Line("suggested: many short users ", theme.accent)
+        elif name in self._advised:
+            tag = Line(f"suggested: {_SUGGESTED_FOR[name]} ", theme.accent)
         lines = [head.flush_right(tag, width)]
         style = theme.warning if refusal else theme.muted
         for part in paragraph(refusal or rule, max(width - _INDENT, 8), style, indent=0):
@@ -153,10 +155,12 @@ class ProtocolDialog(Dialog[Stream]):
 
     def _training(self, name: str) -> str:
         race = self._race
-        if not PROTOCOLS[name].has_folds:
+        if not PROTOCOLS[name].is_trained_first():
             return ""
         if race.pretrain is not None:
             return "on --pretrain"
+        if not PROTOCOLS[name].has_folds:
+            return "the latest tenth"
         if isinstance(race.folds, str):
             return f"by {race.folds}"
         units = race.log.users if PROTOCOLS[name].unit == "user" else race.log.sessions

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from spa_core.errors import InputError
+from spa_core.evaluation.protocols import PROTOCOLS
 from spa_core.logs import Follower
 from spa_core.replay.live import FollowingRace
 from spa_core.replay.log_race import LogRace
@@ -48,8 +49,8 @@ class ReplayScreen(RaceScreen):
     def on_mount(self) -> None:
         self.tell_reading("Press R to change it." if self.viewer.log_info.reading_screen else "")
         for advice in self.viewer.log_info.advice:
-            if advice.topic == "pooled" and isinstance(self.viewer.race, LogRace):
-                self.tell(f"{advice.reason} Press p, and choose pooled.", seconds=20)
+            if advice.topic in PROTOCOLS and isinstance(self.viewer.race, LogRace):
+                self.tell(f"{advice.reason} Press p, and choose {advice.topic}.", seconds=20)
             else:
                 self.tell(advice.text, problem=advice.topic == "state", seconds=30)
 

@@ -78,7 +78,7 @@ class RecentActions(RaceCanvas):
         theme, race, snapshot = self.theme, self.viewer.race, self.viewer.snapshot
         coming = race.next_action if self._revealing else self.viewer.revealed
         line = Line(" ? ", theme.chip) if race.has_next else Line("end", theme.muted)
-        if not race.has_next and race.scoring.protocol_kind.is_frozen:
+        if not race.has_next and race.stream.has_ends:
             line = Line()  # the case's own end is its last action
         if coming is not None:
             line.add(" = ", theme.muted).add(shortened(coming, width // 4, "middle"), theme.good)
@@ -92,7 +92,9 @@ class RecentActions(RaceCanvas):
 
         label, session = Line(" "), shortened(snapshot.session, width // 6, "middle")
         if race.scoring.protocol_kind.is_frozen:
-            label.add("case ", theme.muted).add(session, theme.accent)
+            label.add("case " if race.stream.has_ends else "session ", theme.muted).add(
+                session, theme.accent
+            )
             label.add(" ┃ " if snapshot.session else "┃ ", theme.muted)
         elif snapshot.session and race.has_overlap:
             others = f" of {snapshot.open_sessions:,} open" if snapshot.open_sessions > 1 else ""

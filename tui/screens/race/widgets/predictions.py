@@ -16,6 +16,8 @@ from tui.widgets.line import CARD_MARGIN, CardBorder, Line, paragraph, side_by_s
 
 _NARROWEST_CARD, _BEST_CARD = 30, 46
 _NARROWEST_CELL = 13
+_SHORT_LIST = 10  # a longer one is numbered, and may stand in several columns of a card
+_NUMBER_WIDTH, _NARROWEST_COLUMN = 4, 20
 _GLYPHS = {Mark.HIT: "✓", Mark.TIED: "◐", Mark.MISSED: "✗", Mark.ABSTAINED: "·"}
 
 
@@ -29,11 +31,12 @@ class Arrangement(NamedTuple):
 
 def arrange(lanes: int, top_k: int, width: int, room: int) -> Arrangement:
     """The best that fits in `room` lines."""
-    fitting = [
-        Arrangement(columns, ceil(lanes / columns) * (top_k + 2))
-        for columns in range(1, min(lanes, width // _NARROWEST_CARD) + 1)
-        if ceil(lanes / columns) * (top_k + 2) <= room
-    ]
+    fitting = []
+    for columns in range(1, min(lanes, width // _NARROWEST_CARD) + 1):
+        rows = ceil(lanes / columns)
+        lines = min(top_k, room // rows - 2)
+        if lines >= min(top_k, _SHORT_LIST):
+            fitting.append(Arrangement(columns, rows * (lines + 2)))
 
     def misfit(cards: Arrangement) -> float:
         return -lanes % cards.columns + abs(width / cards.columns - _BEST_CARD) / 30
@@ -53,13 +56,13 @@ class Panels(RaceCanvas):
             shown = window(len(views), height, views.index(self.viewer.focused))
             return [self._row(views[number], width, label_width) for number in shown]
         edges = [width * column // self.columns for column in range(self.columns + 1)]
-        lines = []
+        lines, depth = [], height // ceil(len(views) / self.columns) - 2
         for first in range(0, len(views), self.columns):
             row = zip(views[first : first + self.columns], edges, edges[1:], strict=False)
-            lines += side_by_side((self._card(view, b - a), b - a) for view, a, b in row)
+            lines += side_by_side((self._card(view, b - a, depth), b - a) for view, a, b in row)
         return lines
 
-    def _card(self, view: LaneView, width: int) -> list[Line]:
+    def _card(self, view: LaneView, width: int, depth: int) -> list[Line]:
         theme, inner = self.theme, width - CARD_MARGIN
         border = CardBorder(theme, view.lane.colour, view is self.viewer.focused, width)
         figure, note, marks = Line(), Line(), Line()
@@ -83,11 +86,22 @@ class Panels(RaceCanvas):
         if view.marks and inner > note.width:
             marks.add(" ").extend(self._marks(view, min(inner - note.width, 40))).add(" ")
 
-        body = self._candidates(view, inner)
+        body = self._in_columns(view, inner, depth)
         body = body or paragraph(self._why_empty(view), inner, self._style_of_note(view), indent=0)
-        body = border.sides(body, self.viewer.race.scoring.top_k)
+        body = border.sides(body, depth)
         lines = [border.top(view.label, figure), *body, border.bottom(note, marks)]
         return [line.clickable(partial(self.viewer.focus_on, view.lane)) for line in lines]
+
+    def _in_columns(self, view: LaneView, width: int, depth: int) -> list[Line]:
+        """Its predictions in `depth` lines, and in as many columns as k needs and there is room."""
+        needed = ceil(self.viewer.race.scoring.top_k / max(depth, 1))
+        count = max(min(needed, (width + 1) // _NARROWEST_COLUMN), 1)
+        each = (width + 1) // count
+        cells = self._candidates(view, each - 1, count * depth)
+        lines = cells[:depth]
+        for place, cell in enumerate(cells[depth:]):
+            lines[place % depth].add(" ").extend(cell)
+        return lines
 
     def _row(self, view: LaneView, width: int, label_width: int) -> Line:
         theme, colour, focused = self.theme, view.lane.colour, view is self.viewer.focused
@@ -97,9 +111,10 @@ class Panels(RaceCanvas):
         line.cell(view.label, label_width, theme.series(colour, bold=focused), cut="middle")
 
         room = width - line.width - 1
-        count = max(min(self.viewer.race.scoring.top_k, room // _NARROWEST_CELL), 1)
+        narrowest = _NARROWEST_COLUMN if self._is_long else _NARROWEST_CELL
+        count = max(min(self.viewer.race.scoring.top_k, room // narrowest), 1)
         cell = min(room // count, 48) - 2
-        cells = self._candidates(view, cell)
+        cells = self._candidates(view, cell, count)
         if not cells:
             cells = [Line().cell(self._why_empty(view), room - 2, self._style_of_note(view))]
         elif view.predictions and not view.answers:
@@ -109,9 +124,29 @@ class Panels(RaceCanvas):
         line.pad(width).clickable(partial(self.viewer.focus_on, view.lane))
         return line.on(theme.selected) if focused else line
 
-    def _candidates(self, view: LaneView, width: int) -> list[Line]:
+    @property
+    def _is_long(self) -> bool:
+        return self.viewer.race.scoring.top_k > _SHORT_LIST
+
+    def _listed(self, view: LaneView, width: int, most: int) -> list[Line]:
+        """Its first predictions. In a long list, a revealed action further down takes the last."""
+        predictions = view.predictions or []
+        if not self._is_long:
+            return [self._prediction(view, each, width) for each in predictions[:most]]
+        actions = [each.action for each in predictions]
+        ranks = list(range(min(len(actions), most)))
+        if self.viewer.revealed in actions[most:] and ranks:
+            ranks[-1] = actions.index(self.viewer.revealed)
+        return [
+            Line(f"{rank + 1:>{_NUMBER_WIDTH - 1}} ", self.theme.muted).extend(
+                self._prediction(view, predictions[rank], width - _NUMBER_WIDTH)
+            )
+            for rank in ranks
+        ]
+
+    def _candidates(self, view: LaneView, width: int, most: int) -> list[Line]:
         """Its predictions, after its suggestion for the typed text if that is none of them."""
-        lines = [self._prediction(view, each, width) for each in view.predictions or ()]
+        lines = self._listed(view, width, most)
         line = view.suggestion
         if line is None or view.predictions is None or not self.viewer.snapshot.typed:
             return lines
@@ -121,7 +156,7 @@ class Panels(RaceCanvas):
         usual = " suggested" if width >= 28 else " →"
         tag = " new" if is_new(race, line, race.cursor) else usual
         suggested = self._action(line, width - len(tag), self.theme.text)
-        return [suggested.add(tag, self.theme.series(view.lane.colour)), *lines]
+        return [suggested.add(tag, self.theme.series(view.lane.colour)), *lines][:most]
 
     def _action(self, action: str, width: int, style: Style) -> Line:
         """An action in exactly `width` cells. What is typed of it is dimmed, and is cut first."""

@@ -1,6 +1,6 @@
 """The line under the results, on what they would otherwise seem to say."""
 
-from spa_core.analysis.leaderboard import best_accuracy_text, users_short_text
+from spa_core.analysis.leaderboard import best_accuracy_text, ends_remark, users_short_text
 from spa_core.evaluation.holdout import HOLDOUT
 from spa_core.text import share_text
 from tui.screens.race.viewer import RaceCanvas
@@ -8,6 +8,7 @@ from tui.screens.race.widgets.welcome import ADVICE, ROUNDS, ROUTINE
 from tui.widgets.line import Line, fitted
 
 _FIRST_ACTIONS = (ROUNDS + 1) * len(ROUTINE)
+_MANY_ENDS = 1 / 8  # of the events; fewer seldom make up most of the hits
 _LATER = f"Thresholds are chosen on the earlier {1 - HOLDOUT:.0%}, and scored on the rest."
 _LATER_BRIEFLY = f"Figures are from the later {HOLDOUT:.0%}."
 
@@ -15,14 +16,41 @@ _LATER_BRIEFLY = f"Figures are from the later {HOLDOUT:.0%}."
 class Remark(RaceCanvas):
     """Says what a target accuracy promises, or that unequal thresholds make the order unfair.
 
+    It also says when a memory limit was reached, or most hits are ends of sessions.
     In live entry it suggests what to type, for the first few actions.
     """
 
     @property
     def is_needed(self) -> bool:
-        """Whether there is anything to say. It does not change while the cursor moves."""
-        is_new = self.viewer.suggests_routine and 0 < len(self.viewer.race.stream) < _FIRST_ACTIONS
-        return bool(self.viewer.race.scoring.target_accuracy) or self._is_unfair or is_new
+        """Whether there is anything to say. It does not change as the cursor moves."""
+        if self.viewer.race.scoring.target_accuracy or self._is_unfair or self._is_new:
+            return True
+        return bool(self._limited) or self._has_many_ends
+
+    @property
+    def _is_new(self) -> bool:
+        return self.viewer.suggests_routine and 0 < len(self.viewer.race.stream) < _FIRST_ACTIONS
+
+    @property
+    def _limited(self) -> list[str]:
+        return [view.label for view in self.viewer.snapshot.lanes if view.lane.run.reached_limit]
+
+    @property
+    def _has_many_ends(self) -> bool:
+        stream = self.viewer.race.stream
+        return len(stream.ends) > _MANY_ENDS * len(stream)
+
+    def _on_ends_or_limits(self, width: int) -> str:
+        race, view = self.viewer.race, self.viewer.focused
+        if (scored := view.scored) is not None and self._has_many_ends:
+            trace = scored.traced[scored.start : scored.stop]
+            on_ends = race.stream.hits_on_ends(trace, scored.start, view.threshold)
+            if ends := ends_remark(scored, view.label, on_ends):
+                return fitted(width, f"{ends} The protocol clicks leaves ends out.", ends)
+        if not self._limited:
+            return ""
+        forgot = f"A memory limit made {' and '.join(self._limited)} forget some of the log."
+        return fitted(width, f"{forgot} A higher memory may do better.", forgot)
 
     @property
     def _is_unfair(self) -> bool:
@@ -35,6 +63,8 @@ class Remark(RaceCanvas):
             return []
         if target := self.viewer.race.scoring.target_accuracy:
             return [Line(f" {self._on_target(share_text(target), width - 1)}", self.theme.warning)]
+        if not self._is_unfair and not self._is_new:
+            return [Line(f" {self._on_ends_or_limits(width - 1)}", self.theme.warning)]
         if not self._is_unfair:
             return [Line(f" {ADVICE}", self.theme.accent)]
         text = fitted(

@@ -130,6 +130,10 @@ class UserModel(Model):
         return self.inner.unassigned
 
     @property
+    def reached_limit(self) -> bool:
+        return self.inner.reached_limit
+
+    @property
     def nbytes(self) -> int:
         return self.inner.nbytes
 

@@ -166,6 +166,7 @@ def _learn_counts(
         lists, observed["mode"] = tried["listed"].copy(), OBSERVE
         copy.run(_opened(events[stop:]), names)
         copy.run(observed, names, outcomes, lists)
+        del copy  # or two copies would exist while the next is made
         counts.run(events[start:stop], names)
         tried["action"], tried["probability"] = observed["action"], outcomes["probability"]
         tried["listed"] = lists

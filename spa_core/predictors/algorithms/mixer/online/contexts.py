@@ -280,6 +280,13 @@ def budget_of(counts: ContextCounts) -> int:
     return int(sizes["capacity"] @ (_ROW_BYTES + sizes["width"] * _FOLLOWER_BYTES))
 
 
+def has_dropped_rows(counts: ContextCounts) -> bool:
+    """Whether more rows of some size were made than it still has, because the budget was full."""
+    sizes = counts.sizes
+    made = sizes["generation"] * sizes["capacity"] // _GENERATIONS + sizes["made"]  # at least
+    return bool((made > sizes["capacity"] - sizes["room"]).any())
+
+
 def with_rows(
     empty: ContextCounts, keys: Array, sizes: Array, lengths: Array, *, is_final: bool = False
 ) -> ContextCounts:

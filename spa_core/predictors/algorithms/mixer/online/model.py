@@ -47,6 +47,10 @@ class OnlineModel(ComposingModel):
         return contexts.budget_of(self.parts.counts)
 
     @property
+    def reached_limit(self) -> bool:
+        return contexts.has_dropped_rows(self.parts.counts)
+
+    @property
     def compose(self) -> int:
         return int(self.parts.composing["compose"])
 

@@ -27,6 +27,7 @@ MEMORY = Parameter(
     1,
     "The most megabytes it keeps of counts. Its actions may take about as much again.",
     searched=False,
+    when_shared=256,
 )
 COMPOSE = Parameter(
     "compose",
