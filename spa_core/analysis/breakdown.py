@@ -85,7 +85,7 @@ def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdow
     """
     part, chosen = slice(scored.start, scored.stop), is_scored(scored)
     trace, threshold = scored.traced[part], scored.scoring.threshold
-    names, actual, answer = _named(scored, stream)
+    names, actual, answer = named_answers(scored, stream)
     answered = chosen & trace.answered(threshold) & (answer != NOTHING)
     right = answered & (answer == actual)
 
@@ -148,7 +148,7 @@ def ceiling(scored: Scored, stream: Stream) -> float | None:
     return max(1 - float(weights(scored)[is_new].sum()), 0.0)
 
 
-def _named(scored: Scored, stream: Stream) -> tuple[list[str], Array, Array]:
+def named_answers(scored: Scored, stream: Stream) -> tuple[list[str], Array, Array]:
     """Names, and each event's action and top prediction in one numbering for all users."""
     assert scored.best is not None
     part, bounds = slice(scored.start, scored.stop), scored.user_bounds

@@ -9,7 +9,7 @@ from spa_core.evaluation.holdout import parts_text
 from spa_core.evaluation.options import BY_TIME
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.scoring import Scoring
-from spa_core.evaluation.statistics import headline_interval
+from spa_core.evaluation.statistics import interval_of
 from spa_core.logs.log import Log
 from spa_core.predictors.figures import HITS, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
@@ -46,7 +46,7 @@ def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, S
     if scoring.target_accuracy:
         return columns | _for_target(scoring, users)
     for figure in scoring.figures[1:]:
-        if not (figure.is_shown or figure in scoring.protocol_kind.first_figures):
+        if not scoring.shows(figure):
             continue
         # With no threshold, accuracy and answers add little to the hit rate.
         drop_order = figure.drop_order + 1 if abstaining else figure.drop_order
@@ -58,9 +58,14 @@ def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, S
     return columns
 
 
+def heading_of(figure: Figure, scoring: Scoring) -> str:
+    """What stands above a figure's column."""
+    return (figure.heading or figure.label).format(k=scoring.top_k)
+
+
 def _column(figure: Figure, scoring: Scoring, drop_order: int) -> ScoreColumn:
-    text, k = figure.heading or figure.label, scoring.top_k
-    heading = Heading(text.format(k=k), figure.meaning.format(k=k), drop_order)
+    meaning = figure.meaning.format(k=scoring.top_k)
+    heading = Heading(heading_of(figure, scoring), meaning, drop_order)
     return ScoreColumn(heading, lambda scored: figure.text(scored.metrics.of(figure)))
 
 
@@ -177,8 +182,13 @@ def fitting(widths: dict[Heading, int], room: int, fewest: int) -> list[Heading]
 
 
 def _margin(scored: Scored) -> str:
-    interval = headline_interval(scored)
-    return scored.scoring.headline.text(interval.margin if interval else None).rstrip("%")
+    return margin_text(scored, scored.scoring.headline)
+
+
+def margin_text(scored: Scored, figure: Figure) -> str:
+    """Half the width of a figure's 95% interval, as it stands after "±"."""
+    interval = interval_of(scored, figure)
+    return figure.text(interval.margin if interval else None).rstrip("%")
 
 
 def _fraction(value: float | None) -> str:

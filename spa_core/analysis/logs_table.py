@@ -1,28 +1,22 @@
 """One line-up on several logs: a table of headline figures with each predictor's mean rank."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from spa_core.analysis.compare import against_leader, lead_verdict
+from spa_core.analysis.leaderboard import subtitle
+from spa_core.analysis.paper_tables import figure_cells, measure_name, results_table
+from spa_core.analysis.reports.tables import Cell, Table, with_best
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Evaluation, Failure, Predictors, evaluate
 from spa_core.evaluation.scoring import Scoring
 from spa_core.logs.log import Log
 from spa_core.predictors.figures import Figure
-from spa_core.text import visible
 
 _TIED = 1e-9
-_MARKDOWN_SIGNS = re.compile(r"[\\`*_{}\[\]<>|&~$!#@:^]|(?<=www)\.")
-_LATEX_SIGNS = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # or the \\ before a row would take them
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
 
 
 def summary(evaluation: Evaluation) -> dict[str, Any]:
@@ -43,6 +37,8 @@ class LogRow(NamedTuple):
     failures: list[Failure]
     summary: dict[str, Any]
     figure: Figure
+    cells: dict[str, Cell]
+    """The headline figures as a table has them, for the predictors that did not fail."""
 
     def rank(self, label: str) -> float:
         """From 1. Equal figures share their ranks, and a predictor that failed comes last."""
@@ -59,25 +55,30 @@ class LogsTable:
 
     logs: list[LogRow]
     headline: Figure
+    scoring: Scoring
+    alone: Table
+    """The first log's own table, with more figures."""
 
     @classmethod
     def of(cls, evaluations: Iterable[Evaluation]) -> "LogsTable":
         """From evaluations of one line-up. Only their figures are kept, and not their logs."""
-        rows, paths = [], []
+        rows, paths, first = [], [], None
         for each in evaluations:
             rates: dict[str, float | None] = dict.fromkeys(each.setup.labels)
             rates |= {result.label: result.headline for result in each.results}
             headline = each.setup.scoring.headline
-            rows.append(LogRow(each.log.name, rates, each.failures, summary(each), headline))
+            own = each.failures, summary(each), headline, figure_cells(each, headline)
+            rows.append(LogRow(each.log.name, rates, *own))
+            first = first or (each.setup.scoring, results_table(each))
             paths.append(str(each.log.path or each.log.name))
             del each  # before the next log is read
-        if not rows or any(row.headlines.keys() != rows[0].headlines.keys() for row in rows):
+        if first is None or any(row.headlines.keys() != rows[0].headlines.keys() for row in rows):
             raise InputError("A table needs one log or more, all with the same predictors.")
         uses = Counter(row.name for row in rows)
         for at, row in enumerate(rows):
             if uses[row.name] > 1:
                 rows[at] = row._replace(name=paths[at])
-        return cls(rows, headline)
+        return cls(rows, headline, *first)
 
     @property
     def failures(self) -> list[Failure]:
@@ -119,46 +120,37 @@ class LogsTable:
         ]
         return [*rows, {"log": "mean rank", **ranks}]
 
-    def cells(
-        self, text: Callable[[str], str] = str, best: Callable[[str], str] = str
-    ) -> list[list[str]]:
-        """The header and the rows, each cell through `text` and each row's best through `best`."""
-        ranks, figure = self.mean_ranks, self.headline
-
-        def row(name: str, shown: Sequence[str], merits: Sequence[float]) -> list[str]:
-            pairs = zip(map(text, shown), merits, strict=True)
-            top = max(merits) - _TIED
-            return [text(name), *(best(cell) if merit >= top else cell for cell, merit in pairs)]
-
-        rows = [[text(each) for each in ("log", *ranks)]]
-        for name, by_label in self._headlines():
-            rates = [by_label[label] for label in ranks]
-            rows.append(row(name, [*map(figure.text, rates)], [*map(figure.merit, rates)]))
+    @property
+    def table(self) -> Table:
+        """A row for each log, and then the means. For one log, it is that log's own table."""
         if len(self.logs) == 1:
-            return rows[:2]  # its mean would only repeat it
-        places = list(ranks.values())
-        return [*rows, row("mean rank", [f"{p:.2f}" for p in places], [-p for p in places])]
+            return self.alone
+        ranks, figure = self.mean_ranks, self.headline
+        rows = [
+            [Cell(row.name), *(row.cells.get(label, Cell("–")) for label in ranks)]
+            for row in self.logs
+        ]
+        means = [self.means[label] for label in ranks]
+        by_mean = with_best(
+            [Cell(figure.text(each)) for each in means], [*map(figure.merit, means)]
+        )
+        by_rank = with_best(
+            [Cell(f"{p:.2f}") for p in ranks.values()], [-p for p in ranks.values()]
+        )
+        caption = subtitle(measure_name(figure, self.scoring), self.scoring)
+        closing = [Cell("mean"), *by_mean], [Cell("mean rank"), *by_rank]
+        return Table(f"{caption}.", ["log", *ranks], rows, closing)
 
     def _headlines(self) -> list[tuple[str, dict[str, float | None]]]:
         return [*((row.name, row.headlines) for row in self.logs), ("mean", self.means)]
 
     def markdown(self) -> str:
-        """A Markdown table, with each row's best in bold."""
-        header, *rows = self.cells(
-            lambda text: _MARKDOWN_SIGNS.sub(r"\\\g<0>", visible(text)), "**{}**".format
-        )
-        rule = ["---", *["--:"] * (len(header) - 1)]
-        return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+        """The `table` as Markdown."""
+        return self.table.markdown()
 
     def latex(self) -> str:
-        """A LaTeX `tabular` that needs no package, with each row's best in bold."""
-        cells = self.cells(
-            lambda text: visible(text).translate(_LATEX_SIGNS), r"\textbf{{{}}}".format
-        )
-        header, *rows = (" & ".join(row) + r" \\" for row in cells)
-        parts = [rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}", header]
-        parts += ["\n".join(rows[: len(self.logs)]), "\n".join(rows[len(self.logs) :])]
-        return "\n\\hline\n".join([*filter(None, parts), "\\end{tabular}\n"])
+        """The `table` as LaTeX that needs no package."""
+        return self.table.latex()
 
 
 def evaluate_logs(

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from spa_core.analysis.compare import Comparison, compare
+from spa_core.analysis.leaderboard import limit_remark
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Failure, Predictors, Result, run_line_up, successes
 from spa_core.evaluation.holdout import (
@@ -252,6 +253,8 @@ class Tuning:
     sampled: bool
     """Whether those were only some of the earlier part."""
     stream: Stream
+    limit_remarks: list[str]
+    """A sentence for each model that reached its memory limit."""
 
     @property
     def setup(self) -> Setup:
@@ -342,7 +345,9 @@ def tune(
         raise failed[0].error
     tuned.sort(key=_ranking_key, reverse=True)
     sampled = earlier_lengths(stream.user_bounds, setup.scoring, holdout).sum() > len(earlier)
-    return Tuning(tuned, failed, setup.scoring, holdout, len(earlier), bool(sampled), stream)
+    limits = [limit_remark(each) for each in successes(outcomes) if each.reached_limit]
+    searched = len(earlier), bool(sampled)
+    return Tuning(tuned, failed, setup.scoring, holdout, *searched, stream, limits)
 
 
 class _SplitRun(NamedTuple):

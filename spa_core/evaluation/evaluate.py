@@ -57,6 +57,8 @@ class Result(Scored):
     """Whether a model forgot something to stay within its parameter `memory`."""
     hits_on_ends: float = 0.0
     """How many of its hits, at its own threshold, said that a session was over."""
+    played: tuple[Stream, Origin] | None = None
+    """Only while a `Watcher` is shown it: the stream, and the models that its users start from."""
 
     @cached_property
     def threshold_curve(self) -> ThresholdCurve:
@@ -141,12 +143,13 @@ def run_line_up(
             _Run(stream, setup, position, labels[position], stretches, only, traced)
             for position in range(first, min(first + at_once, count))
         ]
-        for outcome in _run_all(stream, runs, share_of(progress, first, len(runs), count)):
+        finished = _run_all(stream, runs, share_of(progress, first, len(runs), count))
+        for run, outcome in zip(runs, finished, strict=True):
             if watch and isinstance(outcome, Result):
-                watch(outcome)
+                watch(replace(outcome, played=(stream, run.origin)))
                 outcome = outcome if keep_traces else replace(outcome, trace=None, best=None)
             outcomes.append(outcome)
-        del runs
+        del runs, run, finished
     return outcomes
 
 

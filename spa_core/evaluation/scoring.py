@@ -99,6 +99,10 @@ class Scoring(ScoringOptions):
         """How far down the true action may be for a hit: k if the top k rank predictors, or 1."""
         return self.top_k if self.headline is TOP_K_HIT_RATE else 1
 
+    def shows(self, figure: Figure) -> bool:
+        """Whether tables for people have a column for one of its figures."""
+        return figure.is_shown or figure in self.protocol_kind.first_figures
+
     def under(self, protocol: str) -> "Scoring":
         """The same under another protocol, without the settings that belonged to this one."""
         usual = {name: getattr(Scoring, name) for name in self.protocol_kind.fixed_settings}

@@ -109,15 +109,16 @@ def hit_rate_interval(scored: Scored) -> Interval | None:
     >>> interval.low < result.metrics.hit_rate < interval.high
     True
     """
-    return _interval(scored, HIT_RATE)
+    return interval_of(scored, HIT_RATE)
 
 
 def headline_interval(scored: Scored) -> Interval | None:
     """The same for the figure that ranks it. `hit_rate_interval` has an example."""
-    return None if scored.misses_target else _interval(scored, scored.scoring.headline)
+    return None if scored.misses_target else interval_of(scored, scored.scoring.headline)
 
 
-def _interval(scored: Scored, figure: Figure) -> Interval | None:
+def interval_of(scored: Scored, figure: Figure) -> Interval | None:
+    """The same for any of its figures."""
     units, highest = units_of(scored, figure), figure.highest
     if (found := estimate(units)) is None:
         return None

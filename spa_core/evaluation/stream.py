@@ -289,6 +289,10 @@ class Stream:
         first, last = self.ends.searchsorted([start, start + len(trace)])
         return float(trace[self.ends[first:last] - start].hits(threshold).sum())
 
+    def event_folds(self) -> Array | None:
+        """The number of each event's fold; None under a protocol without folds."""
+        return None
+
     def is_new(self) -> Array:
         """For each event, whether its model has never seen its action."""
         # Actions are numbered as they first come, so a new one is a user's highest number yet.

@@ -204,6 +204,12 @@ def test_a_shared_model_has_a_larger_limit_unless_one_is_given(protocol):
     assert setup.entries[0].predictor.with_params(rate=0.1).label == "Mixer rate=0.1"
 
 
+@pytest.mark.parametrize("command", ["tune --parameter none", "breakdown", "curve top-k"])
+def test_commands_without_a_leaderboard_note_a_limit(command, tmp_path):
+    log = written(tmp_path / "shop.csv", SESSIONS)
+    assert "reached its limit" in spa_tui(*command.split(), log, "-p", "mixer:memory=1").stderr
+
+
 def test_fit_has_the_limit_of_a_shared_model():
     log = log_from_sessions(LATER[:9])
     assert [Mixer(**own).fit(log).params["memory"] for own in ({}, {"memory": 24})] == [256, 24]

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from functools import partial
 from glob import glob
 from pathlib import Path
@@ -15,13 +16,15 @@ from spa_core.text import capitalised, percent
 from tui.cli.console import note, print_table, progress_bar
 from tui.cli.groups import flag, setting, with_groups
 from tui.cli.log_options import LogArgument
-from tui.cli.output import PLOT, WIDTH, OutputOptions, say, shortened, with_failures
+from tui.cli.output import PLOT, WIDTH, OutputOptions, note_limits, say, shortened, with_failures
 from tui.cli.setup_options import CommandInputs, RankingOptions, SetupOptions
 from tui.log_options import LogOptions, command_parts
 from tui.zsh import ONLY_IN_ZSH, TURN_ON_ZSH
 
 if TYPE_CHECKING:
+    from spa_core.analysis.details import Detail
     from spa_core.analysis.logs_table import LogsTable
+    from spa_core.analysis.reports.tables import Table
 
 _BREAKDOWNS = ("users", "actions", "confusions")
 
@@ -39,29 +42,34 @@ def evaluate(
     *,
     setup_options: RankingOptions,
     output: OutputOptions,
-    markdown: bool = flag("--markdown", "Print the table of logs as Markdown.", "Output"),
+    markdown: bool = flag("--markdown", "Print a table for a paper, as Markdown.", "Output"),
     latex: bool = flag("--latex", "Print it as LaTeX.", "Output"),
+    details: bool = flag(
+        "--details", "Add F1, MCC, Brier, and the figures by fold and by prefix length.", "Output"
+    ),
     events: Path | None = setting("FILE", "Write every prediction, as CSV.", heading="Output"),
     plot: Path | None = PLOT,
     report: Path | None = setting("FILE.html", "Write a self-contained web page."),
     log_options: LogOptions,
 ) -> None:
     """Rank the predictors on one log or several, without the screen."""
-    from spa_core.analysis.logs_table import summary
+    from spa_core.analysis.details import Details
     from spa_core.analysis.reports.plots import check_matplotlib
+    from spa_core.analysis.reports.tables import Table
 
     logs = [name for each in logs or [] for name in _matching_files(each)]
     log, curves = logs[0] if logs else None, spa_core.Curves()
     given = CommandInputs(log, setup_options, log_options)
     if sum([markdown, latex, output.as_json, output.as_csv]) > 1:
         raise InputError("Give only one of --json, --csv, --markdown and --latex.")
-    if len(logs) > 1 or markdown or latex:
-        if events or plot or report:
-            raise InputError("--events, --plot and --report are for one log's leaderboard.")
+    written = Table.markdown if markdown else Table.latex if latex else None
+    if len(logs) > 1:
+        if events or plot or report or details:
+            raise InputError("--details, --events, --plot and --report are for one log.")
         table = _evaluate_logs(logs, given)
-        print_text = partial(_print_logs, table, given.setup.scoring)
-        if markdown or latex:
-            print_text = partial(print, table.markdown() if markdown else table.latex(), end="")
+        print_text = partial(_print_logs, table)
+        if written:
+            print_text = partial(print, written(table.table), end="")
         output.show(table.failures, json=table.as_dict(), csv=table.rows(), text=print_text)
         return
     given.check_outputs(events, report, plot=plot)
@@ -69,10 +77,17 @@ def evaluate(
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"A report is a web page: end the name {report} in .html.")
         check_matplotlib()
-    evaluation = given.evaluate(curves if plot or report else None)
-    json, rows = summary(evaluation), (result.as_dict() for result in evaluation.ranked)
-    print_text = partial(_print_leaderboard, evaluation, json["verdict"])
-    output.show(evaluation.failures, json=json, csv=rows, text=print_text)
+    scored, pretrain = given.read()
+    further = Details(scored)
+
+    def watch(result: "spa_core.Result") -> None:
+        if plot or report:
+            curves(result)
+        if details:
+            further(result)
+
+    evaluation = given.evaluate_on(scored, pretrain, watch if plot or report or details else None)
+    _show_evaluation(evaluation, further.by_label, output, written)
     if log_options.history and given.setup.scoring.question_kind.needs_whole_lines:
         from spa_core.logs.formats.history_files import is_from_zsh
 
@@ -89,6 +104,41 @@ def evaluate(
             spa_core.write_events(evaluation, events, progress)
 
 
+def _show_evaluation(
+    evaluation: "spa_core.Evaluation",
+    details: "dict[str, Detail]",
+    output: OutputOptions,
+    written: "Callable[[Table], str] | None",
+) -> None:
+    """Print one log's result, with any `details`. `written` gives a table for a paper."""
+    from spa_core.analysis.leaderboard import remarks
+    from spa_core.analysis.logs_table import summary
+    from spa_core.analysis.paper_tables import detail_tables, results_table
+
+    json, key = summary(evaluation), evaluation.setup.scoring.headline.key
+    for result in json["results"] if details else ():
+        result |= details[result["label"]].as_dict()
+    rows = (
+        each.as_dict() | (details[each.label].as_row(key) if details else {})
+        for each in evaluation.ranked
+    )
+
+    def print_text() -> None:
+        tables = detail_tables(evaluation, details) if details else []
+        if written:
+            print("\n".join(map(written, [results_table(evaluation), *tables])), end="")
+            for remark in filter(None, [json["verdict"], remarks(evaluation)]):
+                note(remark)
+            return
+        _print_leaderboard(evaluation, json["verdict"])
+        for table in tables:
+            print()
+            say(table.caption)
+            _print_in_parts(table, best=str)
+
+    output.show(evaluation.failures, json=json, csv=rows, text=print_text)
+
+
 def _matching_files(pattern: str) -> list[str]:
     """The shells of Windows leave it to the program to expand `*.csv`."""
     is_pattern = sys.platform == "win32" and not Path(pattern).exists()
@@ -103,25 +153,39 @@ def _evaluate_logs(logs: list[str], given: CommandInputs) -> "LogsTable":
     if logs.count("-") > 1:
         raise InputError("Standard input can be read only once. Give - for one log.")
     pretrain, arguments = given.pretraining(), list[str | None](logs) or [None]
-    return LogsTable.of(given.evaluate_on(given.read_scored(each), pretrain) for each in arguments)
+
+    def evaluated(argument: str | None) -> "spa_core.Evaluation":
+        evaluation = given.evaluate_on(given.read_scored(argument), pretrain)
+        note_limits(evaluation.results)
+        return evaluation
+
+    return LogsTable.of(map(evaluated, arguments))
 
 
-def _print_logs(table: "LogsTable", scoring: "spa_core.Scoring") -> None:
-    """Print the table, in as many parts as it takes to fit the terminal."""
+def _print_logs(logs: "LogsTable") -> None:
     from spa_core.analysis.leaderboard import subtitle
 
-    room = shutil.get_terminal_size((WIDTH, 0)).columns
-    names, *columns = zip(*table.cells(best="* {}".format), strict=True)
-    say(subtitle(f"{capitalised(scoring.headline.label)}, with * at each row's best", scoring))
+    say(subtitle(f"{capitalised(logs.headline.label)}, with * at each row's best", logs.scoring))
+    _print_in_parts(logs.table, best="* {}".format)
+
+
+def _print_in_parts(table: "Table", best: Callable[[str], str]) -> None:
+    """Print a table's figures, in as many parts as it takes to fit the terminal."""
+    room, gap = shutil.get_terminal_size((WIDTH, 0)).columns, [""] * len(table.header)
+    rows, closing = (
+        [[best(cell.text) if cell.is_best else cell.text for cell in row] for row in each]
+        for each in (table.rows, table.closing)
+    )
+    names, *columns = zip(table.header, *rows, *([gap, *closing] if closing else []), strict=True)
     parts: list[list[tuple[str, ...]]] = []
     for column in columns:
         if not parts or sum(2 + max(map(len, each)) for each in [*parts[-1], column]) > room + 2:
             parts.append([names])
         parts[-1].append(column)
     for part in parts:
-        header, *rows = zip(*part, strict=True)
+        header, *lines = zip(*part, strict=True)
         print()
-        print_table(header, [*rows[:-2], [""] * len(header), *rows[-2:]])
+        print_table(header, lines)
 
 
 def _print_leaderboard(evaluation: "spa_core.Evaluation", verdict: str | None) -> None:
@@ -211,6 +275,7 @@ def curve(
         raise InputError(f"{NO_HISTORY} Choose another curve, or another --protocol.")
     given.check_outputs(plot=plot)
     evaluation = given.evaluate(curves)
+    note_limits(evaluation.results)
     charts, failures = curves.charts, evaluation.failures
     json = with_failures(failures, charts=[chart.as_dict() for chart in charts])
     output.show_charts(subtitle(evaluation.log, given.setup.scoring), charts, failures, json)
@@ -289,7 +354,7 @@ def breakdown(
 
     with progress_bar() as progress:
         outcomes = run_line_up(stream, given.setup, watch=add_breakdown, progress=progress)
-    successes(outcomes)
+    note_limits(successes(outcomes))
     failures = [each for each in outcomes if isinstance(each, Failure)]
     every = bool(setup_options.predictor) or len(found) == 1
     rows = (

@@ -13,7 +13,7 @@ from tui.cli.groups import flag, setting
 
 if TYPE_CHECKING:
     from spa_core.analysis.chart import Chart
-    from spa_core.evaluation.evaluate import Failure
+    from spa_core.evaluation.evaluate import Failure, Result
 
 WIDTH = 80
 
@@ -70,6 +70,14 @@ class OutputOptions:
 def with_failures(failures: "Iterable[Failure]", **values: object) -> dict[str, object]:
     """A result for JSON: the values, and then the predictors that failed."""
     return values | {"failures": [each.as_dict() for each in failures]}
+
+
+def note_limits(results: "Iterable[Result]") -> None:
+    """Say which of these models reached their memory limits, where no leaderboard does."""
+    from spa_core.analysis.leaderboard import limit_remark
+
+    for remark in filter(None, map(limit_remark, results)):
+        note(remark)
 
 
 def say(text: str) -> None:

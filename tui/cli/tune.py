@@ -63,6 +63,8 @@ def tune(
             pretrain=pretrain,
             progress=progress,
         )
+    for remark in tuning.limit_remarks:
+        note(remark)
     if save:
         save_setup(tuning.setup, save)
     rows = (each.as_dict() for each in tuning.ranked)

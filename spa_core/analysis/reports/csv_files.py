@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from spa_core.analysis.places import folds_of, prefix_lengths
 from spa_core.compiler import Array
 from spa_core.evaluation.evaluate import Evaluation, Result
 from spa_core.evaluation.runner import Runner
@@ -35,8 +36,8 @@ def write_events(evaluation: Evaluation, path: str | Path, progress: Progress = 
 def _csv_text(evaluation: Evaluation, progress: Progress) -> Iterator[str]:
     ranks = range(1, evaluation.setup.scoring.top_k + 1)
     header = [
-        *("event", "user", "session", "state", "action", "scored", "predictor", "answered"),
-        *("hit", "top_k_hit", "rank", "probability"),
+        *("event", "user", "session", "fold", "position", "state", "action", "scored"),
+        *("predictor", "answered", "hit", "top_k_hit", "rank", "probability"),
         *(evaluation.stream.question.columns.names or ()),
         *(name for rank in ranks for name in (f"prediction_{rank}", f"probability_{rank}")),
     ]
@@ -54,6 +55,10 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
     runners = [Runner(stream, stream.start(each.predictor, progress), 0) for each in results]
     users, sessions, states = map(_cells, (log.users, log.sessions, log.states or [""]))
     cells_of = lru_cache(1)(lambda names: _cells([*names.actions.names, ""]))  # users may share
+    folds, positions = (
+        folds_of(log, stream, evaluation.setup.scoring),
+        prefix_lengths(log, stream) + 1,
+    )
     scored = Spans(*results[0].scored_spans)
     for user, (first, last) in enumerate(pairwise(stream.user_bounds.tolist())):
         names = stream.names(user)
@@ -67,6 +72,8 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
                 range(start + 1, stop + 1),
                 users[log.user_bounds.searchsorted(in_log, "right") - 1].tolist(),
                 sessions[log.session_bounds.searchsorted(in_log, "right") - 1].tolist(),
+                repeat("") if folds is None else _cells(folds.values)[folds.codes[places]].tolist(),
+                positions[places].tolist(),
                 repeat("") if log.state is None else states[log.state[in_log]].tolist(),
                 actions[stream.events["action"][start:stop]].tolist(),
                 scored.hold(places).astype(int).tolist(),

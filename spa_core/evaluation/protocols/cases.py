@@ -135,13 +135,15 @@ class CasesStream(Stream):
             states = names.states.encode(shared.states.names)
             return FoldModel(frozen(model), names, actions, states)
 
-        folds, seconds = train_folds(
-            trained, self.fold[self.events["session"]], predictor, progress
-        )
+        folds, seconds = train_folds(trained, self.event_folds(), predictor, progress)
         return Origin([FrozenFolds(folds, self.fold, self.firsts)], seconds)
 
+    def event_folds(self) -> Array:
+        folds: Array = self.fold[self.events["session"]]
+        return folds
+
     def is_new(self) -> Array:
-        fold, is_new = self.fold[self.events["session"]], np.zeros(len(self), bool)
+        fold, is_new = self.event_folds(), np.zeros(len(self), bool)
         for number in np.unique(fold).tolist():
             own = self.events["action"][fold == number]
             is_new[fold == number] = ~np.isin(own, self.training(number)["action"])

@@ -38,7 +38,7 @@ def in_folds(
             raise InputError("--folds time divides sessions, so it is for --protocol cases.")
         fold = latest_part(log, LATEST_SHARE)
     else:
-        log, column = _fold_column(log, scoring.folds)
+        log, column = fold_column(log, scoring.folds)
         codes = column.codes[bounds[:-1]]
         if len(mixed := np.flatnonzero(column.codes != np.repeat(codes, np.diff(bounds)))):
             name = (log.users if unit == "user" else log.sessions)[owners(bounds)[mixed[0]]]
@@ -70,8 +70,8 @@ def latest_part(log: Log, share: float) -> Array:
     return fold
 
 
-def _fold_column(log: Log, name: str) -> tuple[Log, Column]:
-    """The named column, which predictors must not get as context."""
+def fold_column(log: Log, name: str) -> tuple[Log, Column]:
+    """The log without the named column, which predictors must not get, and that column."""
     context = {key: each for key, each in log.context.items() if key.lower() != name.lower()}
     found = [each for key, each in log.context.items() if key not in context]
     if log.fold is not None and dict(log.columns).get("fold", "fold").lower() == name.lower():

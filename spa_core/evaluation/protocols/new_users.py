@@ -107,6 +107,10 @@ class NewUsersStream(Stream):
         bases, seconds = train_folds(base, user_fold, predictor, progress)
         return Origin([bases[number] for number in user_fold.tolist()], seconds)
 
+    def event_folds(self) -> Array:
+        folds: Array = self.fold[self.in_log(np.arange(len(self)))]
+        return folds
+
     def _known_actions(self) -> Array:
         return np.array(self.known)[self._user_folds()]
 
