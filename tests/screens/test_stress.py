@@ -79,7 +79,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
     ("sample", "protocol", "ranking"),
     [
         ("form", "personal", "typing"),
-        *zip(["team"] * 4, PROTOCOLS, ["target", "hits", "hits", "target"], strict=True),
+        *zip(["team"] * 5, PROTOCOLS, ["target", "hits", "hits", "target", "hits"], strict=True),
     ],
 )
 async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ranking, seed):
@@ -93,7 +93,7 @@ async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ran
         await stress(
             pilot,
             f"{sample}{protocol}{seed}",
-            keys=[*KEYS, *"pppp1234"],
+            keys=[*KEYS, *"pppp12345"],
             check=partial(assert_nothing_is_stale, screen),
         )
         assert app.screen_stack[1] is screen
