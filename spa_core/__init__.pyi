@@ -7,6 +7,7 @@ from .analysis.compare import compare as compare
 from .analysis.compare import lead_verdict as lead_verdict
 from .analysis.curves import Curves as Curves
 from .analysis.curves import curve as curve
+from .analysis.details import Details as Details
 from .analysis.experiments import experiment as experiment
 from .analysis.explain import explain_event as explain_event
 from .analysis.jumps import next_disagreement as next_disagreement

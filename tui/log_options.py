@@ -85,8 +85,8 @@ class LogOptions(ReadOptions):
 
 def with_folds(log_options: LogOptions, setup: "Setup") -> LogOptions:
     """The options that also read the set-up's column of folds, if it names one."""
-    folds = setup.scoring.folds
-    if isinstance(folds, int) or folds.lower() == "fold":  # which is read unasked
+    folds = setup.scoring.fold_column
+    if folds is None or folds.lower() == "fold":  # which is read unasked
         return log_options
     # The protocol takes it out of the context again.
     return replace(log_options, context_columns=(*log_options.context_columns, folds))

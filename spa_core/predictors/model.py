@@ -109,7 +109,7 @@ class Model(ABC):
             self.run(events[start : start + CHUNK], names)
 
     def fit(self, events: Array, names: Names, progress: Progress = silent) -> None:
-        """Train offline on whole sessions, each followed by END, for use on unseen sessions.
+        """Train offline on whole sessions, for use on unseen ones. Under `cases`, END follows each.
 
         Unlike `learn_all`, it may pass over them as it likes. They all have slot 0.
         """
@@ -268,6 +268,11 @@ class Model(ABC):
     @abstractmethod
     def nbytes(self) -> int:
         """The memory that it has in use."""
+
+    @property
+    def reached_limit(self) -> bool:
+        """Whether it has forgotten something to stay within its parameter `memory`."""
+        return False
 
     @abstractmethod
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:

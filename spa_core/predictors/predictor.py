@@ -15,6 +15,7 @@ from spa_core.compiler import Array, Program, compile_all
 from spa_core.compiler.signals import signals_deferred
 from spa_core.errors import InputError
 from spa_core.files import atomic_write
+from spa_core.logs.arrival import whole_sessions_by_arrival
 from spa_core.logs.event import NO_STATE, text_id
 from spa_core.logs.log import Log
 from spa_core.parallel import fork_safe_lock
@@ -304,25 +305,30 @@ class Predictor(Tunable, ABC):
             self._release_names()
         return self
 
-    def fit(self, log: Log, progress: Progress = silent) -> Self:
+    def fit(self, log: Log, progress: Progress = silent, *, ends: bool = True) -> Self:
         """Forget everything, and train offline on a log's sessions, as `--protocol cases` does.
 
         Each session is followed by `spa_core.END`, which can then be predicted like an action. To
         keep the model as it was measured, give it later events with `observe`, not `learn`.
+
+        Without `ends` it trains as `--protocol clicks` does, on the sessions as they began.
         """
         self._refuse_if_it_learns_differently("fit")
         if self.base is not None:
             raise InputError("fit trains a frozen model from nothing, so it cannot be on a base.")
         compile_for([self], len(log), progress)
-        events, names, _ = number_log(log, Names(), "sessions", one_user=True)
-        known, model = names(0).copy(), self.new_model()
-        # Number again, so that END has its place among the actions in the order of first coming.
-        events, names = renumbered(with_ends(events, known), known, known.copy(0, 0))
-        known = names(0).copy()
+        order: Order | Array = "sessions" if ends else whole_sessions_by_arrival(log)
+        events, names, _ = number_log(log, Names(), order, one_user=True)
+        shared = self.shared()  # one model serves everyone
+        known, model = names(0).copy(), shared.new_model()
+        if ends:  # number again, so that END has its place in the order of first coming
+            events, names = renumbered(with_ends(events, known), known, known.copy(0, 0))
+            known = names(0).copy()
         model.fit(events, known, labelled(progress, f"Training {self.label}"))
         model.end_session(0)
         with self._lock:
             self._sessions, self._names, self._made_model = _Sessions(), known, model
+            self.params, self._serves = shared.params, shared._serves
             known.contexts.clear()
         return self
 
@@ -585,7 +591,7 @@ class Predictor(Tunable, ABC):
 
     def with_params(self, /, **changes: Value | str) -> Self:
         """A predictor of the same kind that has learned nothing, with some parameters changed."""
-        changed = type(self)(**(self.params | changes))
+        changed = super().with_params(**changes)
         return changed if self.base is None else changed.on_base(self.base)
 
     def on_base(self, base: AnyBase) -> Self:

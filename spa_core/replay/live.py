@@ -248,9 +248,9 @@ def _check_followable(scoring: Scoring) -> None:
             "--order sessions plays each session whole, but a followed session may go on at "
             "any time. Use --order time, or leave out --follow."
         )
-    if scoring.protocol_kind.has_folds or scoring.folds != Scoring.folds:
+    if scoring.protocol_kind.is_trained_first() or scoring.folds != Scoring.folds:
         raise InputError(
-            "Folds, which new-users and cases are trained on, need the whole log. "
+            "Folds, and the training under new-users, cases and clicks, need the whole log. "
             "Use --protocol personal or pooled without --folds, or leave out --follow."
         )
     if scoring.first is not None:
