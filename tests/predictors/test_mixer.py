@@ -31,6 +31,15 @@ from spa_core.predictors.event import OBSERVE
 from spa_core.predictors.registry import PUBLISHED
 from spa_core.predictors.saving import Damaged, Saved, read_file
 from spa_core.predictors.structures.candidates import OUTCOME
+from spa_core.predictors.structures.network import (
+    FIRST_RANK,
+    KIND,
+    RUNNERS_UP,
+    add_feature,
+    backpropagate,
+    decide,
+    note_errors,
+)
 from spa_core.predictors.structures.pool import in_use, record
 from tests.generated import as_log, sessions
 from tests.lengths import length
@@ -209,22 +218,22 @@ def test_evidence_gives_true_counts():
 
 
 def test_the_gradient_is_on_average_that_of_the_log_chance():
-    chance, net, winner = np.random.default_rng(0), record(network.NETWORK), network.FIRST_RANK
-    kinds = np.zeros(network.KINDS, network.KIND)
+    chance, net, winner = np.random.default_rng(0), record(network.NETWORK), FIRST_RANK
+    kinds = np.zeros(network.KINDS, KIND)
     kinds["weights"] = chance.normal(0, 0.15, kinds["weights"].shape)
-    net["subject_count"], net["priors"][network.RUNNERS_UP] = winner + 2, -2.0
+    net["subject_count"], net["priors"][RUNNERS_UP] = winner + 2, -2.0
     for subject in range(winner + 2):
-        network.add_feature(net, subject, 1 + subject, tuple(chance.normal(size=4)))
+        add_feature(net, subject, 1 + subject, tuple(chance.normal(size=4)))
     start, turns = kinds["weights"].copy(), 100
     for _ in range(turns):
-        network.decide(net, kinds)
-        network.note_errors(net, winner)
-        network.backpropagate(net, kinds)
+        decide(net, kinds)
+        note_errors(net, winner)
+        backpropagate(net, kinds)
 
     def log_chance(kind, change):
         kinds["weights"] = start
         kinds["weights"][kind] += change
-        network.decide(net, kinds)
+        decide(net, kinds)
         return np.log(net["chances"][winner])
 
     for kind in range(winner + 3):

@@ -13,11 +13,12 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.predictors.algorithms.mixer.base.user import UserModel
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
-from spa_core.predictors.algorithms.mixer.online.network import BATCH, CONDITION, STANDING
+from spa_core.predictors.algorithms.mixer.online.network import CONDITION, STANDING
 from spa_core.predictors.algorithms.mixer.online.parts import empty_model
 from spa_core.predictors.algorithms.mixer.online.start import MixerBase, SharedCounts
 from spa_core.predictors.algorithms.mixer.online.voting import LEAST_WEIGHT, MOST_WEIGHT
 from spa_core.predictors.event import Names, session_starts
+from spa_core.predictors.structures.network import BATCH
 from spa_core.predictors.structures.pool import Record, in_use, record
 from spa_core.progress import Progress, silent
 

@@ -21,17 +21,23 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
     OWNERS,
     SIZES,
 )
-from spa_core.predictors.algorithms.mixer.online.network import (
-    FIRST_RANK,
-    RUNNERS_UP,
-    SOMETHING_ELSE,
-)
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts, empty_model
 from spa_core.predictors.algorithms.mixer.online.start import START, MixerBase, layer_count
 from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.composer.search import PROGRAM
 from spa_core.predictors.event import LEARN
 from spa_core.predictors.structures.candidates import Candidates, put
+from spa_core.predictors.structures.network import (
+    BATCH,
+    FIRST_RANK,
+    RUNNERS_UP,
+    SOMETHING_ELSE,
+    backpropagate,
+    decide,
+    draw,
+    finish_batch,
+    note_errors,
+)
 from spa_core.predictors.structures.pool import Record, can_hold, record, take
 
 YOUNG = 1024
@@ -79,7 +85,7 @@ def _propose(model: MixerParts, session: Record, candidates: Candidates, state: 
     for layer in range(layers):
         counts = model.base.counts if layer else model.counts
         network.add_context_features(net, model.biases, votes, clock, counts, layer, actions)
-    network.decide(net, model.kinds.items if model.kinds.fill["used"] else model.base.kinds)
+    decide(net, model.kinds.items if model.kinds.fill["used"] else model.base.kinds)
     network.calibrate(model.calibration, net)
 
     # The runners-up share their chance by votes. That of something else goes to no action.
@@ -109,12 +115,12 @@ def _learn(model: MixerParts, session: Record, candidates: Candidates, event: Re
     number, clock = event["action"], now["clock"]
     winner = _note_outcome(now, net, session, actions[number], event)
     network.recalibrate(model.calibration, net, winner)
-    network.note_errors(net, winner)
+    note_errors(net, winner)
     if model.kinds.fill["used"]:
-        network.backpropagate(net, model.kinds.items)
-        if clock % network.BATCH == 0:
-            network.finish_batch(net, model.kinds.items)
-    if clock < _EAGER_EVENTS or network.draw(clock) < 0.25:
+        backpropagate(net, model.kinds.items)
+        if clock % BATCH == 0:
+            finish_batch(net, model.kinds.items, network.KINDS)
+    if clock < _EAGER_EVENTS or draw(clock) < 0.25:
         for layer in range(layer_count(model.base)):
             counts = model.base.counts if layer else model.counts
             voting.reweigh(votes, counts, layer, actions, number)

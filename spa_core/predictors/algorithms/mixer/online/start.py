@@ -28,6 +28,7 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
 )
 from spa_core.predictors.algorithms.mixer.online.network import KINDS
 from spa_core.predictors.saving import Saved, require
+from spa_core.predictors.structures.network import KIND
 from spa_core.predictors.structures.pool import Record, exact_pool, in_use, record
 from spa_core.vocabulary import Vocabulary
 
@@ -36,7 +37,7 @@ _PRIOR_BATCHES = 6000  # the starting weights are as hard to move as if learned 
 
 
 def _start_layout(kinds: int, count: int) -> np.dtype[Any]:
-    weights = kinds, *network.KIND["weights"].shape
+    weights = kinds, *KIND["weights"].shape
     return np.dtype(
         [
             ("weights", "<f2", weights),
@@ -149,7 +150,7 @@ class MixerBase:
 
     def __init__(self, start: Record, shared: SharedCounts | None = None) -> None:
         self.start, self.shared = start, shared or nothing_shared()
-        kinds = exact_pool(network.KIND, len(start["weights"])).items
+        kinds = exact_pool(KIND, len(start["weights"])).items
         kinds["weights"] = start["weights"]
         kinds["squares"] = _PRIOR_BATCHES * np.square(start["spread"], dtype=np.float32)
         self.parts = BaseParts(self.shared.counts, kinds)
