@@ -33,7 +33,6 @@ from spa_core.predictors.saving import Damaged, Saved, read_file
 from spa_core.predictors.structures.candidates import OUTCOME
 from spa_core.predictors.structures.network import (
     FIRST_RANK,
-    KIND,
     RUNNERS_UP,
     add_feature,
     backpropagate,
@@ -219,7 +218,7 @@ def test_evidence_gives_true_counts():
 
 def test_the_gradient_is_on_average_that_of_the_log_chance():
     chance, net, winner = np.random.default_rng(0), record(network.NETWORK), FIRST_RANK
-    kinds = np.zeros(network.KINDS, KIND)
+    kinds = np.zeros(network.KINDS, network.KIND)
     kinds["weights"] = chance.normal(0, 0.15, kinds["weights"].shape)
     net["subject_count"], net["priors"][RUNNERS_UP] = winner + 2, -2.0
     for subject in range(winner + 2):
@@ -228,7 +227,7 @@ def test_the_gradient_is_on_average_that_of_the_log_chance():
     for _ in range(turns):
         decide(net, kinds)
         note_errors(net, winner)
-        backpropagate(net, kinds)
+        backpropagate(net, kinds, 0.3)
 
     def log_chance(kind, change):
         kinds["weights"] = start

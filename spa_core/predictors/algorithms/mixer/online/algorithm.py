@@ -44,6 +44,7 @@ YOUNG = 1024
 """For so many events, a user on a base uses the base's network and only the main contexts."""
 _AFTER_LAST = contexts.personal_context(LAST)
 _MERIT_FADING = 0.998
+_SMALL_ERROR = 0.3
 # After this many events the voting learns from one in four, which costs next to no hits.
 # A draw picks them, so that no routine falls between them.
 _EAGER_EVENTS = 500
@@ -117,7 +118,7 @@ def _learn(model: MixerParts, session: Record, candidates: Candidates, event: Re
     network.recalibrate(model.calibration, net, winner)
     note_errors(net, winner)
     if model.kinds.fill["used"]:
-        backpropagate(net, model.kinds.items)
+        backpropagate(net, model.kinds.items, _SMALL_ERROR)
         if clock % BATCH == 0:
             finish_batch(net, model.kinds.items, network.KINDS)
     if clock < _EAGER_EVENTS or draw(clock) < 0.25:

@@ -41,12 +41,14 @@ from spa_core.predictors.structures.network import (
     RUNNERS_UP,
     SOMETHING_ELSE,
     add_feature,
+    kind_layout,
     network_layout,
 )
 from spa_core.predictors.structures.pool import Pool, Record
 from spa_core.predictors.structures.softmax import softmax
 
 SUBJECTS = FIRST_RANK + SHORTLIST
+_UNITS = 32
 _MOST_FEATURES = (SHORTLIST + 1) * (COUNT + 9)
 _SIZE, _FRESH, _ONE, _LATEST = range(4)  # the columns of a network's `rows`
 
@@ -70,7 +72,10 @@ FREQUENT = 48
     _WORD_SHARES,
 ) = range(OUTPUT + 1, STANDING)
 
-NETWORK = network_layout(SHORTLIST, _MOST_FEATURES, KINDS + FREQUENT, ("rows", "f8", (COUNT, 4)))
+KIND = kind_layout(_UNITS)
+NETWORK = network_layout(
+    _UNITS, SHORTLIST, _MOST_FEATURES, KINDS + FREQUENT, ("rows", "f8", (COUNT, 4))
+)
 """Its `rows` are by context: what the features of its followers need of its row."""
 
 _MOST_BIASES = COUNT * SHORTLIST + 1

@@ -10,7 +10,6 @@ from spa_core.predictors.algorithms.mixer.online.network import NETWORK
 from spa_core.predictors.algorithms.mixer.online.start import BaseParts, MixerBase, shipped_base
 from spa_core.predictors.composer.search import ALWAYS, AUTO
 from spa_core.predictors.parameters import Parameter
-from spa_core.predictors.structures.network import KIND
 from spa_core.predictors.structures.pool import Pool, Record, exact_pool, record
 
 RATE = Parameter("rate", 0.05, 0.0, 0.5, 0.025, "How fast the network adapts to this user.")
@@ -83,7 +82,7 @@ def empty_model(
     votes["weights"][: len(start["vote_weights"])] = start["vote_weights"]
     votes["boosts"] = start["boosts"]
     actions = exact_pool(history.ACTION, len(base.shared.records))
-    kinds = exact_pool(KIND, len(base.parts.kinds) if adapts else 0)
+    kinds = exact_pool(network.KIND, len(base.parts.kinds) if adapts else 0)
     for pool, first in (actions, base.shared.records), (kinds, base.parts.kinds):
         pool.items.view(np.uint8)[:] = first[: len(pool.items)].view(np.uint8)
     return MixerParts(

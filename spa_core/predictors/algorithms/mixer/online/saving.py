@@ -46,11 +46,11 @@ from spa_core.predictors.algorithms.mixer.online.history import (
     name_hash,
     tracked_places,
 )
-from spa_core.predictors.algorithms.mixer.online.network import KINDS
+from spa_core.predictors.algorithms.mixer.online.network import KIND, KINDS
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
 from spa_core.predictors.algorithms.mixer.online.start import VOTING_LIMITS
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
-from spa_core.predictors.structures.network import DRAWS, KIND
+from spa_core.predictors.structures.network import DRAWS
 from spa_core.predictors.structures.pool import Record, exact_pool, in_use
 
 _NO_TIME = -2 * LATEST_TIME  # files hold no NaN

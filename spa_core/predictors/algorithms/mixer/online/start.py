@@ -26,9 +26,8 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
     WIDTHS,
     ContextCounts,
 )
-from spa_core.predictors.algorithms.mixer.online.network import KINDS
+from spa_core.predictors.algorithms.mixer.online.network import KIND, KINDS
 from spa_core.predictors.saving import Saved, require
-from spa_core.predictors.structures.network import KIND
 from spa_core.predictors.structures.pool import Record, exact_pool, in_use, record
 from spa_core.vocabulary import Vocabulary
 
