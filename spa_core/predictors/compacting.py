@@ -29,7 +29,7 @@ _ACTION_LISTS = (
 _ITEM_LISTS = "sequences", "postings.item"  # those of CPT+
 _FIRST_ITEM = 2  # the item that stands for action 0
 _STATE_LISTS = "sessions.states", "history.state"
-_BY_ACTION = "recency", "levels", "uses.crf", "uses.root", "uses.age"
+_BY_ACTION = "recency", "levels", "uses.", "profiles."  # how the arrays' names begin
 _TIME_SLOTS = 24 + 7  # AccessRank's hours and weekdays: one row for all actions, then one each
 _TREE_ROOTS = {"contexts": START + 1, "phrases": 1, "premises": 2}
 _BY_EVENT = "history", "history.action", "history.state", "history.session", "history.learned"
@@ -107,7 +107,7 @@ def without_unused_names(saved: Saved) -> Saved:
     actions, states = saved.arrays["recency"] > 0, np.zeros(len(saved.state_names), bool)
     _translated(saved, _marking(actions), _marking(states))
     arrays = _translated(saved, new_numbers(actions).take, new_numbers(states).take)
-    for name in arrays.keys() & _BY_ACTION:
+    for name in [name for name in arrays if name.startswith(_BY_ACTION)]:
         arrays[name] = arrays[name][actions[: len(arrays[name])]]
     if "time_slots" in arrays:
         slots = arrays["time_slots"].reshape(-1, _TIME_SLOTS)

@@ -13,7 +13,7 @@ from spa_core.predictors.structures.pool import Record
 
 SESSION_START = "(start)"
 MOST_FOLLOWERS = 12
-_BLANK = re.compile(r"\{context\}|\{state\}|\{column (\d+)\}")
+_BLANK = re.compile(r"\{context\}|\{first\}|\{state\}|\{column (\d+)\}")
 
 
 class Wording(NamedTuple):
@@ -36,12 +36,15 @@ class Wording(NamedTuple):
     def filled(self, source: str, order: int) -> str:
         """`source`, with its blanks filled.
 
-        "{context}" is the last `order` actions, "{state}" says where, and "{column 0}" is a name.
+        "{context}" is the last `order` actions and "{first}" the oldest of them. "{state}" says
+        where, and "{column 0}" is a name.
         """
 
         def words(blank: re.Match[str]) -> str:
             if blank[0] == "{state}":
                 return f"in {self.state}" if self.state else "overall"
+            if blank[0] == "{first}":
+                return self.context(order)[0]
             if blank[1] is None:
                 return " › ".join(self.context(order))
             return self.names.contexts.columns.names[int(blank[1])]
