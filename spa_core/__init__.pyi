@@ -56,7 +56,10 @@ from .predictors.algorithms.markov import Markov as Markov
 from .predictors.algorithms.mixer import Mixer as Mixer
 from .predictors.algorithms.onisi import ONISI as ONISI
 from .predictors.algorithms.ppm import PPM as PPM
+from .predictors.algorithms.ranker import Ranker as Ranker
 from .predictors.algorithms.recent import Recent as Recent
+from .predictors.algorithms.sequential_rules import SequentialRules as SequentialRules
+from .predictors.algorithms.session_knn import SessionKNN as SessionKNN
 from .predictors.algorithms.soft_voting import SoftVoting as SoftVoting
 from .predictors.base import Base as Base
 from .predictors.base import learn_base as learn_base

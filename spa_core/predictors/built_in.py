@@ -14,7 +14,10 @@ from spa_core.predictors.algorithms.markov import Frequent, Markov
 from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.algorithms.onisi import ONISI
 from spa_core.predictors.algorithms.ppm import PPM
+from spa_core.predictors.algorithms.ranker import Ranker
 from spa_core.predictors.algorithms.recent import Recent
+from spa_core.predictors.algorithms.sequential_rules import SequentialRules
+from spa_core.predictors.algorithms.session_knn import SessionKNN
 from spa_core.predictors.algorithms.soft_voting import SoftVoting
 from spa_core.predictors.predictor import Predictor
 
@@ -32,6 +35,9 @@ BUILT_IN: tuple[type[Predictor], ...] = (
     CPTPlus,
     AccessRank,
     SoftVoting,
+    Ranker,
+    SequentialRules,
+    SessionKNN,
     Markov,
     Frequent,
     Recent,

@@ -180,3 +180,58 @@ class AccessRank(oracle.Predictor):
         self.uses[action].append(len(self.times))
         self.times.append(time)
         self.history.append(action)
+
+
+class Searching(oracle.Predictor):
+    def __init__(self):
+        self.sessions = []
+
+    def start_session(self):
+        self.sessions.append([])
+
+    def learn(self, action, state):
+        self.sessions[-1].append(action)
+
+    def uses(self, action):
+        """The latest first: how many events ago it was, its session, and its place there."""
+        events = [(session, place) for session in self.sessions for place in range(len(session))]
+        by_age = enumerate(reversed(events), 1)
+        return [(age, session, at) for age, (session, at) in by_age if session[at] == action]
+
+
+class SequentialRules(Searching):
+    def __init__(self, steps=10, last=5, decay=0.5, sample=1000):
+        super().__init__()
+        self.steps, self.last, self.decay, self.sample = steps, last, decay, sample
+
+    def scores(self, state):
+        total = Counter()
+        for back, voter in enumerate(self.sessions[-1][::-1][: self.last]):
+            for _, session, at in self.uses(voter)[: self.sample]:
+                for steps, action in enumerate(session[at + 1 : at + 1 + self.steps], 1):
+                    total[action] += self.decay**back / steps
+        return total
+
+
+class SessionKNN(Searching):
+    """For sessions of up to 16 actions, and without a sample."""
+
+    def __init__(self, k=200, own_decay=0.6, distance_decay=0.7, half_life=0.5):
+        super().__init__()
+        self.k, self.own_decay, self.distance_decay = k, own_decay, distance_decay
+        self.half_life = half_life
+
+    def scores(self, state):
+        weights, size = {}, sum(map(len, self.sessions)) + 1
+        for back, action in enumerate(reversed(self.sessions[-1])):
+            weights.setdefault(action, self.own_decay**back)
+        found, total = {}, Counter()
+        for action in weights:
+            for age, session, at in self.uses(action):
+                cosine = sum(weights.get(each, 0) for each in set(session)) / len(session) ** 0.5
+                similarity = cosine * 0.5 ** (age / size / self.half_life)
+                found.setdefault(id(session), (similarity, session, at))
+        for similarity, session, at in sorted(found.values(), reverse=True)[: self.k]:
+            for place, action in enumerate(session):
+                total[action] += similarity * self.distance_decay ** abs(place - at)
+        return total

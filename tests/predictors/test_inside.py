@@ -11,7 +11,7 @@ from spa_core.predictors.inside import Matches
 from tests.generated import as_log, interleaved, sessions
 
 EVENTS = interleaved(sessions(3, 300, 8, states=2))
-NOT_A_SUM_OF_ROWS = ("mixer", "cpt-plus")
+NOT_A_SUM_OF_ROWS = ("mixer", "cpt-plus", "ranker", "session-knn")
 
 
 def taught(predictor, actions):

@@ -45,6 +45,12 @@ DEFINITIONS = {
     "cpt-plus:window=5,length=20,min_updates=3,reach=8": lambda: naive.CPTPlus(5, 20, 3, 8),
     "access-rank": naive.AccessRank,
     "access-rank:alpha=0.5,decay=0.3": lambda: naive.AccessRank(0.5, 0.3),
+    "sequential-rules:steps=3,last=2,sample=100": lambda: naive.SequentialRules(3, 2, 0.5, 100),
+}
+OF_SHORT_SESSIONS = {
+    "sequential-rules": naive.SequentialRules,
+    "session-knn": naive.SessionKNN,
+    "session-knn:k=10,own_decay=0.9,half_life=2": lambda: naive.SessionKNN(10, 0.9, 0.7, 2),
 }
 
 
@@ -52,7 +58,11 @@ def assert_matches(spec, events, depth):
     stream = Stream.of(as_log(events))
     runner = Runner(stream, Origin([create(spec).compile().new_model()]), 0)
     outcomes, lists = runner.advance(len(stream), depth)
-    names, literal, position = stream.names(0).actions.names, DEFINITIONS[spec](), 0
+    names, literal, position = (
+        stream.names(0).actions.names,
+        (DEFINITIONS | OF_SHORT_SESSIONS)[spec](),
+        0,
+    )
     last_seen = {}
     for session in events:
         literal.start_session()
@@ -76,6 +86,12 @@ def assert_matches(spec, events, depth):
 @pytest.mark.parametrize("spec", DEFINITIONS)
 def test_habits_with_states(spec):
     assert_matches(spec, sessions(1, events=700, states=3), depth=10)
+
+
+@pytest.mark.parametrize("spec", OF_SHORT_SESSIONS)
+def test_short_sessions_over_many_actions(spec):
+    events = [event for session in sessions(4, events=300, alphabet=60) for event in session]
+    assert_matches(spec, [events[at : at + 1 + at % 11] for at in range(0, 300, 7)], depth=10)
 
 
 @pytest.mark.parametrize("depth", [0, 3])

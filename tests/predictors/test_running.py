@@ -26,7 +26,8 @@ def test_strides_and_reused_memory_change_nothing(kind):
 @pytest.mark.parametrize("kind", [kind for kind in BUILT_IN if kind.name != "mixer"])
 def test_extreme_parameters_stay_within_the_tables(kind):
     """Machine code checks no index, but the interpreted form does."""
-    stream = Stream.of(as_log(sessions(1, 150, alphabet=90, states=2)))
+    events = 40 if kind.interpreting_cost > 10 else 150
+    stream = Stream.of(as_log(sessions(1, events, alphabet=90, states=2)))
     for end in ("low", "high"):
         predictor = kind(**{each.name: getattr(each, end) for each in kind.parameters})
         runner = Runner(stream, Origin([predictor.new_model()]), 0)

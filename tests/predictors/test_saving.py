@@ -23,7 +23,8 @@ from tests.generated import interleaved, sessions
 VERSION_1 = Path(__file__).with_name("version-1.spa")
 VERSION_2 = Path(__file__).with_name("version-2")  # also holds a base of version 1
 PREDICTED = json.loads((VERSION_2 / "predictions.json").read_text())  # just before saving
-KEEP_MORE = ("onisi", "cpt-plus", "after-last", "mixer")  # the sequences, or rows up to a cap
+# They keep the sequences, or rows up to a cap.
+KEEP_MORE = "onisi", "cpt-plus", "after-last", "mixer", "ranker", "sequential-rules", "session-knn"
 
 
 def play(predictor, events):
@@ -176,7 +177,7 @@ def test_a_file_with_altered_arrays_is_refused_or_stays_within_its_memory(kind):
     original = kind().compile()
     play(original, events[:-8])
     saved = original._saved()
-    for _ in range(12 if kind.name == "mixer" else 40):
+    for _ in range(12 if kind.interpreting_cost > 10 else 40):
         file = io.BytesIO()
         write_saved(file, replace(saved, arrays=altered(saved.arrays, chance)))
         file.seek(0)

@@ -29,7 +29,7 @@ class ClicksStream(CasesStream):
     rule = "The first action is given; the top 20 count."
     has_folds = has_ends = False
     top_k, first_figures = 20, (TOP_K_HIT_RATE, MRR_AT_K, NDCG_AT_K)
-    line_up = "mixer", "markov", "frequent"
+    line_up = "ranker", "sequential-rules", "session-knn", "mixer", "markov", "frequent"
 
     @classmethod
     def train(
