@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spa_core.analysis.reports.python import Shipment
 from spa_core.evaluation.scoring import Scoring
 from spa_core.predictors.algorithms.mixer import Mixer
-from spa_core.shipping.store import MAX_SESSIONS
+from spa_core.shipping.store import EVERYONE, MAX_SESSIONS
 from spa_core.text import shell_lines, shell_parts, visible
 
 BASE_FILE, STORE_FILE, FROZEN_FILE = "users.base", "users.db", "frozen.model"
@@ -50,13 +50,15 @@ def ways_to_ship(shipment: Shipment) -> list[Way]:
     whose = "One shared model" if shipment.is_shared else "Many users"
     store = Way("Store", f"{whose} in one file, which you close() at the end.{after}", code)
     if not base.code and (shipment.steps.pretrain or scoring.protocol_kind.makes_base):
-        reason = f"A server cannot start from a trained {predictor.title}. Use the Store."
+        reason = "Train it as the Store's code does, save() it, and give that to serve --model."
         return [first, store, Way("Server", reason, []), base]
 
     words = ["-p", predictor.spec, "--top-k", scoring.top_k, "--threshold", scoring.threshold]
     words += ["--store", STORE_FILE]
     if file:
         words += ["--base", file]
+    if shipment.is_shared:
+        words += ["--user", EVERYONE]
     if most:
         words += ["--max-sessions", most]
     purpose = f"For any language, by JSON-RPC.{after} {_what_to_send(shipment)}"
@@ -98,7 +100,7 @@ def _what_to_send(shipment: Shipment) -> str:
     *others, last = ["user", "action", *(name for name, is_given in given.items() if is_given)]
     sentences = [f"Each learn needs {', '.join(others)} and {last}."]
     if shipment.is_shared:
-        sentences.append('The user is always "everyone".')
+        sentences.append(f'The user is always "{EVERYONE}", and may be left out.')
     if inputs.sessions:
         sentences.append("Call end_session when a session is over.")
     if shipment.when_to_ask:

@@ -22,6 +22,8 @@ from spa_core.shipping.store_file import StoreFile, hashed
 from spa_core.shipping.store_start import Start
 from spa_core.shipping.store_users import NotInGroup, Users, logger
 
+EVERYONE = "everyone"
+"""The usual name of the one user of a model that all visitors share."""
 MEMORY = 300_000_000
 MAX_SESSIONS = 1000
 SNAPSHOT_SECONDS = 300.0

@@ -24,7 +24,7 @@ class Start:
     predictor: Predictor
     """What each new user is a copy of."""
     stranger: Predictor
-    """A copy that answers for all who have no events."""
+    """What answers for all who have no events."""
 
     def __init__(self, given: str | type | Predictor, base: Base | str | Path | None) -> None:
         predictor = given.clone() if isinstance(given, Predictor) else create(given)
@@ -51,7 +51,9 @@ class Start:
         self._use(predictor, self._given_hash)
 
     def _use(self, predictor: Predictor, its_hash: str | None) -> None:
-        self.predictor, self.stranger, self._hash = predictor, predictor.clone(), its_hash
+        self.predictor, self._hash = predictor, its_hash
+        # Asking may change a plug-in. Ours stay as they are, and a trained one can be large.
+        self.stranger = predictor if predictor.is_built_in() else predictor.clone()
 
     def agree_with(self, file: StoreFile, snapshot: Callable[[bytes], object]) -> None:
         """Refuse a file of another predictor, and record in it what new users now start from.

@@ -124,7 +124,8 @@ class Users:
             if kind != "end" or session in known.open_sessions():
                 active = active or self._add(name)
                 events = [active.take_new(fields, text)]
-                while len(sessions := active.predictor.open_sessions()) > self._max_sessions:
+                # A loop over `open_sessions` would first copy them all.
+                while len(sessions := active.predictor._sessions.slots) > self._max_sessions:
                     ending = "end", next(iter(sessions)), "", None, None, None
                     events.append(active.take_new(ending))
                 if self.held_back is None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from spa_core import InputError, Store, learn_base
+from spa_core import InputError, Markov, Store, learn_base, log_from_sessions
 from spa_core.shipping import server
 from spa_core.shipping.rpc import Service
 from tests.analysis.test_commands import run
@@ -73,6 +73,19 @@ def test_a_store_outlasts_the_server():
     arguments = ["-p", "frequent", "--store", "users.db"]
     assert results(arguments, LEARN_A)[0] == [None]
     assert results(arguments, ASK)[0] == [ONLY_A]
+
+
+def test_all_visitors_share_one_trained_model():
+    items = [f"item {number}" for number in range(150)]
+    Markov(order=1).learn_log(log_from_sessions([["home", each] for each in items])).save("m")
+    arguments = ["--model", "m", "--user", "everyone", "--top-k", 100, "--store", "shop.db"]
+    clicks = [("new", 1), ("newer", 1), ("new", 2), ("home", 3)]
+    messages = [notification("learn", action=action, session=visit) for action, visit in clicks]
+    messages += [request("predict", session=visit) for visit in (2, 3)]
+    (learned, trained), _ = results(arguments, *messages)
+    assert (learned, len(trained)) == ([{"action": "newer", "probability": 1}], 100)
+    with pytest.raises(InputError, match="trained as markov:order=1"):
+        run("serve", "--socket", "s", "--model", "m", "-p", "markov:order=3")
 
 
 def test_the_measured_threshold_and_top_k_are_the_defaults():

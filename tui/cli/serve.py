@@ -20,12 +20,16 @@ _EXAMPLE = '{"jsonrpc":"2.0","id":1,"method":"predict","params":{"user":"ann"}}'
 def serve(
     store: Path | None = setting("FILE", "Where users are kept. Without it, nothing is kept."),
     base: Path | None = setting("FILE", "The base that new users start from."),
+    model: Path | None = setting("FILE", "Or the trained predictor that they start from."),
     specs: list[str] | None = predictor_option(
         "The predictor to serve, such as fxl:k=3. [default: mixer]"
     ),
     socket: Path | None = setting("PATH", "Listen on this Unix socket, which only you can reach."),
     idle: float | None = setting("SECONDS", "Exit after so long without a message."),
-    top_k: int | None = setting("K", "The usual top_k of predict. [default: 3]"),
+    user: str | None = setting(
+        "NAME", "The user of calls that name none: one model for all visitors."
+    ),
+    top_k: int | None = setting("K", "The usual top_k of predict. [default: 3]", min=1),
     threshold: float | None = setting(
         "T", "The usual threshold of predict. [default: 0]", parser=fraction
     ),
@@ -45,12 +49,12 @@ def serve(
     """
     from spa_core.shipping import server
     from spa_core.shipping.rpc import Service
-    from spa_core.shipping.store import MAX_SESSIONS, Store
+    from spa_core.shipping.store import EVERYONE, MAX_SESSIONS, Store
 
     if idle is not None and not 0 < idle <= _MOST_IDLE_SECONDS:
         raise InputError(f"idle must be over 0 and at most {_MOST_IDLE_SECONDS:,} seconds.")
     named = specs if specs or config else ["mixer"]
-    options = SetupOptions(named, top_k, threshold, config=config, trust=trust)
+    options = SetupOptions(named, threshold=threshold, config=config, trust=trust)
     with server.StopSignals() as stop, ExitStack() as opened:
         # Before a plug-in is imported, since it may print even then.
         if socket is None:
@@ -63,7 +67,12 @@ def serve(
         entry = only_entry(setup, "A server runs one predictor.")
         scoring = setup.scoring_of(entry)
         _check_protocol(scoring, has_base=base is not None)
+        if user is None and scoring.protocol_kind.shares_one_model:
+            _report("This set-up measured one model for everyone: name no user in your calls.")
+            user = EVERYONE
         start = _as_typed(entry.predictor, specs[0]) if specs and base else entry.predictor
+        if model is not None:
+            start, base = trained(model, entry.predictor if specs or config else None, base), None
         users = Store(store, start, base, max_sessions=max_sessions or MAX_SESSIONS)
         opened.enter_context(users)
         if socket is not None:
@@ -71,7 +80,8 @@ def serve(
         opened.callback(stop.defer)
         if program := users.predictor.program:
             program.request()
-        service = Service(users, _report, top_k=scoring.top_k, threshold=scoring.threshold)
+        usual = {"top_k": top_k or scoring.top_k, "threshold": scoring.threshold}
+        service = Service(users, _report, **usual, **({} if user is None else {"user": user}))
         gc.freeze()  # or a collection would go through every module while a client waits
         if socket is None:
             server.serve_streams(*streams, service, stop, idle)
@@ -80,6 +90,17 @@ def serve(
             server.SocketServer(listener, service, stop).run(idle)
     if stop.received == signal.SIGINT:
         raise KeyboardInterrupt
+
+
+def trained(
+    model: Path, named: "spa_core.Predictor | None", base: Path | None
+) -> "spa_core.Predictor":
+    """The predictor of `--model`. One that is also `named` must agree with it."""
+    kind = None if named is None else type(named)
+    loaded = spa_core.load(model, kind, base=spa_core.load_base(base) if base else None)
+    if named is not None and not named.changed_params.items() <= loaded.params.items():
+        raise InputError(f"{model} was trained as {loaded.spec}, not as {named.spec}.")
+    return loaded
 
 
 def _as_typed(predictor: "spa_core.Predictor", spec: str) -> str:
@@ -109,5 +130,3 @@ def _check_protocol(scoring: "spa_core.Scoring", *, has_base: bool) -> None:
             "This set-up measured users who start from a base. "
             "Make one with spa-tui train --as-base, and give it with --base."
         )
-    if kind.shares_one_model:
-        _report("This set-up measured one model for everyone: send the same user in every call.")
