@@ -1,7 +1,7 @@
 """JSON-RPC 2.0 over a `Store`, one message a line: bytes in, bytes out.
 
-The methods are the store's calls for events, and the questions. Their parameters and types are read
-from Python's signatures.
+The methods are the store's calls for events and counts, and the questions. Their parameters and
+types are read from Python's signatures.
 """
 
 import json
@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from inspect import Parameter, signature
 from types import NoneType, UnionType
@@ -18,6 +18,7 @@ from typing import Any, NoReturn, Union, get_args, get_origin
 
 from spa_core.errors import InputError
 from spa_core.predictors.questions import QUESTIONS
+from spa_core.shipping.stats import Stats
 from spa_core.shipping.store import Store
 from spa_core.shipping.store_users import NotInGroup
 
@@ -35,6 +36,7 @@ _JSON_TYPES: dict[object, tuple[str, tuple[type, ...]]] = {
     float: ("a number", (int, float)),
     bool: ("true or false", (bool,)),
     datetime: ("an ISO 8601 string", (str,)),
+    date: ("a day such as 2024-03-31", (str,)),
     Iterable: ("an array of strings", (list,)),
     Mapping: ("an object of strings", (dict,)),
 }
@@ -59,10 +61,11 @@ class _Parameter:
         hint = declared.annotation
         options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         kinds = [get_origin(each) or each for each in options if each is not NoneType]
+        kinds = [date] if date in kinds else kinds  # Python may spell it as a string too
         self.name = declared.name
         self._wanted = " or ".join(_JSON_TYPES[kind][0] for kind in kinds)
         self._types = {each for kind in kinds for each in _JSON_TYPES[kind][1]}
-        self._is_time = datetime in kinds
+        self._time_type = next((kind for kind in kinds if kind in (date, datetime)), None)
         self._lowest, self._highest, self._range = _RANGES.get(self.name, (-math.inf, math.inf, ""))
 
     def checked(self, value: Any) -> Any:
@@ -71,7 +74,7 @@ class _Parameter:
             self._refuse(self._wanted)
         if kind is str:
             try:
-                return datetime.fromisoformat(value) if self._is_time else value
+                return self._time_type.fromisoformat(value) if self._time_type else value
             except ValueError:
                 self._refuse(self._wanted)
         if kind is list or kind is dict:
@@ -136,7 +139,7 @@ def _with_objects(result: Any) -> Any:
         return [each._asdict() if hasattr(each, "_fields") else each for each in result]
     if hasattr(result, "_fields"):
         return {name: _with_objects(value) for name, value in result._asdict().items()}
-    return result
+    return result.as_dict() if isinstance(result, Stats) else result
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -162,6 +165,7 @@ class Service:
     def __init__(self, store: Store, report: Callable[[str], None], **defaults: Any) -> None:
         questions = [each.method for each in QUESTIONS.values()]
         names = ["learn", "observe", *questions, "end_session", "forget"]
+        names += ["explain", "stats", "users"]
         self._methods = {name: _Method(store, name, defaults) for name in names}
         self._store, self._report = store, report
         self._reported_codes = set[int]()

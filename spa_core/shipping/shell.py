@@ -26,6 +26,7 @@ from spa_core.predictors.saving import SessionId
 from spa_core.predictors.structures.lines import code_points
 from spa_core.shipping.shell_paths import Disk, PathWord, first_path
 from spa_core.shipping.store import Store
+from spa_core.shipping.store_file import hashed
 
 USER = "shell"
 """The one user of the shell's store."""
@@ -67,6 +68,9 @@ class ShellStore(Store):
         if _is_fit_to_learn(line) and not holds_secret(line, commands=True):
             place = _directory(state)
             super().learn(user, line, state=place, time=time, session=session, context=context)
+        else:
+            with self._lock:  # or they would be marked by the next line
+                self._users.take_answer(hashed(user), session)
 
     def complete(
         self,
@@ -82,9 +86,19 @@ class ShellStore(Store):
         Nothing is added to a learned line that `is_taken` whole.
         """
         typed = _decoded(typed)
-        if is_taken and typed in self.lines(typed):
-            return None
-        complete = partial(super().complete, user, state=_directory(state), session=session)
+        with self._lock:
+            own = self._open_users().read(user)
+            line = None
+            if not (is_taken and typed in self.lines(typed)):
+                complete = partial(own.complete, state=_directory(state), session=session)
+                line = self._suggestion(complete, typed, state)
+            if typed:  # on an empty line nothing is shown
+                self._note_suggestion(user, session, typed, line)
+        return line and line.encode().decode("ascii", "surrogateescape")
+
+    def _suggestion(
+        self, complete: Callable[[str], str | None], typed: str, state: str | None
+    ) -> str | None:
         line = complete(typed)
         path = first_path(line) if line else None
         if line and path and state and path.end > len(typed):
@@ -92,7 +106,7 @@ class ShellStore(Store):
             if self.disk.missing(directory, [path.text]):
                 found = self._with_other_path(complete, line[: path.start], typed, directory)
                 line = found or _without(line, path, len(typed))
-        return line and line.encode().decode("ascii", "surrogateescape")
+        return line
 
     def _with_other_path(
         self, complete: Callable[[str], str | None], start: str, typed: str, directory: str

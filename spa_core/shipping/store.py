@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Self
@@ -15,9 +15,13 @@ from spa_core.logs.log import Log
 from spa_core.predictors.base import Base
 from spa_core.predictors.model import Explanation, Prediction
 from spa_core.predictors.predictor import Predictor, compile_for
+from spa_core.predictors.questions.next_action import NEXT_ACTION
+from spa_core.predictors.questions.typing import TYPING
 from spa_core.predictors.saving import SessionId
 from spa_core.progress import Progress, silent
+from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
+from spa_core.shipping.stats import Stats, stats_of
 from spa_core.shipping.store_file import StoreFile, hashed
 from spa_core.shipping.store_start import Start
 from spa_core.shipping.store_users import NotInGroup, Users, logger
@@ -138,6 +142,9 @@ class Store:
 
     def ask(self, question: str, /, user: str | int, *args: Any, **named: Any) -> Any:
         """`Predictor.ask` for one user: the answer to the question of this name."""
+        if question in (NEXT_ACTION.name, TYPING.name):  # their answers are counted
+            method = self.predict if question == NEXT_ACTION.name else self.complete
+            return method(user, *args, **named)
         with self._lock:
             return self._open_users().read(user).ask(question, *args, **named)
 
@@ -153,18 +160,34 @@ class Store:
         session: SessionId = None,
     ) -> list[Prediction]:
         """`Predictor.predict` for one user. Asking about an unknown user stores nothing."""
+        if among is not None and iter(among) is among:  # a tie is asked about again
+            among = list(among)
         with self._lock:
             own = self._open_users().read(user)
-            return own.predict(
-                top_k, threshold, state=state, among=among, prefix=prefix, session=session
+            best, ranking = ranked(
+                lambda depth: own.predict(
+                    depth, threshold, state=state, among=among, prefix=prefix, session=session
+                ),
+                top_k,
             )
+            self._users.give(user, session, ranking)
+            return best
 
     def complete(
         self, user: str | int, typed: str, *, state: str | None = None, session: SessionId = None
     ) -> str | None:
         """`Predictor.complete` for one user."""
         with self._lock:
-            return self._open_users().read(user).complete(typed, state=state, session=session)
+            line = self._open_users().read(user).complete(typed, state=state, session=session)
+            self._note_suggestion(user, session, typed, line)
+            return line
+
+    def _note_suggestion(
+        self, user: str | int, session: SessionId, typed: str, line: str | None
+    ) -> None:
+        earlier = self._users.take_answer(hashed(user), session)
+        given = earlier if isinstance(earlier, Suggestions) else Suggestions()
+        self._users.give(user, session, given.then(typed, line))
 
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None
@@ -173,12 +196,31 @@ class Store:
         with self._lock:
             return self._open_users().read(user).explain(action, state=state, session=session)
 
+    def stats(self, user: str | int | None = None, since: date | str | None = None) -> Stats:
+        """How often it was asked, answered and was right, for everyone or for one `user`.
+
+        Each event marks the last answer that its session was given. With `since`, such as
+        "2024-03-31", earlier days are left out.
+        """
+        with self._using_file():
+            return stats_of(self._users.ledgers(user), since)
+
+    def users(self) -> list[str]:
+        """The names of its users, in the order in which they came.
+
+        Files before version 3 kept no names, so their users are listed from their next event on.
+        """
+        with self._using_file():
+            return [each.user for each in self._users.ledgers() if each.user is not None]
+
     def snapshot(self) -> None:
         """Replace every user's events by a snapshot now, so that none is left in the file.
 
         A user who is damaged or cannot be saved keeps their events, and a warning is logged.
         """
-        for name in self._users_with_events():
+        with self._lock:
+            names = dict.fromkeys([*self._users_with_events(), *self._users.with_new_answers()])
+        for name in names:
             with self._using_file():
                 if isinstance(error := self._users.snapshot(name), FileError):
                     raise error
@@ -190,10 +232,9 @@ class Store:
             return self._file.users_with_events()
 
     def forget(self, user: str | int) -> None:
-        """Erase a user from the file, from its log, and from every process's memory."""
+        """Erase a user and their counts from the file, its log, and every process's memory."""
         with self._using_file():
-            self._users.drop(name := hashed(user))
-            self._file.erase(name)
+            self._users.forget(hashed(user))
             self._file.empty_log(wait=True)
 
     def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:

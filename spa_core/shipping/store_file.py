@@ -1,13 +1,13 @@
-"""The SQLite file of a `Store`. For each user it holds a snapshot, and the events since.
+"""The SQLite file of a `Store`. For each user it holds a snapshot, a ledger, and the events since.
 
 SQLite leaves stray copies of the rows that it moves between pages, even with `secure_delete`. So a
-user's snapshot and events are encrypted with a random key, which stands in a row of `users`. Those
-rows never move, as they are of one size and are only appended or overwritten. Overwriting the key
-thus erases everything that was written with it. It hides nothing else from a reader of the file.
+user's content is encrypted with a random key, which stands in a row of `users`. Those rows never
+move, as they are of one size and are only appended or overwritten. Overwriting the key thus
+erases everything that was written with it. It hides nothing else from a reader of the file.
 
 SQLite does not notice most damage, so what is read has a checksum. Damage can also hide a row, so
 a missing row never means "nothing yet": two tables list every user, a new user has an empty
-snapshot, and a user's events are followed by their count.
+snapshot and ledger, and a user's events are followed by their count.
 """
 
 import hashlib
@@ -24,15 +24,17 @@ from typing import NamedTuple
 
 from spa_core.databases import address
 from spa_core.errors import InputError
+from spa_core.predictors.parameters import Value
 from spa_core.predictors.saving import Damaged, require
 from spa_core.shipping.database import Database, FileError
+from spa_core.shipping.ledger import Entry, Ledger
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"spaU")
 
 _KEY_BYTES = 16
 _ERASED = bytes(_KEY_BYTES)
-_SNAPSHOT, _COUNT = -1, 2**31 - 1  # in place of an event's position
+_LEDGER, _SNAPSHOT, _COUNT = -2, -1, 2**31 - 1  # in place of an event's position
 _LISTS = "users_by_name_1", "users_by_name_2"
 _SINCE_VERSION_1 = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -55,6 +57,9 @@ _SINCE_VERSION_2 = (
     f" UPDATE events SET content = new.position + 1 WHERE user = new.user AND position = {_COUNT};"
     " END",
 )
+_SINCE_VERSION_3 = ("CREATE TABLE ledgers (user INTEGER PRIMARY KEY, content BLOB NOT NULL)",)
+_SCHEMA = _SINCE_VERSION_1 + _SINCE_VERSION_2 + _SINCE_VERSION_3
+_USER_COLUMNS = "CAST(hash AS BLOB), CAST(key AS BLOB), CAST(checksum AS BLOB)"
 
 
 class Outdated(FileError):
@@ -100,15 +105,16 @@ class StoreFile(Database):
             if not self._schema():  # another process may have been first
                 self._create()
             self.commit()
-        if self._version() > VERSION:
-            raise InputError(f"{self.name} was saved by a newer spa-tui. Upgrade to open it.")
+        is_old = self.version() < VERSION
         self.use_log()
-        if self._version() == 1:
+        if is_old:
             self.begin(writing=True)
-            if self._version() == 1:
+            if self.version() == 1:
                 self._upgrade_version_1()
+            if self.version() == 2:
+                self._upgrade_version_2()
             self.commit()
-        if not self._schema() >= {each.encode() for each in _SINCE_VERSION_1 + _SINCE_VERSION_2}:
+        if not self._schema() >= {each.encode() for each in _SCHEMA}:
             raise self.damaged()
 
     def _claim(self, path: Path) -> None:
@@ -116,7 +122,7 @@ class StoreFile(Database):
         try:
             with suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            if not path.is_file() or (path.stat().st_size and not _is_store(path)):
+            if not path.is_file() or (path.stat().st_size and not is_store(path)):
                 raise InputError(f"{self.name} is not a store. Name a store, or a new file.")
             if sys.platform == "win32":  # it has no modes, and may refuse chmod on a file in use
                 return
@@ -127,14 +133,17 @@ class StoreFile(Database):
         except OSError as error:
             raise InputError(f"Cannot open {self.name}: {error.strerror}.") from None
 
-    def _version(self) -> int:
-        return int(self._run("PRAGMA user_version")[0][0])
+    def version(self) -> int:
+        """The version of the file's format. A newer one than `VERSION` is refused."""
+        if (version := int(self._run("PRAGMA user_version")[0][0])) > VERSION:
+            raise InputError(f"{self.name} was saved by a newer spa-tui. Upgrade to open it.")
+        return version
 
     def _schema(self) -> set[bytes]:
         return {sql for (sql,) in self._run("SELECT CAST(sql AS BLOB) FROM sqlite_master")}
 
     def _create(self) -> None:
-        for statement in _SINCE_VERSION_1 + _SINCE_VERSION_2:
+        for statement in _SCHEMA:
             self._run(statement)
         self.set_settings({})
         self._run(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -151,6 +160,13 @@ class StoreFile(Database):
         self.set_settings(self._unchecked_settings())
         self._run("PRAGMA user_version = 2")
         self.has_erased = True
+
+    def _upgrade_version_2(self) -> None:
+        for statement in _SINCE_VERSION_3:
+            self._run(statement)
+        for user in filter(None, self.users()):
+            self._set_ledger(user, b"")
+        self._run("PRAGMA user_version = 3")
 
     # Settings
 
@@ -200,21 +216,23 @@ class StoreFile(Database):
         """By id, the users whose names begin like this one. A damaged or missing row is None."""
         either = " UNION ".join(f"SELECT user FROM {table} WHERE prefix = ?" for table in _LISTS)
         rows = self._run(
-            "SELECT CAST(user AS INTEGER), CAST(hash AS BLOB), CAST(key AS BLOB),"
-            f" CAST(checksum AS BLOB) FROM ({either}) LEFT JOIN users ON id = user",
+            f"SELECT CAST(user AS INTEGER), {_USER_COLUMNS}"
+            f" FROM ({either}) LEFT JOIN users ON id = user",
             [_prefix(name)] * len(_LISTS),
         )
-        listed = {}
-        for *fields, checksum in rows:
-            user = UserRow(*fields)
-            listed[user.id] = user if None not in user and checksum == user.checksum() else None
-        return listed
+        return {row[0]: _checked_user(*row) for row in rows}
+
+    def users(self) -> list[UserRow | None]:
+        """All users, in the order in which they came. A damaged one is None."""
+        rows = self._run(f"SELECT id, {_USER_COLUMNS} FROM users ORDER BY id")
+        return [_checked_user(*row) for row in rows if row[1] != _ERASED]
 
     def add(self, name: bytes) -> UserRow:
         """A new user."""
         latest = self._run("SELECT max(id) FROM users")[0][0] or 0
         user = UserRow(latest + 1, name, secrets.token_bytes(_KEY_BYTES))
         self._insert(user, events=0)
+        self._set_ledger(user, b"")
         return user
 
     def _insert(self, user: UserRow, events: int) -> None:
@@ -248,8 +266,8 @@ class StoreFile(Database):
             for table in _LISTS:
                 entry = _prefix(name), number
                 self._run(f"DELETE FROM {table} WHERE prefix = ? AND user = ?", entry)
-            self._run("DELETE FROM snapshots WHERE user = ?", (number,))
-            self._run("DELETE FROM events WHERE user = ?", (number,))
+            for table in "snapshots", "ledgers", "events":
+                self._run(f"DELETE FROM {table} WHERE user = ?", (number,))
             self.announce_erased(number)
         self.commit()
 
@@ -272,18 +290,30 @@ class StoreFile(Database):
 
     def snapshot(self, user: UserRow) -> bytes:
         """The user's snapshot. It is empty if none has been taken yet."""
-        rows = self._run("SELECT CAST(content AS BLOB) FROM snapshots WHERE user = ?", (user.id,))
-        require(len(rows) == 1)
-        return _decrypted(rows[0][0], user.key, _SNAPSHOT)
+        return self._content("snapshots", user, _SNAPSHOT)
 
-    def replace_snapshot(self, user: UserRow, content: bytes) -> UserRow:
-        """Put a snapshot in place of the last one and of the events since."""
+    def ledger(self, user: UserRow) -> bytes:
+        """The `Ledger` that was saved with that snapshot."""
+        return self._content("ledgers", user, _LEDGER)
+
+    def _content(self, table: str, user: UserRow, position: int) -> bytes:
+        rows = self._run(f"SELECT CAST(content AS BLOB) FROM {table} WHERE user = ?", (user.id,))
+        require(len(rows) == 1)
+        return _decrypted(rows[0][0], user.key, position)
+
+    def _set_ledger(self, user: UserRow, content: bytes) -> None:
+        encrypted = _encrypted(content, user.key, _LEDGER)
+        self._run("INSERT OR REPLACE INTO ledgers VALUES (?, ?)", (user.id, encrypted))
+
+    def replace_snapshot(self, user: UserRow, content: bytes, ledger: bytes) -> UserRow:
+        """Put a snapshot and a ledger in place of the last ones and of the events since."""
         user = user._replace(key=secrets.token_bytes(_KEY_BYTES))
         self._overwrite(user)
         self._run("DELETE FROM events WHERE user = ?", (user.id,))
         self._run("INSERT INTO events VALUES (?, ?, 0)", (user.id, _COUNT))
         encrypted = _encrypted(content, user.key, _SNAPSHOT)
         self._run("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", (user.id, encrypted))
+        self._set_ledger(user, ledger)
         return user
 
     def events(self, user: UserRow, first: int) -> list[bytes]:
@@ -297,6 +327,16 @@ class StoreFile(Database):
         require(rows[-1:] == [(_COUNT, b"%d" % (first + len(events)))])
         require(all(position == due for due, (position, _) in enumerate(events, first)))
         return [_decrypted(content, user.key, position) for position, content in events]
+
+    def current_ledger(self, user: UserRow) -> Ledger | None:
+        """The user's ledger with the events since, but without answers. None if it is damaged."""
+        try:
+            ledger = Ledger.loaded(self.ledger(user))
+            for content in self.events(user, 0):
+                ledger.take(Entry(*json.loads(content)))
+        except Damaged:
+            return None
+        return ledger
 
     def commit_events(self, events: Sequence[NewEvent]) -> None:
         """Add events and commit, with any open transaction. If it raises, `finish` undoes all.
@@ -320,8 +360,20 @@ class StoreFile(Database):
             self.commit()
 
 
-def _is_store(path: Path) -> bool:
-    """Read only the header, since opening another program's database as usual can change it."""
+def params_in(settings: Mapping[str, str]) -> dict[str, Value]:
+    """The predictor's parameters among a store's settings."""
+    found = {key: value for key, value in settings.items() if key.startswith("params.")}
+    return {key.removeprefix("params."): json.loads(value) for key, value in found.items()}
+
+
+def _checked_user(number: int, name: bytes, key: bytes, checksum: bytes) -> UserRow | None:
+    user = UserRow(number, name, key)
+    return user if None not in user and checksum == user.checksum() else None
+
+
+def is_store(path: Path) -> bool:
+    """Whether a file is a store."""
+    # Only the header is read, since opening another program's database as usual can change it.
     try:
         with closing(sqlite3.connect(address(path, "mode=ro&immutable=1"), uri=True)) as peek:
             peek.execute("PRAGMA writable_schema = ON")  # allows for pages that are only in the log

@@ -4,20 +4,24 @@ Each event is committed to the file before `write` returns, or its `group` ends.
 *snapshot*, which is the user's saved predictor, takes the place of the user's events. The users in
 memory are only a cache: each is first brought up to date with what other processes wrote, and is
 dropped if a change fails.
+
+Asking writes nothing. An answer waits in its user's ledger, and reaches the file as the mark of the
+next event, or else with a snapshot.
 """
 
 import json
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from spa_core.errors import InputError
 from spa_core.predictors.predictor import Predictor, as_seconds, check_event
 from spa_core.predictors.saving import Damaged, SessionId, encode_json
+from spa_core.shipping.answers import Answer, Answers, Ranking
+from spa_core.shipping.ledger import Entry, Ledger, day_of
 from spa_core.shipping.store_file import NewEvent, Outdated, StoreFile, UserRow, hashed
 from spa_core.shipping.store_start import Start
 
@@ -28,6 +32,7 @@ SNAPSHOT_EVENTS = 1000
 _BYTES_PER_SNAPSHOT_EVENT, _BYTES_PER_MEASURING_EVENT = 1000, 4000
 _USER_BYTES = 50_000  # Python's objects around a model
 _SPARE = 1.4  # what a user takes, with the unused room in its arrays and between them
+_MOST_STRANGERS = 10_000  # sessions of unknown users whose answers are kept
 
 logger = logging.getLogger("spa_core.store")
 
@@ -42,6 +47,7 @@ class _ActiveUser:
 
     row: UserRow
     predictor: Predictor
+    ledger: Ledger
     events: int = 0
     """How many it has taken since its snapshot."""
     checked: int = -1
@@ -50,24 +56,31 @@ class _ActiveUser:
     events_until_measured: int = 0
     postponed: int = 0
     """The events that it had when a snapshot last failed."""
+    has_new_answers: bool = False
+    """Whether the answers in its ledger differ from those in the file."""
 
-    def take(self, fields: Sequence[Any], text: str | None = None) -> None:
-        """Give its predictor an event, by the fields that the file has for it."""
-        kind, session, action, state, time, context = fields
+    def take(self, entry: Entry, text: str | None = None) -> None:
+        """Give an event to its predictor and its ledger."""
+        kind, session, action, state, time, context, _, _ = entry
         if kind == "end":
             self.predictor.end_session(session)
         else:
             method = self.predictor.learn if kind == "learn" else self.predictor.observe
             method(action, state=state, time=time, text=text, session=session, context=context)
+        self.ledger.take(entry)
         self.events += 1
         self.events_until_measured -= 1
 
-    def take_new(self, fields: Sequence[Any], text: str | None = None) -> NewEvent:
+    def take_new(self, entry: Entry, text: str | None = None) -> NewEvent:
         """`take` an event that the file lacks, and return it as it is to be written."""
-        content = encode_json(fields)
-        self.take(fields, text)
+        content = encode_json(entry)
+        self.take(entry, text)
         self.events_until_measured -= len(content) // _BYTES_PER_MEASURING_EVENT
         return self.row, self.events - 1, content
+
+    @property
+    def is_unsaved(self) -> bool:
+        return bool(self.events) or self.has_new_answers
 
     @property
     def needs_snapshot(self) -> bool:
@@ -85,6 +98,7 @@ class Users:
         self._file, self._start = file, start
         self._memory, self._max_sessions = memory, max_sessions
         self._active: OrderedDict[bytes, _ActiveUser] = OrderedDict()  # the latest is last
+        self._strangers = Answers(_MOST_STRANGERS)  # by name and session
         self._size = self._announcements_read = 0
         self._outside_changes = 0  # how often the file was found changed; opening it counts as one
         self.held_back: list[NewEvent] | None = None
@@ -100,6 +114,52 @@ class Users:
         self._after_use(name)
         return active.predictor if active else self._start.stranger
 
+    def give(self, user: str | int, session: SessionId, answer: Answer) -> None:
+        """Keep the answer that a user was given just after `read`, for their next event to mark."""
+        if not (session is None or type(session) in (str, int)):  # it can never have an event
+            return
+        if (active := self._active.get(name := hashed(user))) is None:
+            self._strangers.give((name, session), answer)
+            return
+        active.ledger.answers.give(session, answer)
+        active.has_new_answers |= type(answer) is Ranking
+        active.events_until_measured -= len(active.ledger.answers) > 1
+
+    def take_answer(self, name: bytes, session: SessionId) -> Answer | None:
+        """Remove and return the last answer that a session was given."""
+        as_stranger = self._strangers.pop((name, session))
+        if (active := self._active.get(name)) is None:
+            return as_stranger
+        own = active.ledger.answers.pop(session)
+        active.has_new_answers |= type(own) is Ranking
+        return as_stranger if own is None else own
+
+    def ledgers(self, user: str | int | None = None) -> Iterator[Ledger]:
+        """The user's ledger, or everyone's, up to date. The caller must `finish` with the file."""
+        if user is not None:
+            active = self._current(name := hashed(user), user, writing=False)
+            self._file.finish()
+            self._after_use(name)
+            yield from [active.ledger] if active else []
+            return
+        self._file.begin(writing=False)
+        rows = self._file.users()
+        self.notice_changes()
+        for row in rows:
+            if row and (active := self._active.get(row.name)) and self._is_current(active):
+                yield active.ledger
+            elif row and (ledger := self._file.current_ledger(row)):
+                yield ledger
+            else:
+                logger.warning("A user in %s is damaged, and is left out.", self._file.name)
+
+    def _is_current(self, active: _ActiveUser) -> bool:
+        return active.checked == self._outside_changes
+
+    def with_new_answers(self) -> list[bytes]:
+        """The names of the users in memory whose answers the file lacks."""
+        return [name for name, each in self._active.items() if each.has_new_answers]
+
     def write(
         self,
         user: str | int,
@@ -114,20 +174,26 @@ class Users:
         """Add an event of the `kind` "learn", "observe" or "end". The file never has its `text`."""
         check_event(action, state, text, session, context)  # here, so that its user is not dropped
         name, seconds = hashed(user), None if time is None else as_seconds(time)
-        fields = kind, session, action, state, seconds, dict(context) if context else None
+        context = dict(context) if context else None
         # Until another process writes, only the commit checks for changes, which is a sixth faster.
         can_skip_check = self._outside_changes == 1 and self.held_back is None and kind != "end"
         unchecked = self._active.get(name) if can_skip_check else None
+        if unchecked and unchecked.ledger.answers:  # a failed commit would lose them
+            unchecked = None
         try:
             active = unchecked or self._current(name, user, writing=True)
             known = active.predictor if active else self._start.stranger
+            answer = self.take_answer(name, session)
             if kind != "end" or session in known.open_sessions():
                 active = active or self._add(name)
-                events = [active.take_new(fields, text)]
+                mark = () if answer is None else answer.mark(action)
+                counted = () if kind == "end" else (day_of(seconds), *mark)
+                named = str(user) if active.ledger.user is None else None
+                entry = Entry(kind, session, action, state, seconds, context, counted, named)
+                events = [active.take_new(entry, text)]
                 # A loop over `open_sessions` would first copy them all.
                 while len(sessions := active.predictor._sessions.slots) > self._max_sessions:
-                    ending = "end", next(iter(sessions)), "", None, None, None
-                    events.append(active.take_new(ending))
+                    events.append(active.take_new(Entry("end", next(iter(sessions)))))
                 if self.held_back is None:
                     self._file.commit_events(events)
                 else:
@@ -177,7 +243,10 @@ class Users:
                 return
             active = active or self._add(name)
             change(active.predictor)
+            active.ledger.user = str(user)
+            active.ledger.take(Entry("end", None))
             if erase:
+                active.ledger.answers = Answers(self._max_sessions)  # they name actions
                 self.drop(name)
                 self._file.announce_erased(active.row.id)
             self._commit_snapshot(active)
@@ -193,7 +262,7 @@ class Users:
         """Put a snapshot in place of a user's events. If that fails, log and return the error."""
         was_active = name in self._active
         try:
-            if (active := self._current(name, None, writing=True)) and active.events:
+            if (active := self._current(name, None, writing=True)) and active.is_unsaved:
                 self._commit_snapshot(active)
         except InputError as error:
             logger.warning("A snapshot has to wait. %s", error)
@@ -208,10 +277,10 @@ class Users:
         content = active.predictor.saved_bytes()
         self._file.begin(writing=True)
         active.checked = -1  # if the commit is interrupted, the user is read again
-        row = self._file.replace_snapshot(active.row, content)
+        row = self._file.replace_snapshot(active.row, content, active.ledger.saved_bytes())
         self._file.commit()
         active.events, active.postponed, active.row = 0, 0, row
-        active.checked = self._outside_changes
+        active.checked, active.has_new_answers = self._outside_changes, False
 
     def notice_changes(self) -> None:
         """Note whether another process has written, and drop the users whom it has erased."""
@@ -240,7 +309,7 @@ class Users:
             self._file.wait_to_write()
         self.notice_changes()
         active = self._active.get(name)
-        if active is not None and active.checked == self._outside_changes:
+        if active is not None and self._is_current(active):
             return active
         self._file.begin(writing=writing)
         return self._catch_up(name, user)
@@ -253,9 +322,9 @@ class Users:
                 self._start.update(self._file)
                 return None
             if active is None or active.row != row:
-                active = _ActiveUser(row, self._load(row))
+                active = self._loaded(row, active)
             for content in self._file.events(row, active.events):
-                active.take(json.loads(content))
+                active.take(Entry(*json.loads(content)))
         except Damaged:
             who = "A user" if user is None else f"User {user!r:.60}"
             raise InputError(
@@ -264,14 +333,26 @@ class Users:
             ) from None
         return self._keep(active)
 
-    def _load(self, row: UserRow) -> Predictor:
+    def _loaded(self, row: UserRow, before: _ActiveUser | None) -> _ActiveUser:
+        """A user as of their snapshot. This process had them as `before` until that was taken."""
+        ledger = Ledger.loaded(self._file.ledger(row), self._max_sessions)
+        active = _ActiveUser(row, self._predictor(row), ledger)
+        # If the snapshot has events that were not seen here, any answer may have been overtaken.
+        if before and (before.row.id, before.ledger.changes) == (row.id, ledger.changes):
+            for session, answer in before.ledger.answers:
+                ledger.answers.give(session, answer)
+            active.has_new_answers = before.has_new_answers
+        return active
+
+    def _predictor(self, row: UserRow) -> Predictor:
         if content := self._file.snapshot(row):
             return self._start.loaded(content, f"A user in {self._file.name}")
         self._start.update(self._file)
         return self._start.predictor.clone()
 
     def _add(self, name: bytes) -> _ActiveUser:
-        return self._keep(_ActiveUser(self._file.add(name), self._start.predictor.clone()))
+        row, ledger = self._file.add(name), Ledger(self._max_sessions)
+        return self._keep(_ActiveUser(row, self._start.predictor.clone(), ledger))
 
     def _keep(self, active: _ActiveUser) -> _ActiveUser:
         active.checked = self._outside_changes
@@ -284,6 +365,14 @@ class Users:
         if (active := self._active.pop(name, None)) is not None:
             self._size -= active.size
 
+    def forget(self, name: bytes) -> None:
+        """Erase a user from the file, and let go of them and their answers."""
+        self.drop(name)
+        for key, _ in self._strangers:
+            if key[0] == name:
+                self._strangers.pop(key)
+        self._file.erase(name)
+
     def clear(self) -> None:
         """Let go of all users in memory for good."""
         self._active.clear()
@@ -294,7 +383,9 @@ class Users:
             return
         self._active.move_to_end(name)
         if active.events_until_measured <= 0:
-            size = int(_SPARE * (_USER_BYTES + active.predictor.memory_used()))
+            size = int(
+                _SPARE * (_USER_BYTES + active.predictor.memory_used() + active.ledger.nbytes)
+            )
             self._size += size - active.size
             active.size = size
             soon = 8 + active.events  # a new user grows fastest
@@ -305,6 +396,6 @@ class Users:
             active.postponed = active.events
         while self._size > self._memory and len(self._active) > 1:
             earliest = next(iter(self._active))
-            if self._active[earliest].events:
+            if self._active[earliest].is_unsaved:
                 self.snapshot(earliest)
             self.drop(earliest)

@@ -17,6 +17,7 @@ from tests.shipping.stores import known
 from tests.shipping.test_store import Fussy, full_disk
 
 METHODS = "learn", "observe", "predict", "complete", "end_session", "forget"
+METHODS += "explain", "stats", "users"
 
 
 def request(method, request_id=1, **params):

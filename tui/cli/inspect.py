@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import spa_core
-from spa_core.text import counted, visible
+from spa_core.text import counted
 from tui.cli.console import print_json, print_table, progress_bar
 from tui.cli.groups import flag, setting, with_groups
+from tui.cli.inspect_shipped import print_facts, print_summary
 from tui.cli.log_options import LogArgument, read_with_notes
 from tui.cli.output import JSON, shortened
 from tui.log_options import LogOptions
@@ -29,10 +31,21 @@ def inspect(
     as_json: bool = JSON,
     reading: LogOptions,
 ) -> None:
-    """Show how a log was understood, and what is in it."""
+    """Show how a log was understood, and what is in it.
+
+    LOG may also be a base, a saved predictor, or a store, whose accuracy is then drawn by day.
+    """
     from spa_core.logs.describe import reading_doubt
     from spa_core.logs.export import summarize
+    from spa_core.shipping import summary as shipped
 
+    if log and (kind := shipped.kind_of(path := Path(log).expanduser())):
+        facts = shipped.summarize(path, kind)
+        if as_json:
+            print_json(facts)
+        else:
+            print_summary(facts, top)
+        return
     understood = read_with_notes(reading, log)
     summary: dict[str, Any] = summarize(understood, top) | {
         "empty_roles": list(understood.empty_roles),
@@ -46,9 +59,7 @@ def inspect(
     if as_json:
         print_json(summary)
         return
-    for label, value in _facts(summary, understood.commands).items():
-        if value:
-            print(f"{label:<10}{visible(value)}")
+    print_facts(_facts(summary, understood.commands))
     print()
     rows = [
         [shortened(each["action"], _ACTION_WIDTH), f"{each['count']:,}", f"{each['share']:.1%}"]

@@ -14,9 +14,11 @@ import typer
 
 from spa_core.errors import InputError
 from spa_core.text import counted
-from tui.cli.console import note
+from tui.cli.console import note, print_json
 from tui.cli.groups import flag, setting, with_groups
-from tui.zsh import print_zsh_hook
+from tui.cli.inspect_shipped import print_stats
+from tui.cli.output import JSON
+from tui.zsh import TURN_ON_ZSH, print_zsh_hook
 
 shell = typer.Typer(help="Suggestions in zsh, as you type.", no_args_is_help=True)
 
@@ -60,6 +62,22 @@ def forget(
         advice = "For a pattern, use --matching." if line else "A * stands for any text."
         raise InputError(f"No such line was learned. {advice}")
     print(f"Forgot {counted(len(found), 'line')}.")
+
+
+@shell.command()
+@with_groups
+def stats(as_json: bool = JSON) -> None:
+    """Show how often your lines got a suggestion, and how often it was right."""
+    from spa_core.shipping.shell import ShellFolder
+    from spa_core.shipping.summary import STORE, summarize
+
+    if not (path := ShellFolder().store).exists():
+        raise InputError(f"Nothing has been learned yet. {TURN_ON_ZSH}")
+    found = summarize(path, STORE)["stats"]
+    if as_json:
+        print_json(found)
+    else:
+        print_stats(found, "had a right suggestion at some key")
 
 
 @shell.command(hidden=True)

@@ -1,0 +1,106 @@
+"""What a store keeps of a user beside their model: their name, counts by day and open answers.
+
+A ledger is saved with each snapshot. Between snapshots, each event in the file carries its own
+mark, so counting takes no further write and is exactly as safe from a kill as the event is.
+"""
+
+import json
+import math
+import time
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, NamedTuple, Self
+
+from spa_core.predictors.saving import SessionId, encode_json
+from spa_core.shipping.answers import Answers, Ranking
+
+MOST_DAYS = 400
+"""How many of a user's days are counted apart."""
+EARLIER = 0
+"""In place of a day: all those before the latest `MOST_DAYS`."""
+_EPOCH, _LAST_DAY = date(1970, 1, 1).toordinal(), date.max.toordinal()
+_DAY_BYTES = 250
+
+
+class Entry(NamedTuple):
+    """An event, or the end of a session, as a store's file has it."""
+
+    kind: str
+    """One of "learn", "observe" and "end"."""
+    session: SessionId
+    action: str = ""
+    state: str | None = None
+    time: float | None = None
+    context: dict[str, str] | None = None
+    counted: Sequence[Any] = ()
+    """Its day and then, if its session had been asked, the answer's `Mark`."""
+    user: str | None = None
+    """Its user's name, if the ledger lacked it."""
+
+
+def day_of(seconds: float | None) -> int:
+    """The ordinal of an event's day in UTC. One without a time happens now."""
+    if seconds is None or math.isnan(seconds):
+        seconds = time.time()
+    day = int(seconds // 86400) + _EPOCH
+    return day if EARLIER < day <= _LAST_DAY else EARLIER
+
+
+class Ledger:
+    """One user's ledger, with the answers of up to `max_sessions` sessions."""
+
+    __slots__ = "answers", "changes", "days", "user"
+
+    def __init__(self, max_sessions: int = 0) -> None:
+        self.user: str | None = None
+        """None for a user who has had no event since the store was upgraded to version 3."""
+        self.changes = 0
+        """How often their predictor has changed."""
+        self.days: dict[int, list[float]] = {}
+        """The fields of `Counts`, by the ordinal of each day with events."""
+        self.answers = Answers(max_sessions)
+
+    def take(self, entry: Entry) -> None:
+        """Count an event. Its session's answer is used up."""
+        self.changes += 1
+        self.answers.pop(entry.session)
+        if entry.user is not None:
+            self.user = entry.user
+        if not entry.counted:
+            return
+        day, *mark = entry.counted
+        if (counts := self.days.get(day)) is None:
+            counts = self.days[day] = [0, 0, 0, 0.0, 0.0]
+        counts[0] += 1
+        if mark:
+            counts[1] += 1
+            counts[2] += mark[0]
+            counts[3] += mark[1]
+            counts[4] += mark[2]
+        if len(self.days) - (EARLIER in self.days) > MOST_DAYS:
+            oldest = self.days.pop(min(self.days.keys() - {EARLIER}))
+            earlier = self.days.get(EARLIER, [0] * len(oldest))
+            self.days[EARLIER] = [a + b for a, b in zip(earlier, oldest, strict=True)]
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
+        return _DAY_BYTES * len(self.days) + self.answers.nbytes
+
+    def saved_bytes(self) -> bytes:
+        """Two lines of JSON, so that the counts can be read without the answers."""
+        rankings = [pair for pair in self.answers if isinstance(pair[1], Ranking)]
+        counts = self.user, self.changes, list(self.days.items())
+        return b"%b\n%b" % (encode_json(counts), encode_json(rankings))
+
+    @classmethod
+    def loaded(cls, content: bytes, max_sessions: int = 0) -> Self:
+        """The ledger that `saved_bytes` gave, or an empty one for no bytes."""
+        ledger = cls(max_sessions)
+        if content:
+            counts, _, rankings = content.partition(b"\n")
+            ledger.user, ledger.changes, days = json.loads(counts)
+            ledger.days = dict(days)
+            for session, fields in json.loads(rankings) if max_sessions else ():
+                ledger.answers.give(session, Ranking(*fields))
+        return ledger
