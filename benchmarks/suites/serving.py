@@ -25,6 +25,7 @@ from spa_core.logs import Log
 from spa_core.predictors.built_in import BUILT_IN
 
 _COMPARED_USERS, _COMPARED_EVENTS, _STARTS = 4, 3000, 3
+_THRESHOLD, _TURN_LINES = 0.4, 20_000
 _BUSY_USERS, _BUSY_PAIRS, _STORED_USERS = 1000, 100_000, 100_000
 
 
@@ -91,7 +92,7 @@ def measure(data: Path) -> Iterator[Figure]:
         learn_base(log).save(base)
         yield from _same_figures(log, longest[:_COMPARED_USERS].tolist(), base, folder)
         yield from _one_user(log, starts[0], ["--base", base, "--store", folder / "one.db"], folder)
-        yield from _busy(log, ["--base", base, "--store", folder / "busy.db"])
+        yield from _busy(log, base, folder)
         yield from _stored(log, ["--base", base, "--store", folder / "all.db"])
 
 
@@ -112,7 +113,8 @@ def _same_figures(log: Log, users: Iterable[int], base: Path, folder: Path) -> I
     for turn in range(_COMPARED_EVENTS):
         for first in firsts:
             lines += [_request("end_session", first)] * (first + turn in opens)
-            lines += _pair(log, first, first + turn, top_k=50)  # enough to hold every tie
+            whole, learning = _pair(log, first, first + turn, top_k=50)  # it holds every tie
+            lines += [whole, _request("predict", first, threshold=_THRESHOLD), learning]
 
     for number, (spec, on_base) in enumerate(
         [*((each.name, False) for each in BUILT_IN), ("mixer", True)]
@@ -121,11 +123,12 @@ def _same_figures(log: Log, users: Iterable[int], base: Path, folder: Path) -> I
         given = replace(load_base(base), fingerprints=None) if on_base else None
         (measured,) = evaluate(part, [spec], base=given, keep_traces=True).results
         arguments = ["-p", spec, "--store", folder / f"{number}.db", *["--base", base] * on_base]
+        record = folder / f"{number}.jsonl"
         results, step = [], len(lines) // _STARTS + 1
         for start in range(0, len(lines), step):
-            with _serving(*arguments) as server:
+            with _serving(*arguments, "--record", record) as server:
                 results += server.results(lines[start : start + step])
-        lists = [each for each in results if each is not None]
+        lists = [each for each in results if each is not None][::2]
         lists = [each for user in range(len(firsts)) for each in lists[user :: len(firsts)]]
         hits = [_hit(each, row["action"]) for each, row in zip(lists, rows, strict=True)]
         confidences = [each[0]["probability"] if each else 0 for each in lists]
@@ -136,6 +139,15 @@ def _same_figures(log: Log, users: Iterable[int], base: Path, folder: Path) -> I
         yield Figure(
             f"{name}: hit rate's distance from it", float(100 * gap), "points", at_most=1e-4
         )
+        with _serving(*arguments) as server:
+            (stats,) = server.results([_request("stats", None)])
+        gaps = []
+        for source in part, read_log(record):
+            (result,) = evaluate(source, [spec], base=given, threshold=_THRESHOLD).results
+            rates = "hit_rate", "top_k_hit_rate", "applicability"
+            gaps += [abs(stats[each] - getattr(result.metrics, each)) for each in rates]
+        title = f"{name}: stats' distance from evaluate, on the log and on the record"
+        yield Figure(title, 100 * max(gaps), "points", at_most=1e-4)
 
 
 def _hit(predictions: list[dict[str, Any]], action: object) -> float:
@@ -172,21 +184,39 @@ def _one_user(log: Log, first: int, arguments: list[object], folder: Path) -> It
         yield Figure("first answer, server's CPU", server.cpu_seconds, "s")
 
 
-def _busy(log: Log, arguments: list[object]) -> Iterator[Figure]:
+def _busy(log: Log, base: Path, folder: Path) -> Iterator[Figure]:
     """Each user is another stretch of the log, and they act in a random order."""
     coming, lines = [user * (len(log) // _BUSY_USERS) for user in range(_BUSY_USERS)], []
     for user in np.random.default_rng(0).integers(_BUSY_USERS, size=_BUSY_PAIRS).tolist():
         lines += _pair(log, user, coming[user])
         coming[user] += 1
-    with _serving(*arguments) as server:
-        server.results([_request("predict", "nobody")])
-        used, began = server.cpu_seconds, time.perf_counter()
-        server.results(lines)
-        name, rate = f"over {_BUSY_USERS:,} users", _BUSY_PAIRS / (time.perf_counter() - began)
-        yield Figure(name, rate, "pairs/s", at_least=5000)
-        yield Figure(
-            f"{name}, by server's CPU", _BUSY_PAIRS / (server.cpu_seconds - used), "pairs/s"
-        )
+    plain = ["--base", base, "--store", folder / "busy.db"]
+    recorded = [
+        "--base",
+        base,
+        "--store",
+        folder / "recorded.db",
+        "--record",
+        folder / "busy.jsonl",
+    ]
+    walls, cpus = np.zeros(2), np.zeros(2)
+    with _serving(*plain) as first, _serving(*recorded) as second:
+        for server in first, second:
+            server.results([_request("predict", "nobody")])
+        for start in range(0, len(lines), _TURN_LINES):  # in turns, so that both meet the same load
+            for number, server in enumerate([first, second]):
+                used, began = server.cpu_seconds, time.perf_counter()
+                server.results(lines[start : start + _TURN_LINES])
+                walls[number] += time.perf_counter() - began
+                cpus[number] += server.cpu_seconds - used
+        used = first.cpu_seconds
+        assert first.results([_request("stats", None)])[0]["asked"] == _BUSY_PAIRS
+        counting = first.cpu_seconds - used
+    name = f"over {_BUSY_USERS:,} users"
+    yield Figure(name, float(_BUSY_PAIRS / walls[0]), "pairs/s", at_least=5000)
+    yield Figure(f"{name}, by server's CPU", float(_BUSY_PAIRS / cpus[0]), "pairs/s")
+    yield Figure(f"{name}, CPU with a record to without", float(cpus[1] / cpus[0]), "", at_most=1.2)
+    yield Figure(f"stats {name}, server's CPU", counting, "s")
 
 
 def _stored(log: Log, arguments: list[object]) -> Iterator[Figure]:

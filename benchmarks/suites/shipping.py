@@ -168,7 +168,7 @@ class Writer:
         store_users.SNAPSHOT_EVENTS, store_module.UPKEEP_SECONDS = 10, 0.01
         logging.disable(logging.WARNING)
         for first in range(0, events, 250):
-            with Store(path, "frequent") as store:
+            with Store(path, "frequent", record=_record_of(path)) as store:
                 for event in range(first, min(first + 250, events)):
                     try:
                         store.learn(event % _USERS, f"{self.number} {event}")
@@ -192,14 +192,24 @@ class Writer:
         return {f"{self.number} {event}": mark == "+" for event, mark in enumerate(marks)}
 
 
+def _record_of(path: Path) -> Path:
+    return path.with_suffix(".jsonl")
+
+
 def _checked(path: Path, answers: dict[str, bool]) -> tuple[int, int]:
-    """How many were acknowledged, and how many are lost, doubled, or there though refused."""
+    """How many were acknowledged, and how many are lost, doubled, or there though refused.
+
+    Each must be right both in the store and in its record.
+    """
+    log = read_log(_record_of(path))
+    recorded = Counter(log.actions[each] for each in log.action.tolist())
     times: Counter[str] = Counter()
     with Store(path, "frequent") as store:
         for user in range(_USERS):
             best = store.predict(user, _EVERYTHING)
             times.update({action: round(share / best[-1].probability) for action, share in best})
-    return sum(answers.values()), sum(times[action] != kept for action, kept in answers.items())
+    wrong = sum(not times[action] == recorded[action] == kept for action, kept in answers.items())
+    return sum(answers.values()), wrong + len(times - recorded)
 
 
 def after_kills(path: Path, rounds: int) -> tuple[int, int]:
@@ -230,7 +240,7 @@ def after_full_disks(path: Path, rounds: int) -> tuple[int, int]:
     """Each round's writer has a limit on the size of its files, from nothing upwards."""
     import resource  # not at the top, since Windows has none
 
-    Store(path, "frequent").compile().close()
+    Store(path, "frequent", record=_record_of(path)).compile().close()
     answers: dict[str, bool] = {}
     for room in np.linspace(0, 500_000, rounds, dtype=int).tolist():
 

@@ -227,6 +227,7 @@ class Follower:
 
 _REMEMBERED_BYTES = 2048
 _REWRITTEN_BYTES = 64_000_000
+_SPACE = ord(" ")
 
 
 def _open_shared(path: str, flags: int) -> int:
@@ -316,9 +317,17 @@ class _FileTail:
             self.status = os.fstat(self._file.fileno())
 
     def _intact(self) -> bool:
-        """Whether the bytes last read are still there: a truncated file may have grown again."""
-        self._file.seek(self._position - len(self._last_bytes))
-        return self._file.read(len(self._last_bytes)) == self._last_bytes
+        """Whether the bytes last read are still there: a truncated file may have grown again.
+
+        Any may have become spaces, which is how a store erases a user from its record.
+        """
+        then = self._last_bytes
+        self._file.seek(self._position - len(then))
+        if (now := self._file.read(len(then))) == then:
+            return True
+        return len(now) == len(then) and all(
+            a in (b, _SPACE) for a, b in zip(now, then, strict=True)
+        )
 
 
 class _PipeTail:

@@ -1,17 +1,27 @@
-"""The file that live entry writes: JSON Lines, only ever appended to.
+"""The files that live entry and stores write: JSON Lines, to which events are appended.
+
+Live entry writes version 1, which is one person's:
 
 {"format": "spa-tui recording", "version": 1}
 {"action": "open", "time": 1711893900.25, "state": "editor"}
 {"new_session": true}
 {"undo": true}
+
+A store's record is version 2, which has users and sessions, and no undo:
+
+{"format": "spa-tui recording", "version": 2}
+{"user":"ann","session":"tab","action":"open","time":1711893900.25,"context":{"exit":"0"}}
+{"user":"ann","session":"tab","new_session":true}
 """
 
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from tempfile import mkstemp
 from typing import Any, Self
@@ -24,12 +34,13 @@ from spa_core.logs import limits
 from spa_core.logs.actions import tidy
 from spa_core.logs.batch import Batch, Format
 from spa_core.logs.opening import open_source
-from spa_core.logs.options import ReadOptions
+from spa_core.logs.options import ALL_COLUMNS, ReadOptions
 from spa_core.logs.source import Source
 
-VERSION = 1
+VERSION, STORE_VERSION = 1, 2
 _NAME = "spa-tui recording"
 _HEADER = json.dumps({"format": _NAME, "version": VERSION}).encode() + b"\n"
+STORE_HEADER = json.dumps({"format": _NAME, "version": STORE_VERSION}).encode() + b"\n"
 
 
 class Recorder:
@@ -176,7 +187,7 @@ def _lock(descriptor: int, path: Path, held: ExitStack) -> None:
             )
 
 
-def _parsed(line: str) -> dict[str, Any]:
+def _parsed(line: str | bytes) -> dict[str, Any]:
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
@@ -192,8 +203,18 @@ def _version(start: str) -> str | None:
 def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
     if (version := _version(source.head)) is None:
         raise source.error("it is not a recording. Leave out --format.")
+    if version == str(STORE_VERSION):
+        return _read_stores(source, options)
     if version != str(VERSION):
         raise source.error(f"it is a recording of version {version}. Upgrade spa-tui to read it.")
+    return _read_typed(source)
+
+
+def _seconds(time: Any) -> float:
+    return time if isinstance(time, int | float) and abs(time) < 1e11 else np.nan
+
+
+def _read_typed(source: Source) -> Iterator[Batch]:
     # An undo may reach back any distance, so nothing is final until the file ends or rests.
     events: list[tuple[str, int, str, str, float]] = []
     standing: list[bool] = []  # True for an action, False for a new session
@@ -209,16 +230,13 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
             record = _parsed(text)
             action, time, state = record.get("action"), record.get("time"), record.get("state")
             if isinstance(action, str):
-                sound = isinstance(time, int | float) and abs(time) < 1e11
-                moment = time if sound and time is not None else np.nan
-                events.append((action, line, str(session), str(state or ""), moment))
+                events.append((action, line, str(session), str(state or ""), _seconds(time)))
                 standing.append(True)
             elif record.get("new_session"):
                 session += 1
                 standing.append(False)
             elif not record.get("undo"):
-                if text.strip() and record.get("format") != _NAME:
-                    source.report.skip("cut short or damaged", source.place(line))
+                _skip(source, line, text)
             elif not standing:
                 continue
             elif not standing.pop():
@@ -232,6 +250,79 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Batch]:
             raise source.error(f"more events than the limit of {limits.EVENTS:,}.")
         yield drained() if source.followed and not block.text else Batch()
     yield drained()
+
+
+def _skip(source: Source, line: int, text: str) -> None:
+    if text.strip() and _parsed(text).get("format") != _NAME:
+        source.report.skip("cut short or damaged", source.place(line))
+
+
+class _SessionNames:
+    """A program may use a session's name again once that has ended, but a log's names differ."""
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[str, object], str] = {}
+        self._uses = Counter[tuple[str, str]]()
+
+    def name(self, user: str, session: object) -> str:
+        if (name := self._open.get((user, session))) is None:
+            given = "" if session is None else tidy(str(session))
+            uses = self._uses[user, given] = self._uses[user, given] + 1
+            is_free = given and uses == 1 and "#" not in given
+            name = self._open[user, session] = given if is_free else f"{given}#{uses}"
+        return name
+
+    def end(self, user: str, session: object) -> None:
+        self._open.pop((user, session), None)
+
+
+def stored_event(text: str | bytes) -> dict[str, Any] | None:
+    """The fields of a line of a store's record; None unless it is an event or a session's end."""
+    fields = _parsed(text)
+    action, context = fields.get("action"), fields.get("context", {})
+    is_sound = (
+        isinstance(fields.get("user"), str)
+        and isinstance(fields.get("session"), str | int | None)
+        and (isinstance(action, str) or (action is None and fields.get("new_session")))
+        and isinstance(fields.get("state", ""), str)
+        and isinstance(fields.get("time", 0), int | float)
+        and isinstance(context, dict)
+        and (not context or all(isinstance(each, str) for each in context.values()))
+    )
+    return fields if is_sound else None
+
+
+def _read_stores(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    sessions, wanted = _SessionNames(), set(options.context_columns)
+    for block in source.blocks(raw=True):
+        events, lines, labels = [], [], []
+        for line, text in block.numbered():
+            if (event := stored_event(text)) is None:
+                _skip(source, line, text)
+            elif event.get("action") is None:
+                sessions.end(event["user"], event.get("session"))
+            elif len(event["action"]) > limits.ACTION_CHARACTERS:
+                source.report.skip("with too long an action", source.place(line))
+            else:
+                events.append(event)
+                lines.append(line)
+                labels.append(sessions.name(event["user"], event.get("session")))
+        contexts = [each.get("context", {}) for each in events]
+        if not wanted and any(contexts):
+            source.report.remark("The store was also given context. Add --context-column all.")
+        columns = chain(*contexts) if ALL_COLUMNS in wanted else ()
+        names = dict.fromkeys([*(wanted - {ALL_COLUMNS}), *columns])
+        yield Batch(
+            [each["action"] for each in events],
+            lines,
+            [each["user"] for each in events],
+            labels,
+            [each.get("state", "") for each in events],
+            np.array([_seconds(each.get("time")) for each in events], float),
+            in_order=True,
+            free_text=True,
+            context={name: [each.get(name, "") for each in contexts] for name in names},
+        )
 
 
 RECORDING = Format("recording", lambda source, options: _version(source.head) is not None, _read)

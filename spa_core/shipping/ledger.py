@@ -7,12 +7,12 @@ mark, so counting takes no further write and is exactly as safe from a kill as t
 import json
 import math
 import time
-from collections.abc import Sequence
 from datetime import date
-from typing import Any, NamedTuple, Self
+from typing import Self
 
-from spa_core.predictors.saving import SessionId, encode_json
+from spa_core.predictors.saving import encode_json
 from spa_core.shipping.answers import Answers, Ranking
+from spa_core.shipping.entry import Entry
 
 MOST_DAYS = 400
 """How many of a user's days are counted apart."""
@@ -20,22 +20,6 @@ EARLIER = 0
 """In place of a day: all those before the latest `MOST_DAYS`."""
 _EPOCH, _LAST_DAY = date(1970, 1, 1).toordinal(), date.max.toordinal()
 _DAY_BYTES = 250
-
-
-class Entry(NamedTuple):
-    """An event, or the end of a session, as a store's file has it."""
-
-    kind: str
-    """One of "learn", "observe" and "end"."""
-    session: SessionId
-    action: str = ""
-    state: str | None = None
-    time: float | None = None
-    context: dict[str, str] | None = None
-    counted: Sequence[Any] = ()
-    """Its day and then, if its session had been asked, the answer's `Mark`."""
-    user: str | None = None
-    """Its user's name, if the ledger lacked it."""
 
 
 def day_of(seconds: float | None) -> int:

@@ -21,6 +21,8 @@ from spa_core.predictors.saving import SessionId
 from spa_core.progress import Progress, silent
 from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
+from spa_core.shipping.entry import LogEntries
+from spa_core.shipping.record import Record
 from spa_core.shipping.stats import Stats, stats_of
 from spa_core.shipping.store_file import StoreFile, hashed
 from spa_core.shipping.store_start import Start
@@ -41,7 +43,7 @@ class Store:
     Each user starts as a copy of `predictor`, which may be a spec or a class, on `base` if one is
     given. The file keeps a trained predictor for later openings. The latest users stay in about
     `memory` bytes. When a user has more than `max_sessions` open, the one that has waited longest
-    ends.
+    ends. With `record`, the events are also kept in that file, as a log.
 
     The methods are those of a `Predictor`, with the user first. A user is named by a string or an
     integer, and 7 is the same as "7". Threads and processes may share a store, even for one user.
@@ -61,20 +63,25 @@ class Store:
         *,
         memory: int = MEMORY,
         max_sessions: int = MAX_SESSIONS,
+        record: str | Path | None = None,
     ) -> None:
         if memory < 0 or max_sessions < 1:
             raise InputError("memory must be 0 or more bytes, and max_sessions 1 or more.")
         self._start, self._file = Start(predictor, base), StoreFile(path)
-        self._users = Users(self._file, self._start, memory, max_sessions)
+        self._record = None if record is None else Record(record)
+        self._users = Users(self._file, self._record, self._start, memory, max_sessions)
         self._lock = threading.RLock()
         self._is_closed = self._has_upkeep = False
         with _opening:
             try:
                 self._file.open()
                 self._start.agree_with(self._file, self._users.snapshot)
+                if self._record is not None:
+                    self._record.append([])  # which makes the file, or refuses it
+                    self._file.note_record(self._record.path)
                 self._file.finish()
             except BaseException:
-                self._file.close()
+                self._close_files()
                 raise
             _stores.add(self)
 
@@ -127,7 +134,11 @@ class Store:
         """`Predictor.learn_log` for one user, in one snapshot. Other calls wait meanwhile."""
         compile_for([self.predictor], len(log), progress)
         with self._using_file():
-            self._users.replace(user, lambda own: own.learn_log(log, progress), erase=False)
+            calls = LogEntries(log).between(0, len(log)) if self._record else ()
+            entries = (entry for entry, _ in calls)
+            self._users.replace(
+                user, lambda own: own.learn_log(log, progress), erase=False, entries=entries
+            )
 
     @contextmanager
     def group_commit(self) -> Iterator[None]:
@@ -232,9 +243,9 @@ class Store:
             return self._file.users_with_events()
 
     def forget(self, user: str | int) -> None:
-        """Erase a user and their counts from the file, its log, and every process's memory."""
+        """Erase a user and their counts from the file, the record and every process's memory."""
         with self._using_file():
-            self._users.forget(hashed(user))
+            self._users.forget(user)
             self._file.empty_log(wait=True)
 
     def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:
@@ -299,7 +310,12 @@ class Store:
             finally:
                 self._is_closed = True
                 self._users.clear()
-                self._file.close()
+                self._close_files()
+
+    def _close_files(self) -> None:
+        self._file.close()
+        if self._record is not None:
+            self._record.close()
 
     def __enter__(self) -> Self:
         return self
@@ -342,6 +358,8 @@ def _before_fork() -> None:
         _locks_of_fork.enter_context(store._lock)
         if store._file.path is not None:
             store._file.close()
+        if store._record is not None:  # its lock would be shared likewise
+            store._record.close()
 
 
 def _after_fork() -> None:

@@ -27,7 +27,8 @@ from spa_core.errors import InputError
 from spa_core.predictors.parameters import Value
 from spa_core.predictors.saving import Damaged, require
 from spa_core.shipping.database import Database, FileError
-from spa_core.shipping.ledger import Entry, Ledger
+from spa_core.shipping.entry import Entry
+from spa_core.shipping.ledger import Ledger
 
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"spaU")
@@ -189,6 +190,23 @@ class StoreFile(Database):
         self._run("DELETE FROM settings")
         for pair in (*settings.items(), ("checksum", _settings_checksum(settings))):
             self._run("INSERT INTO settings VALUES (?, ?)", pair)
+
+    def records(self) -> list[Path]:
+        """The records that it has been given, the latest last. A copy of the store has none."""
+        if self.path is None:
+            return []
+        noted = json.loads(self.settings().get("records", "{}")).get(self.path.name, [])
+        return [Path(os.path.normpath(self.path.parent / each)) for each in noted]
+
+    def note_record(self, record: Path) -> None:
+        """Add to `records`, by its place beside the store, so that both can be moved together."""
+        if self.path is None or self.records()[-1:] == [record]:
+            return
+        self.begin(writing=True)
+        places = [each for each in self.records() if each != record and each.exists()]
+        noted = [_relative(each, self.path.parent) for each in (*places, record)]
+        self.set_settings(self.settings() | {"records": json.dumps({self.path.name: noted})})
+        self.commit()
 
     def start(self) -> bytes:
         """The saved predictor that users start from, unchecked. It is empty if there is none."""
@@ -382,6 +400,10 @@ def is_store(path: Path) -> bool:
         if error.sqlite_errorname == "SQLITE_CANTOPEN":
             raise OSError(0, str(error)) from None
         return False
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
 
 
 def _prefix(name: bytes) -> bytes:

@@ -12,16 +12,19 @@ next event, or else with a snapshot.
 import json
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from spa_core.errors import InputError
 from spa_core.predictors.predictor import Predictor, as_seconds, check_event
 from spa_core.predictors.saving import Damaged, SessionId, encode_json
 from spa_core.shipping.answers import Answer, Answers, Ranking
-from spa_core.shipping.ledger import Entry, Ledger, day_of
+from spa_core.shipping.entry import Entry
+from spa_core.shipping.ledger import Ledger, day_of
+from spa_core.shipping.record import Record, forget_masked_texts, line_of
 from spa_core.shipping.store_file import NewEvent, Outdated, StoreFile, UserRow, hashed
 from spa_core.shipping.store_start import Start
 
@@ -61,12 +64,7 @@ class _ActiveUser:
 
     def take(self, entry: Entry, text: str | None = None) -> None:
         """Give an event to its predictor and its ledger."""
-        kind, session, action, state, time, context, _, _ = entry
-        if kind == "end":
-            self.predictor.end_session(session)
-        else:
-            method = self.predictor.learn if kind == "learn" else self.predictor.observe
-            method(action, state=state, time=time, text=text, session=session, context=context)
+        entry.give_to(self.predictor, text)
         self.ledger.take(entry)
         self.events += 1
         self.events_until_measured -= 1
@@ -94,8 +92,10 @@ class Users:
     A `user` is what the store's caller gave, and a `name` is that `hashed`.
     """
 
-    def __init__(self, file: StoreFile, start: Start, memory: int, max_sessions: int) -> None:
-        self._file, self._start = file, start
+    def __init__(
+        self, file: StoreFile, record: Record | None, start: Start, memory: int, max_sessions: int
+    ) -> None:
+        self._file, self._record, self._start = file, record, start
         self._memory, self._max_sessions = memory, max_sessions
         self._active: OrderedDict[bytes, _ActiveUser] = OrderedDict()  # the latest is last
         self._strangers = Answers(_MOST_STRANGERS)  # by name and session
@@ -103,6 +103,7 @@ class Users:
         self._outside_changes = 0  # how often the file was found changed; opening it counts as one
         self.held_back: list[NewEvent] | None = None
         """Within a `group`, the events that wait for its commit."""
+        self._lines: list[str] = []  # of those events, for the record
 
     def read(self, user: str | int) -> Predictor:
         """The user's predictor, up to date. Do not change it: all unknown users share one."""
@@ -178,7 +179,8 @@ class Users:
         # Until another process writes, only the commit checks for changes, which is a sixth faster.
         can_skip_check = self._outside_changes == 1 and self.held_back is None and kind != "end"
         unchecked = self._active.get(name) if can_skip_check else None
-        if unchecked and unchecked.ledger.answers:  # a failed commit would lose them
+        # A failed commit would lose its answers, and show followers of the record a false line.
+        if unchecked and (unchecked.ledger.answers or self._record):
             unchecked = None
         try:
             active = unchecked or self._current(name, user, writing=True)
@@ -190,14 +192,17 @@ class Users:
                 counted = () if kind == "end" else (day_of(seconds), *mark)
                 named = str(user) if active.ledger.user is None else None
                 entry = Entry(kind, session, action, state, seconds, context, counted, named)
-                events = [active.take_new(entry, text)]
+                entries, events = [entry], [active.take_new(entry, text)]
                 # A loop over `open_sessions` would first copy them all.
                 while len(sessions := active.predictor._sessions.slots) > self._max_sessions:
-                    events.append(active.take_new(Entry("end", next(iter(sessions)))))
+                    entries.append(Entry("end", next(iter(sessions))))
+                    events.append(active.take_new(entries[-1]))
+                lines = [line_of(str(user), each) for each in entries] if self._record else []
                 if self.held_back is None:
-                    self._file.commit_events(events)
+                    self._commit(events, lines)
                 else:
                     self.held_back += events
+                    self._lines += lines
         except NotInGroup:
             raise
         except BaseException as error:
@@ -210,30 +215,43 @@ class Users:
             self._file.finish()
         self._after_use(name)
 
+    def _commit(self, events: list[NewEvent], lines: list[str]) -> None:
+        if self._record is None:
+            self._file.commit_events(events)
+        else:
+            self._file.wait_to_write()  # first, so that the record has the store's order
+            self._record.append(lines, lambda: self._file.commit_events(events))
+
     @contextmanager
     def group(self) -> Iterator[None]:
         """Commit the events that are written within it as it ends. If it raises, none is kept."""
         self.notice_changes()
         if self._outside_changes > 1:  # others could write first, as a group locks only at its end
             raise NotInGroup
-        events = self.held_back = []
+        events, lines = self.held_back, self._lines = [], []
         try:
             yield
             if events:
-                self._file.commit_events(events)
+                self._commit(events, lines)
         except BaseException:
             for row, _, _ in events:
                 self.drop(row.name)
             raise
         finally:
-            self.held_back = None
+            self.held_back, self._lines = None, []
 
     def replace(
-        self, user: str | int, change: Callable[[Predictor], object], *, erase: bool
+        self,
+        user: str | int,
+        change: Callable[[Predictor], object],
+        *,
+        erase: bool,
+        entries: Iterable[Entry] = (),
     ) -> None:
         """Alter a user's predictor, and take a snapshot. If `change` raises, nothing changes.
 
-        With `erase`, no process keeps the old one in memory, and an unknown user is not added.
+        With `erase`, no process keeps the old one in memory, and an unknown user is not added. The
+        record gets the `entries`, which are the events that `change` teaches.
         """
         name = hashed(user)
         try:
@@ -249,7 +267,11 @@ class Users:
                 active.ledger.answers = Answers(self._max_sessions)  # they name actions
                 self.drop(name)
                 self._file.announce_erased(active.row.id)
-            self._commit_snapshot(active)
+            if self._record is None:
+                self._commit_snapshot(active)
+            else:
+                lines = (line_of(str(user), each) for each in entries)
+                self._record.append(lines, partial(self._commit_snapshot, active))
         except BaseException:
             self.drop(name)
             raise
@@ -290,6 +312,7 @@ class Users:
         if announced := self._file.forgotten(self._announcements_read):
             self._announcements_read += len(announced)
             erased = set(announced)
+            forget_masked_texts()
             for name in [name for name, each in self._active.items() if each.row.id in erased]:
                 self.drop(name)
 
@@ -365,13 +388,17 @@ class Users:
         if (active := self._active.pop(name, None)) is not None:
             self._size -= active.size
 
-    def forget(self, name: bytes) -> None:
-        """Erase a user from the file, and let go of them and their answers."""
-        self.drop(name)
+    def forget(self, user: str | int) -> None:
+        """Erase a user from the file and every record that it has had, and let go of them."""
+        self.drop(name := hashed(user))
+        forget_masked_texts()
         for key, _ in self._strangers:
             if key[0] == name:
                 self._strangers.pop(key)
-        self._file.erase(name)
+        self._file.erase(name)  # other writers now wait until `finish`
+        own = [self._record.path] if self._record else []
+        for path in dict.fromkeys([*own, *self._file.records()]):
+            Record(path).erase(str(user))
 
     def clear(self) -> None:
         """Let go of all users in memory for good."""

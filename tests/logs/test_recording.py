@@ -104,5 +104,5 @@ def test_an_impossible_place_is_refused_at_once(tmp_path):
 
 
 def test_a_later_version_asks_for_an_upgrade(read):
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        read('{"format": "spa-tui recording", "version": 2}\n')
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+        read('{"format": "spa-tui recording", "version": 3}\n')

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from spa_core import InputError, Markov, Store, learn_base, log_from_sessions
+from spa_core import InputError, Markov, Store, learn_base, log_from_sessions, read_log
 from spa_core.shipping import server
 from spa_core.shipping.rpc import Service
 from tests.analysis.test_commands import run
@@ -70,8 +70,9 @@ def call(connection, message):
 
 
 def test_a_store_outlasts_the_server():
-    arguments = ["-p", "frequent", "--store", "users.db"]
+    arguments = ["-p", "frequent", "--store", "users.db", "--record", "events.jsonl"]
     assert results(arguments, LEARN_A)[0] == [None]
+    assert read_log("events.jsonl").users == ["ann"]
     assert results(arguments, ASK)[0] == [ONLY_A]
 
 

@@ -19,6 +19,7 @@ _EXAMPLE = '{"jsonrpc":"2.0","id":1,"method":"predict","params":{"user":"ann"}}'
 @with_groups
 def serve(
     store: Path | None = setting("FILE", "Where users are kept. Without it, nothing is kept."),
+    record: Path | None = setting("FILE", "Also keep the events, as a log to retrain from."),
     base: Path | None = setting("FILE", "The base that new users start from."),
     model: Path | None = setting("FILE", "Or the trained predictor that they start from."),
     specs: list[str] | None = predictor_option(
@@ -73,7 +74,7 @@ def serve(
         start = _as_typed(entry.predictor, specs[0]) if specs and base else entry.predictor
         if model is not None:
             start, base = trained(model, entry.predictor if specs or config else None, base), None
-        users = Store(store, start, base, max_sessions=max_sessions or MAX_SESSIONS)
+        users = Store(store, start, base, max_sessions=max_sessions or MAX_SESSIONS, record=record)
         opened.enter_context(users)
         if socket is not None:
             opened.callback(listener.close)  # so that no client waits while the store closes
