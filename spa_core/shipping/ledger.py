@@ -33,13 +33,15 @@ def day_of(seconds: float | None) -> int:
 class Ledger:
     """One user's ledger, with the answers of up to `max_sessions` sessions."""
 
-    __slots__ = "answers", "changes", "days", "user"
+    __slots__ = "answers", "changes", "days", "learned", "user"
 
     def __init__(self, max_sessions: int = 0) -> None:
         self.user: str | None = None
         """None for a user who has had no event since the store was upgraded to version 3."""
         self.changes = 0
         """How often their predictor has changed."""
+        self.learned: int | None = 0
+        """How many events it has had, which a log must hold to rebuild it; None if unknown."""
         self.days: dict[int, list[float]] = {}
         """The fields of `Counts`, by the ordinal of each day with events."""
         self.answers = Answers(max_sessions)
@@ -52,6 +54,8 @@ class Ledger:
             self.user = entry.user
         if not entry.counted:
             return
+        if self.learned is not None:
+            self.learned += 1
         day, *mark = entry.counted
         if (counts := self.days.get(day)) is None:
             counts = self.days[day] = [0, 0, 0, 0.0, 0.0]
@@ -74,7 +78,7 @@ class Ledger:
     def saved_bytes(self) -> bytes:
         """Two lines of JSON, so that the counts can be read without the answers."""
         rankings = [pair for pair in self.answers if isinstance(pair[1], Ranking)]
-        counts = self.user, self.changes, list(self.days.items())
+        counts = self.user, self.changes, self.learned, list(self.days.items())
         return b"%b\n%b" % (encode_json(counts), encode_json(rankings))
 
     @classmethod
@@ -83,7 +87,7 @@ class Ledger:
         ledger = cls(max_sessions)
         if content:
             counts, _, rankings = content.partition(b"\n")
-            ledger.user, ledger.changes, days = json.loads(counts)
+            ledger.user, ledger.changes, ledger.learned, days = json.loads(counts)
             ledger.days = dict(days)
             for session, fields in json.loads(rankings) if max_sessions else ():
                 ledger.answers.give(session, Ranking(*fields))

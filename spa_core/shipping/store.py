@@ -11,6 +11,7 @@ from typing import Any, Self
 from weakref import WeakSet, ref
 
 from spa_core.errors import InputError
+from spa_core.files import check_output
 from spa_core.logs.log import Log
 from spa_core.predictors.base import Base
 from spa_core.predictors.model import Explanation, Prediction
@@ -41,9 +42,9 @@ class Store:
     """A predictor for each of many users, in one SQLite file. With no `path`, it is in memory.
 
     Each user starts as a copy of `predictor`, which may be a spec or a class, on `base` if one is
-    given. The file keeps a trained predictor for later openings. The latest users stay in about
-    `memory` bytes. When a user has more than `max_sessions` open, the one that has waited longest
-    ends. With `record`, the events are also kept in that file, as a log.
+    given. The file keeps the parameters and a trained predictor for later openings. The latest
+    users stay in about `memory` bytes. When a user has more than `max_sessions` open, the one that
+    has waited longest ends. With `record`, the events are also kept in that file, as a log.
 
     The methods are those of a `Predictor`, with the user first. A user is named by a string or an
     integer, and 7 is the same as "7". Threads and processes may share a store, even for one user.
@@ -257,6 +258,15 @@ class Store:
         with self._using_file():
             self._users.replace(user, change, erase=True)
             self._file.empty_log(wait=True)
+
+    def export(self, user: str | int, path: str | Path) -> None:
+        """Save one user's predictor as `Predictor.save` does, for `load`."""
+        endings = ("", "-wal", "-shm") if self._file.path else ()
+        check_output(path, [f"{self._file.path}{ending}" for ending in endings])
+        with self._lock:
+            if (own := self._open_users().read(user)) is self._start.stranger:
+                raise InputError(f"{self._file.name} has no user {user!r:.60}.")
+            own.save(path)
 
     def backup(self, path: str | Path) -> None:
         """Copy the store to a new file that only its owner can read. Other threads wait."""

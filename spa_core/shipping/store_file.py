@@ -32,6 +32,8 @@ from spa_core.shipping.ledger import Ledger
 
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"spaU")
+EVERY_USER = 0
+"""In place of an id that is announced as erased."""
 
 _KEY_BYTES = 16
 _ERASED = bytes(_KEY_BYTES)
@@ -165,8 +167,10 @@ class StoreFile(Database):
     def _upgrade_version_2(self) -> None:
         for statement in _SINCE_VERSION_3:
             self._run(statement)
+        uncounted = Ledger()
+        uncounted.learned = None
         for user in filter(None, self.users()):
-            self._set_ledger(user, b"")
+            self._set_ledger(user, uncounted.saved_bytes())
         self._run("PRAGMA user_version = 3")
 
     # Settings
@@ -197,6 +201,10 @@ class StoreFile(Database):
             return []
         noted = json.loads(self.settings().get("records", "{}")).get(self.path.name, [])
         return [Path(os.path.normpath(self.path.parent / each)) for each in noted]
+
+    def latest_record(self) -> Path | None:
+        """The last of those that still exists."""
+        return next(filter(Path.exists, reversed(self.records())), None)
 
     def note_record(self, record: Path) -> None:
         """Add to `records`, by its place beside the store, so that both can be moved together."""
@@ -280,14 +288,19 @@ class StoreFile(Database):
             if not ids or self._run("PRAGMA integrity_check(users)") != [("ok",)]:
                 raise self.damaged() from None
         for number in ids:
-            self._overwrite(UserRow(number, _ERASED, _ERASED))
-            for table in _LISTS:
-                entry = _prefix(name), number
-                self._run(f"DELETE FROM {table} WHERE prefix = ? AND user = ?", entry)
-            for table in "snapshots", "ledgers", "events":
-                self._run(f"DELETE FROM {table} WHERE user = ?", (number,))
-            self.announce_erased(number)
+            self.remove(number, name)
         self.commit()
+
+    def remove(self, user_id: int, name: bytes) -> None:
+        """`erase` the user with this id, within a transaction."""
+        self._overwrite(UserRow(user_id, _ERASED, _ERASED))
+        for table in _LISTS:
+            self._run(
+                f"DELETE FROM {table} WHERE prefix = ? AND user = ?", (_prefix(name), user_id)
+            )
+        for table in "snapshots", "ledgers", "events":
+            self._run(f"DELETE FROM {table} WHERE user = ?", (user_id,))
+        self.announce_erased(user_id)
 
     def announce_erased(self, user_id: int) -> None:
         """Tell other processes to drop the user from their memory."""

@@ -25,7 +25,7 @@ from spa_core.shipping.answers import Answer, Answers, Ranking
 from spa_core.shipping.entry import Entry
 from spa_core.shipping.ledger import Ledger, day_of
 from spa_core.shipping.record import Record, forget_masked_texts, line_of
-from spa_core.shipping.store_file import NewEvent, Outdated, StoreFile, UserRow, hashed
+from spa_core.shipping.store_file import EVERY_USER, NewEvent, Outdated, StoreFile, UserRow, hashed
 from spa_core.shipping.store_start import Start
 
 SNAPSHOT_EVENTS = 1000
@@ -267,6 +267,8 @@ class Users:
                 active.ledger.answers = Answers(self._max_sessions)  # they name actions
                 self.drop(name)
                 self._file.announce_erased(active.row.id)
+            elif self._record is None:
+                active.ledger.learned = None
             if self._record is None:
                 self._commit_snapshot(active)
             else:
@@ -313,8 +315,9 @@ class Users:
             self._announcements_read += len(announced)
             erased = set(announced)
             forget_masked_texts()
-            for name in [name for name, each in self._active.items() if each.row.id in erased]:
-                self.drop(name)
+            for name, each in list(self._active.items()):
+                if each.row.id in erased or EVERY_USER in erased:
+                    self.drop(name)
 
     def _current(self, name: bytes, user: str | int | None, *, writing: bool) -> _ActiveUser | None:
         """The user as the file has them now, if it does. The caller must `finish` with the file.
@@ -368,9 +371,9 @@ class Users:
         return active
 
     def _predictor(self, row: UserRow) -> Predictor:
+        self._start.update(self._file)
         if content := self._file.snapshot(row):
             return self._start.loaded(content, f"A user in {self._file.name}")
-        self._start.update(self._file)
         return self._start.predictor.clone()
 
     def _add(self, name: bytes) -> _ActiveUser:

@@ -9,6 +9,7 @@ from typing import Any
 from spa_core import databases
 from spa_core.errors import InputError
 from spa_core.predictors.base import load_base
+from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.saving import BASE, PREDICTOR, read_file
 from spa_core.shipping.stats import stats_of, total_of
 from spa_core.shipping.store_file import VERSION, StoreFile, is_store, params_in
@@ -34,15 +35,29 @@ class _ReadOnlyFile(StoreFile):
 
 
 @contextmanager
-def reading_store(path: Path) -> Iterator[_ReadOnlyFile]:
+def _reading_store(path: Path) -> Iterator[_ReadOnlyFile]:
     """A store's file, which others may be using. It is neither upgraded nor changed."""
-    if kind_of(path) != STORE:
-        raise InputError(f"{path} is not a store." if path.exists() else f"{path}: no such file.")
+    check_is_store(path)
     try:
         with databases.snapshot(path) as connection:
             yield _ReadOnlyFile(path, connection)
     except (sqlite3.Error, OSError) as error:
         raise InputError(f"Cannot read {path}: {error}.") from None
+
+
+def check_is_store(path: Path) -> None:
+    """Raise `InputError` unless there is a store already."""
+    if kind_of(path) != STORE:
+        raise InputError(f"{path} is not a store." if path.exists() else f"{path}: no such file.")
+
+
+def stored_spec(path: Path) -> str:
+    """A store's predictor with its parameters, as `-p` takes it. It must be one of ours."""
+    with _reading_store(path) as file:
+        settings = file.settings()
+    if (name := settings.get("predictor")) not in [kind.name for kind in BUILT_IN]:
+        raise InputError(f"{path} holds your own {name!r:.60}. Name its class with -p.")
+    return f"{name}:{','.join(f'{key}={value}' for key, value in params_in(settings).items())}"
 
 
 def kind_of(path: Path) -> str | None:
@@ -68,7 +83,7 @@ def summarize(path: Path, kind: str) -> dict[str, Any]:
 
 
 def _of_store(path: Path) -> dict[str, Any]:
-    with reading_store(path) as file:
+    with _reading_store(path) as file:
         version, settings, count = file.version(), file.settings(), file.user_count()
         rows = file.users() if version == VERSION else []
         ledgers = [ledger for row in rows if row and (ledger := file.current_ledger(row))]

@@ -530,7 +530,8 @@ def test_a_newer_version_is_refused(path):
 
 
 @pytest.mark.parametrize(
-    ("spec", "message"), [("ipam", "users of 'fxl', not of 'ipam'"), ("fxl", "learned with k=2")]
+    ("spec", "message"),
+    [("ipam", "users of 'fxl', not of 'ipam'"), ("fxl:k=5", "learned with k=2")],
 )
 def test_another_predictor_is_refused(path, spec, message):
     Store(path, "fxl:k=2").close()

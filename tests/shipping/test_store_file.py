@@ -42,7 +42,7 @@ def test_version_1_opens(path):
     assert path.stat().st_mode & 0o777 == PRIVATE
     assert sql(path, "PRAGMA user_version") == [(store_file.VERSION,)]
     with pytest.raises(InputError, match="learned with k=2"):
-        Store(path, "fxl")
+        Store(path, "fxl:k=5")
 
 
 def test_version_1_on_a_base_opens(path):

@@ -102,8 +102,8 @@ def test_a_base_with_other_parameters_leaves_the_stores_as_they_are(path, base):
     Store(path, "mixer:rate=0.2").close()
     with Store(path, base=base) as store:
         assert store.predictor.params == Mixer(rate=0.2).params
-    with pytest.raises(InputError, match=r"learned with rate=0\.2"):
-        Store(path, "mixer:rate=0.1", base)
+    with Store(path, "mixer:rate=0.1", base) as store:
+        assert store.predictor.params == Mixer(rate=0.1).params
 
 
 def test_a_parameter_that_came_later_has_its_default(path, monkeypatch):

@@ -15,6 +15,7 @@ from tui.cli.inspect import inspect
 from tui.cli.output import JSON
 from tui.cli.serve import serve
 from tui.cli.shell import shell
+from tui.cli.store import store
 from tui.cli.tasks import tasks
 from tui.cli.train import train
 from tui.cli.tune import sweep, tune
@@ -43,7 +44,7 @@ _COMMANDS: dict[str | None, list[Callable[..., None]]] = {
     None: [replay, live, evaluate, tune, train, serve],
     "Choose": [predictors, compare, sweep],
     "Understand": [curve, breakdown, explain, experiment],
-    "Logs": [inspect, convert, generate],
+    "Files": [inspect, convert, generate],
 }
 """By their heading in `--help`. Those with none are the common path, and are described there."""
 
@@ -61,6 +62,7 @@ app = typer.Typer(
 for _heading, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(cls=CommandHelp, rich_help_panel=_heading)(_command)
+app.add_typer(store, name="store", rich_help_panel="Files")
 app.add_typer(shell, name="shell", rich_help_panel=None)
 app.add_typer(tasks, name="tasks", rich_help_panel=None)
 

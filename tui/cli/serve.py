@@ -71,11 +71,13 @@ def serve(
         if user is None and scoring.protocol_kind.shares_one_model:
             _report("This set-up measured one model for everyone: name no user in your calls.")
             user = EVERYONE
-        start = _as_typed(entry.predictor, specs[0]) if specs and base else entry.predictor
+        start = _as_typed(entry.predictor, specs[0]) if specs else entry.predictor
         if model is not None:
             start, base = trained(model, entry.predictor if specs or config else None, base), None
         users = Store(store, start, base, max_sessions=max_sessions or MAX_SESSIONS, record=record)
         opened.enter_context(users)
+        if not (base or model) and users.predictor.params != entry.predictor.params:
+            _report(f"{store} goes on as {users.predictor.spec}. To change a parameter, name it.")
         if socket is not None:
             opened.callback(listener.close)  # so that no client waits while the store closes
         opened.callback(stop.defer)
@@ -104,12 +106,14 @@ def trained(
     return loaded
 
 
-def _as_typed(predictor: "spa_core.Predictor", spec: str) -> str:
-    """A spec with all typed parameters, since even one at its default overrides the base's."""
+def _as_typed(predictor: "spa_core.Predictor", spec: str) -> "str | spa_core.Predictor":
+    """The predictor, or its spec if a default was typed: that overrides a store's or a base's."""
     from spa_core.predictors.registry import parse_spec
 
-    typed = parse_spec(spec)[1]
-    settings = (f"{name}={value}" for name, value in predictor.params.items() if name in typed)
+    named = (parse_spec(spec, "threshold")[1].keys() | predictor.changed_params) - {"threshold"}
+    if named == predictor.changed_params.keys():
+        return predictor
+    settings = (f"{name}={value}" for name, value in predictor.params.items() if name in named)
     return f"{predictor.name}:{','.join(settings)}"
 
 
