@@ -1,6 +1,5 @@
 """The answers that a store has given, each kept until its session's next event marks it."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -62,7 +61,8 @@ def ranked(
     leaders = 1
     while leaders < end and best[leaders][1] >= best[0][1] * (1 - TIE):
         leaders += 1
-    return best[:top_k], Ranking([each[0] for each in best[:end]], leaders, untied, top_k)
+    fields = next(zip(*best[:end], strict=True), ()), leaders, untied, top_k
+    return best[:top_k], tuple.__new__(Ranking, fields)  # twice as fast
 
 
 class Suggestions(NamedTuple):
@@ -106,7 +106,7 @@ class Answers:
     __slots__ = "_by_session", "_most", "nbytes"
 
     def __init__(self, most: int) -> None:
-        self._by_session: OrderedDict[Any, Answer] = OrderedDict()
+        self._by_session: dict[Any, Answer] = {}  # the oldest is first
         self._most, self.nbytes = most, 0
 
     def __len__(self) -> int:
@@ -117,11 +117,12 @@ class Answers:
 
     def give(self, session: Hashable, answer: Answer) -> None:
         """Put an answer in place of the session's last."""
-        self.pop(session)
+        if session in self._by_session:
+            self.pop(session)
         self._by_session[session] = answer
         self.nbytes += answer.nbytes
         while len(self._by_session) > self._most or self.nbytes > _MOST_BYTES:
-            self.nbytes -= self._by_session.popitem(last=False)[1].nbytes
+            self.pop(next(iter(self._by_session)))
 
     def pop(self, session: Hashable) -> Answer | None:
         """Remove and return the session's answer, if it has one."""

@@ -119,7 +119,8 @@ def rebuild_store(
         total, done = sum(events.sizes.values()), 0
         compile_for([start.predictor], total, progress)
         for user, size in events.sizes.items():
-            row, ledger = old.pop(hashed(user), None) or (file.add(hashed(user)), Ledger())
+            name = hashed(user)
+            row, ledger = old.pop(name) if name in old else (file.add(name), Ledger())
             own = start.predictor.clone()
             for number, (entry, text) in enumerate(events.of(user)):
                 if number % _BETWEEN_REPORTS == 0:

@@ -13,10 +13,12 @@ from contextlib import suppress
 from datetime import date, datetime
 from functools import partial
 from inspect import Parameter, signature
+from json.encoder import encode_basestring_ascii as _quoted
 from types import NoneType, UnionType
 from typing import Any, NoReturn, Union, get_args, get_origin
 
 from spa_core.errors import InputError
+from spa_core.predictors.model import Prediction
 from spa_core.predictors.questions import QUESTIONS
 from spa_core.shipping.stats import Stats
 from spa_core.shipping.store import Store
@@ -150,6 +152,14 @@ _decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
 
+def _result_json(result: Any) -> str:
+    """Most results are predictions, which take half as long to write without the encoder."""
+    if type(result) is list and result and type(result[0]) is Prediction and result[0][1] <= 1:
+        items = [f'{{"action":{_quoted(name)},"probability":{share}}}' for name, share in result]
+        return f"[{','.join(items)}]"
+    return _encode(_with_objects(result))
+
+
 def _error(code: int, message: str, request_id: object = None) -> bytes:
     error = {"code": code, "message": message}
     return _encode({"jsonrpc": "2.0", "id": request_id, "error": error}).encode()
@@ -167,6 +177,7 @@ class Service:
         names = ["learn", "observe", *questions, "end_session", "forget"]
         names += ["explain", "stats", "users"]
         self._methods = {name: _Method(store, name, defaults) for name in names}
+        self._methods["forget"] = _Method(store, "forget", {})  # it never assumes the usual user
         self._store, self._report = store, report
         self._reported_codes = set[int]()
 
@@ -234,7 +245,7 @@ class Service:
                 return b""
             # Most ids are integers and most results None, for which the encoder is slow.
             id_json = request_id if type(request_id) is int else _encode(request_id)
-            result_json = "null" if result is None else _encode(_with_objects(result))
+            result_json = "null" if result is None else _result_json(result)
             return f'{{"jsonrpc":"2.0","id":{id_json},"result":{result_json}}}'.encode()
         except NotInGroup:
             raise

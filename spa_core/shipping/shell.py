@@ -87,13 +87,13 @@ class ShellStore(Store):
         """
         typed = _decoded(typed)
         with self._lock:
-            own = self._open_users().read(user)
+            name, own = self._open_users().asked(user)
             line = None
             if not (is_taken and typed in self.lines(typed)):
                 complete = partial(own.complete, state=_directory(state), session=session)
                 line = self._suggestion(complete, typed, state)
             if typed:  # on an empty line nothing is shown
-                self._note_suggestion(user, session, typed, line)
+                self._note_suggestion(name, session, typed, line)
         return line and line.encode().decode("ascii", "surrogateescape")
 
     def _suggestion(

@@ -25,7 +25,7 @@ from spa_core.shipping.database import FileError
 from spa_core.shipping.entry import LogEntries
 from spa_core.shipping.record import Record
 from spa_core.shipping.stats import Stats, stats_of
-from spa_core.shipping.store_file import StoreFile, hashed
+from spa_core.shipping.store_file import StoreFile
 from spa_core.shipping.store_start import Start
 from spa_core.shipping.store_users import NotInGroup, Users, logger
 
@@ -175,14 +175,14 @@ class Store:
         if among is not None and iter(among) is among:  # a tie is asked about again
             among = list(among)
         with self._lock:
-            own = self._open_users().read(user)
+            name, own = self._open_users().asked(user)
             best, ranking = ranked(
                 lambda depth: own.predict(
                     depth, threshold, state=state, among=among, prefix=prefix, session=session
                 ),
                 top_k,
             )
-            self._users.give(user, session, ranking)
+            self._users.give(name, session, ranking)
             return best
 
     def complete(
@@ -190,16 +190,17 @@ class Store:
     ) -> str | None:
         """`Predictor.complete` for one user."""
         with self._lock:
-            line = self._open_users().read(user).complete(typed, state=state, session=session)
-            self._note_suggestion(user, session, typed, line)
+            name, own = self._open_users().asked(user)
+            line = own.complete(typed, state=state, session=session)
+            self._note_suggestion(name, session, typed, line)
             return line
 
     def _note_suggestion(
-        self, user: str | int, session: SessionId, typed: str, line: str | None
+        self, name: bytes, session: SessionId, typed: str, line: str | None
     ) -> None:
-        earlier = self._users.take_answer(hashed(user), session)
+        earlier = self._users.take_answer(name, session)
         given = earlier if isinstance(earlier, Suggestions) else Suggestions()
-        self._users.give(user, session, given.then(typed, line))
+        self._users.give(name, session, given.then(typed, line))
 
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None

@@ -107,19 +107,30 @@ class Users:
 
     def read(self, user: str | int) -> Predictor:
         """The user's predictor, up to date. Do not change it: all unknown users share one."""
-        name = hashed(user)
+        return self.asked(user)[1]
+
+    def asked(self, user: str | int) -> tuple[bytes, Predictor]:
+        """The user's name, to `give` them an answer, and what `read` returns."""
+        active = self._used(name := hashed(user), user)
+        return name, active.predictor if active else self._start.stranger
+
+    def _used(self, name: bytes, user: str | int) -> _ActiveUser | None:
         try:
             active = self._current(name, user, writing=False)
         finally:
-            self._file.finish()
+            self._finish()
         self._after_use(name)
-        return active.predictor if active else self._start.stranger
+        return active
 
-    def give(self, user: str | int, session: SessionId, answer: Answer) -> None:
-        """Keep the answer that a user was given just after `read`, for their next event to mark."""
+    def _finish(self) -> None:
+        if self.held_back is None:  # a group uses the file only as it ends
+            self._file.finish()
+
+    def give(self, name: bytes, session: SessionId, answer: Answer) -> None:
+        """Keep the answer of a user who was just `asked`, for their next event to mark."""
         if not (session is None or type(session) in (str, int)):  # it can never have an event
             return
-        if (active := self._active.get(name := hashed(user))) is None:
+        if (active := self._active.get(name)) is None:
             self._strangers.give((name, session), answer)
             return
         active.ledger.answers.give(session, answer)
@@ -128,7 +139,7 @@ class Users:
 
     def take_answer(self, name: bytes, session: SessionId) -> Answer | None:
         """Remove and return the last answer that a session was given."""
-        as_stranger = self._strangers.pop((name, session))
+        as_stranger = self._strangers.pop((name, session)) if self._strangers.nbytes else None
         if (active := self._active.get(name)) is None:
             return as_stranger
         own = active.ledger.answers.pop(session)
@@ -138,10 +149,8 @@ class Users:
     def ledgers(self, user: str | int | None = None) -> Iterator[Ledger]:
         """The user's ledger, or everyone's, up to date. The caller must `finish` with the file."""
         if user is not None:
-            active = self._current(name := hashed(user), user, writing=False)
-            self._file.finish()
-            self._after_use(name)
-            yield from [active.ledger] if active else []
+            if active := self._used(hashed(user), user):
+                yield active.ledger
             return
         self._file.begin(writing=False)
         rows = self._file.users()
@@ -212,7 +221,7 @@ class Users:
             self._file.finish()
             self.write(user, kind, session, action, state, time, text, context)
         finally:
-            self._file.finish()
+            self._finish()
         self._after_use(name)
 
     def _commit(self, events: list[NewEvent], lines: list[str]) -> None:
@@ -228,11 +237,11 @@ class Users:
         self.notice_changes()
         if self._outside_changes > 1:  # others could write first, as a group locks only at its end
             raise NotInGroup
-        events, lines = self.held_back, self._lines = [], []
+        events = self.held_back = []
         try:
             yield
             if events:
-                self._commit(events, lines)
+                self._commit(events, self._lines)
         except BaseException:
             for row, _, _ in events:
                 self.drop(row.name)

@@ -83,7 +83,8 @@ def test_all_visitors_share_one_trained_model():
     clicks = [("new", 1), ("newer", 1), ("new", 2), ("home", 3)]
     messages = [notification("learn", action=action, session=visit) for action, visit in clicks]
     messages += [request("predict", session=visit) for visit in (2, 3)]
-    (learned, trained), _ = results(arguments, *messages)
+    (learned, trained, forgetting), _ = results(arguments, *messages, request("forget"))
+    assert "needs user" in forgetting["message"]
     assert (learned, len(trained)) == ([{"action": "newer", "probability": 1}], 100)
     with pytest.raises(InputError, match="trained as markov:order=1"):
         run("serve", "--socket", "s", "--model", "m", "-p", "markov:order=3")
