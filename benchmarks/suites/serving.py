@@ -227,4 +227,9 @@ def _stored(log: Log, arguments: list[object]) -> Iterator[Figure]:
             server.results([line for event in events for line in _pair(log, event // 3, event)])
         name = f"{_STORED_USERS:,} stored users, peak memory"
         yield Figure(name, server.peak_megabytes, "MB", at_most=500)
+        used = server.cpu_seconds
+        assert server.results([_request("stats", None)])[0]["asked"] == 3 * _STORED_USERS
+        yield Figure(
+            f"stats over {_STORED_USERS:,} users, server's CPU", server.cpu_seconds - used, "s"
+        )
         os.kill(server.pid, signal.SIGKILL)  # closing would first take a snapshot of everyone

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.report import Figure
-from spa_core import Base, InputError, Log, Store, evaluate, learn_base, read_log
+from spa_core import Base, InputError, Log, Mixer, Store, evaluate, learn_base, read_log
 from spa_core.logs import log_from_columns
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.shipping import store as store_module
@@ -75,6 +75,7 @@ def measure(data: Path) -> Iterator[Figure]:
         arguments = source, folder / "many.db", folder / "studio.base", "3000"
         peak = subprocess.check_output([sys.executable, "-c", _MANY_USERS, *map(str, arguments)])
         yield Figure("peak memory, with the cache full", int(peak) / 1000, "MB", at_most=500)
+        yield from _one_model(folder / "shop.db", data / "clicks")
 
 
 # What was measured is what ships
@@ -275,3 +276,19 @@ def _speed(path: Path, events: list[Call], base: Base) -> Iterator[Figure]:
         yield Figure("predict and learn over 1,000 new users", rate, "per CPU s", at_least=5000)
         began = time.process_time()
     yield Figure("closing, with a snapshot for each", time.process_time() - began, "CPU s")
+
+
+def _one_model(path: Path, clicks: Path) -> Iterator[Figure]:
+    """Mixer has learned yoochoose's earlier sessions, and serves the later ones to one user."""
+    trained = Mixer().learn_log(read_log(clicks / "yoochoose-train.csv.gz"))
+    events = events_of(read_log(clicks / "yoochoose-test.csv.gz"))
+    with Store(path, trained, max_sessions=10_000).compile() as store:
+        began = time.process_time()
+        for _, action, keywords in events:
+            store.learn("everyone", action, **keywords)
+            store.predict("everyone", 20, session=keywords["session"])
+        rate = len(events) / (time.process_time() - began)
+        yield Figure("one model for all visitors: learn and predict 20", rate, "per CPU s")
+        began = time.process_time()
+        store.snapshot()
+        yield Figure("one model for all visitors: a snapshot", time.process_time() - began, "CPU s")

@@ -130,7 +130,7 @@ class Start:
         shaping = sorted(self._named & kept.keys() - set(given.adjustable))
         if differing := [f"{n}={kept[n]}" for n in shaping if kept[n] != given.params[n]]:
             holds = f"holds users who learned with {','.join(differing)}, which shapes their models"
-            raise self._refusal(file, f"{holds}. Open it with that")
+            raise self._refusal(file, f"{holds}. Open it with those parameters")
         unnamed = (each for each in given.parameters if each.name not in self._named)
         return given.params | {each.name: kept.get(each.name, each.default) for each in unnamed}
 

@@ -90,6 +90,16 @@ def test_version_2_opens(path):
         assert [known(store, user) for user in USERS] == KNOWN
 
 
+def test_version_3_opens_with_its_names_counts_and_answers(path):
+    shutil.copy(HERE / "store-version-3.db", path)
+    with Store(path, "frequent") as store:
+        assert store.users() == ["ann", "7"]  # a snapshot and events; only events
+        store.learn("ann", "open", session="waiting", time=0)
+        stats = store.stats()
+        assert (stats.events, stats.asked, stats.answered, stats.right) == (5, 5, 3, 2)
+        assert known(store, "ann") == {"open": 0.75, "edit": 0.25}
+
+
 # Damage
 
 KNOWN = [

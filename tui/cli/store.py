@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from spa_core.errors import InputError
 from spa_core.files import check_output
 from spa_core.text import counted, visible
 from tui.cli.console import note, progress_bar
@@ -43,6 +44,8 @@ def rebuild(
     from spa_core.shipping.record import is_record
     from spa_core.shipping.summary import stored_spec
 
+    if log is None and not reading.history and reading != LogOptions():
+        raise InputError("Options for reading need a LOG. Name the record, or another log.")
     start: str | Predictor
     if model is None:
         start = spec or stored_spec(path)
