@@ -21,8 +21,6 @@ from typing import BinaryIO
 from spa_core.databases import database_of, is_database
 from spa_core.errors import InputError
 from spa_core.logs import limits
-from spa_core.logs.masking.columns import mask_cells
-from spa_core.logs.recording import STORE_HEADER
 from spa_core.shipping import database
 from spa_core.shipping.database import FileError
 from spa_core.shipping.entry import Entry
@@ -65,7 +63,16 @@ def _masked(text: str, column: str = "") -> str:
 
 @lru_cache(_CACHED_TEXTS)
 def _masked_json(text: str, column: str) -> str:
+    from spa_core.logs.masking.columns import mask_cells
+
     return _quoted(mask_cells([text], column)[0])
+
+
+def _header() -> bytes:
+    # This import and that of masking take 0.06 s, which a store without a record is spared.
+    from spa_core.logs.recording import STORE_HEADER
+
+    return STORE_HEADER
 
 
 def forget_masked_texts() -> None:
@@ -78,7 +85,7 @@ def is_record(path: Path) -> bool:
     if not path.is_file() or is_database(path) or database_of(path):  # only SQLite may open one
         return False
     with path.open("rb") as file:
-        return STORE_HEADER.startswith(file.read(len(STORE_HEADER)))
+        return _header().startswith(file.read(len(_header())))
 
 
 class Record:
@@ -86,7 +93,7 @@ class Record:
 
     def __init__(self, path: str | Path) -> None:
         self.name, self.path = str(path), Path(os.path.realpath(path))
-        self._spelled = os.fspath(self.path)
+        self._spelled, self._header = os.fspath(self.path), _header()
         self._open: tuple[BinaryIO, FileLock, os.stat_result] | None = None
         self._end = -1  # the file's size after the last lines that were written here
 
@@ -104,8 +111,8 @@ class Record:
     def _append(
         self, file: BinaryIO, size: int, content: bytes, commit: Callable[[], None] | None
     ) -> None:
-        if size < len(STORE_HEADER):
-            content = STORE_HEADER[size:] + content
+        if size < len(self._header):
+            content = self._header[size:] + content
         elif size != self._end:
             file.seek(size - 1)
             content = content if file.read(1) == b"\n" else b"\n" + content  # a kill cut it short
