@@ -67,4 +67,5 @@ from .predictors.plugins.adapter import adapt as adapt
 from .predictors.predictor import Predictor as Predictor
 from .predictors.registry import create as create
 from .predictors.registry import load as load
+from .shipping.rebuild import rebuild_store as rebuild_store
 from .shipping.store import Store as Store

@@ -95,10 +95,10 @@ class Log:
 
     def time_order(self) -> NDArray[np.intp] | None:
         """The order in which each user's events really came; None if it is this one, or unknown."""
-        if self.time is None:
+        if self.time is None and self.format != "recording":  # whose order is known without times
             return None
         time = np.zeros(len(self))
-        if not self.in_file_order:
+        if self.time is not None and not self.in_file_order:
             time = _session_times(self.time, self.session_bounds[:-1])
         row = np.arange(len(self)) if self.row is None else self.row
         first = np.setdiff1d(self.session_bounds, self.user_bounds, assume_unique=True)

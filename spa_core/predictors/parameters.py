@@ -79,6 +79,8 @@ class Tunable:
     title: ClassVar[str]
     """On the screen."""
     parameters: ClassVar[tuple[Parameter, ...]] = ()
+    adjustable: ClassVar[tuple[str, ...]] = ()
+    """The parameters that do not shape the model, so that a saved one loads with other values."""
     tuned_first: ClassVar[str] = ""
     """The setting that gains most from tuning, if that is not its first parameter."""
 

@@ -342,4 +342,5 @@ class CPTPlus(CompiledPredictor):
         Parameter("reach", 64, 8, 1024, 8, "How many sequences with the rarest action are read."),
     )
     interpreting_cost = 10.0
+    adjustable = "window", "min_updates", "reach"
     algorithm, empty_model = ALGORITHM, empty_model

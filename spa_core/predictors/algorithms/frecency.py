@@ -198,4 +198,5 @@ class Frecency(CompiledPredictor):
     name, title = "frecency", "Frecency"
     tuned_first = "hours"
     parameters = HALF_LIFE, HOURS
+    adjustable = "half_life", "hours"
     algorithm, empty_model = ALGORITHM, empty_model

@@ -87,4 +87,5 @@ class FxL(CompiledPredictor):
         ),
         Parameter("min_support", 1, 1, 50, 1, "Counts below this are ignored."),
     )
+    adjustable = "power", "min_support"
     algorithm, empty_model = ALGORITHM, empty_model

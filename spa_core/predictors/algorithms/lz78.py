@@ -156,4 +156,5 @@ class LZ78(CompiledPredictor):
         Parameter("depth", 12, 1, 32, 1, "The longest context: a phrase ends one action later."),
         Parameter("min_count", 1, 1, 50, 1, "A phrase that went on less often is not trusted."),
     )
+    adjustable = ("min_count",)
     algorithm, empty_model = ALGORITHM, empty_model

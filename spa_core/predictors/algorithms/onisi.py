@@ -369,4 +369,5 @@ class ONISI(CompiledPredictor):
         Parameter("alpha", 0.9, 0.0, 1.0, 0.05, "The votes' weight, against plain frequency."),
         Parameter("depth", 12, 1, 32, 1, "Matches longer than this count as equally long."),
     )
+    adjustable = "k", "alpha", "depth"
     algorithm, empty_model = ALGORITHM, empty_model

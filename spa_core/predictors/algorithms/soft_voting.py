@@ -67,4 +67,5 @@ class SoftVoting(CompiledPredictor):
         Parameter("shortest", 0, 0, 20, 1, "The lowest order that votes, if not above longest."),
         Parameter("longest", 4, 0, 20, 1, "The highest order that votes."),
     )
+    adjustable = ("shortest",)
     algorithm, empty_model = ALGORITHM, empty_model

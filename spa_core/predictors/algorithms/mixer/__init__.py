@@ -72,6 +72,7 @@ class Mixer(CompiledPredictor):
     name, title = "mixer", "Mixer"
     tuned_first = "target"  # it adapts by itself, so no parameter gains much
     parameters = PARAMETERS
+    adjustable = "rate", "poll_rate", "habit_rate", "memory", "compose"
     interpreting_cost = 50.0
     algorithm, empty_model, model_class = ALGORITHM, empty_model, MixerModel
 

@@ -262,7 +262,8 @@ def _load_counts(empty: ContextCounts, saved: Saved, clock: int) -> ContextCount
     unused = saved.integers("unused_rows.size", high=len(WIDTHS) - 1)
     sizes = np.append(SIZES[contexts], unused)
     lengths = saved.integers("rows.length", len(keys), low=1)
-    require(fits(empty, sizes))
+    if not fits(empty, sizes):  # it was saved with more memory
+        return _load_counts(empty, _with_fewer_rows(saved, sizes, lengths, empty), clock)
     require(lengths <= empty.sizes["width"][sizes[: len(keys)]])
 
     counts = with_rows(empty, keys, sizes, lengths)
@@ -285,6 +286,25 @@ def _load_counts(empty: ContextCounts, saved: Saved, clock: int) -> ContextCount
     for name in _FOLLOWERS:  # several times faster than assigning whole records
         counts.followers.items[name][places] = followers[name]
     return counts
+
+
+def _with_fewer_rows(saved: Saved, sizes: Array, lengths: Array, empty: ContextCounts) -> Saved:
+    """Without the rows that `empty` has no room for: unused ones, then those of least priority."""
+    used = len(lengths)
+    priority = np.append(saved.integers("rows.priority", used), np.full(len(sizes) - used, -1))
+    is_kept = np.zeros(len(sizes), bool)
+    for size, capacity in enumerate(empty.sizes["capacity"].tolist()):
+        own = np.flatnonzero(sizes == size)
+        is_kept[own[np.argsort(-priority[own], kind="stable")[: capacity * 5 // 6]]] = True
+    require(fits(empty, sizes[is_kept]) and (lengths <= max(WIDTHS)).all())
+    kept = {"rows": is_kept[:used], "unused_rows": is_kept[used:]}
+    kept["followers"] = np.repeat(kept["rows"], lengths)
+    arrays = dict(saved.arrays)
+    for name, array in saved.arrays.items():
+        if (mask := kept.get(name.partition(".")[0])) is not None:
+            require(array.shape == mask.shape)
+            arrays[name] = array[mask]
+    return replace(saved, arrays=arrays)
 
 
 def _ages(last_seen: Array, clock: int) -> Array:
