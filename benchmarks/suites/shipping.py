@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.report import Figure
-from spa_core import Base, InputError, Log, Store, evaluate, learn_base, read_log
+from spa_core import Base, InputError, Log, Mixer, Store, evaluate, learn_base, read_log
 from spa_core.logs import log_from_columns
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.shipping import store as store_module
@@ -75,6 +75,7 @@ def measure(data: Path) -> Iterator[Figure]:
         arguments = source, folder / "many.db", folder / "studio.base", "3000"
         peak = subprocess.check_output([sys.executable, "-c", _MANY_USERS, *map(str, arguments)])
         yield Figure("peak memory, with the cache full", int(peak) / 1000, "MB", at_most=500)
+        yield from _one_model(folder / "shop.db", data / "clicks")
 
 
 # What was measured is what ships
@@ -168,7 +169,7 @@ class Writer:
         store_users.SNAPSHOT_EVENTS, store_module.UPKEEP_SECONDS = 10, 0.01
         logging.disable(logging.WARNING)
         for first in range(0, events, 250):
-            with Store(path, "frequent") as store:
+            with Store(path, "frequent", record=_record_of(path)) as store:
                 for event in range(first, min(first + 250, events)):
                     try:
                         store.learn(event % _USERS, f"{self.number} {event}")
@@ -192,14 +193,24 @@ class Writer:
         return {f"{self.number} {event}": mark == "+" for event, mark in enumerate(marks)}
 
 
+def _record_of(path: Path) -> Path:
+    return path.with_suffix(".jsonl")
+
+
 def _checked(path: Path, answers: dict[str, bool]) -> tuple[int, int]:
-    """How many were acknowledged, and how many are lost, doubled, or there though refused."""
+    """How many were acknowledged, and how many are lost, doubled, or there though refused.
+
+    Each must be right both in the store and in its record.
+    """
+    log = read_log(_record_of(path))
+    recorded = Counter(log.actions[each] for each in log.action.tolist())
     times: Counter[str] = Counter()
     with Store(path, "frequent") as store:
         for user in range(_USERS):
             best = store.predict(user, _EVERYTHING)
             times.update({action: round(share / best[-1].probability) for action, share in best})
-    return sum(answers.values()), sum(times[action] != kept for action, kept in answers.items())
+    wrong = sum(not times[action] == recorded[action] == kept for action, kept in answers.items())
+    return sum(answers.values()), wrong + len(times - recorded)
 
 
 def after_kills(path: Path, rounds: int) -> tuple[int, int]:
@@ -230,7 +241,7 @@ def after_full_disks(path: Path, rounds: int) -> tuple[int, int]:
     """Each round's writer has a limit on the size of its files, from nothing upwards."""
     import resource  # not at the top, since Windows has none
 
-    Store(path, "frequent").compile().close()
+    Store(path, "frequent", record=_record_of(path)).compile().close()
     answers: dict[str, bool] = {}
     for room in np.linspace(0, 500_000, rounds, dtype=int).tolist():
 
@@ -265,3 +276,19 @@ def _speed(path: Path, events: list[Call], base: Base) -> Iterator[Figure]:
         yield Figure("predict and learn over 1,000 new users", rate, "per CPU s", at_least=5000)
         began = time.process_time()
     yield Figure("closing, with a snapshot for each", time.process_time() - began, "CPU s")
+
+
+def _one_model(path: Path, clicks: Path) -> Iterator[Figure]:
+    """Mixer has learned yoochoose's earlier sessions, and serves the later ones to one user."""
+    trained = Mixer().learn_log(read_log(clicks / "yoochoose-train.csv.gz"))
+    events = events_of(read_log(clicks / "yoochoose-test.csv.gz"))
+    with Store(path, trained, max_sessions=10_000).compile() as store:
+        began = time.process_time()
+        for _, action, keywords in events:
+            store.learn("everyone", action, **keywords)
+            store.predict("everyone", 20, session=keywords["session"])
+        rate = len(events) / (time.process_time() - began)
+        yield Figure("one model for all visitors: learn and predict 20", rate, "per CPU s")
+        began = time.process_time()
+        store.snapshot()
+        yield Figure("one model for all visitors: a snapshot", time.process_time() - began, "CPU s")

@@ -4,24 +4,33 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Self
 from weakref import WeakSet, ref
 
 from spa_core.errors import InputError
+from spa_core.files import check_output
 from spa_core.logs.log import Log
 from spa_core.predictors.base import Base
 from spa_core.predictors.model import Explanation, Prediction
 from spa_core.predictors.predictor import Predictor, compile_for
+from spa_core.predictors.questions.next_action import NEXT_ACTION
+from spa_core.predictors.questions.typing import TYPING
 from spa_core.predictors.saving import SessionId
 from spa_core.progress import Progress, silent
+from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
-from spa_core.shipping.store_file import StoreFile, hashed
+from spa_core.shipping.entry import LogEntries
+from spa_core.shipping.record import Record
+from spa_core.shipping.stats import Stats, stats_of
+from spa_core.shipping.store_file import StoreFile
 from spa_core.shipping.store_start import Start
 from spa_core.shipping.store_users import NotInGroup, Users, logger
 
+EVERYONE = "everyone"
+"""The usual name of the one user of a model that all visitors share."""
 MEMORY = 300_000_000
 MAX_SESSIONS = 1000
 SNAPSHOT_SECONDS = 300.0
@@ -33,9 +42,9 @@ class Store:
     """A predictor for each of many users, in one SQLite file. With no `path`, it is in memory.
 
     Each user starts as a copy of `predictor`, which may be a spec or a class, on `base` if one is
-    given. The file keeps a trained predictor for later openings. The latest users stay in about
-    `memory` bytes. When a user has more than `max_sessions` open, the one that has waited longest
-    ends.
+    given. The file keeps the parameters and a trained predictor for later openings. The latest
+    users stay in about `memory` bytes. When a user has more than `max_sessions` open, the one that
+    has waited longest ends. With `record`, the events are also kept in that file, as a log.
 
     The methods are those of a `Predictor`, with the user first. A user is named by a string or an
     integer, and 7 is the same as "7". Threads and processes may share a store, even for one user.
@@ -55,20 +64,25 @@ class Store:
         *,
         memory: int = MEMORY,
         max_sessions: int = MAX_SESSIONS,
+        record: str | Path | None = None,
     ) -> None:
         if memory < 0 or max_sessions < 1:
             raise InputError("memory must be 0 or more bytes, and max_sessions 1 or more.")
         self._start, self._file = Start(predictor, base), StoreFile(path)
-        self._users = Users(self._file, self._start, memory, max_sessions)
+        self._record = None if record is None else Record(record)
+        self._users = Users(self._file, self._record, self._start, memory, max_sessions)
         self._lock = threading.RLock()
         self._is_closed = self._has_upkeep = False
         with _opening:
             try:
                 self._file.open()
                 self._start.agree_with(self._file, self._users.snapshot)
+                if self._record is not None:
+                    self._record.append([])  # which makes the file, or refuses it
+                    self._file.note_record(self._record.path)
                 self._file.finish()
             except BaseException:
-                self._file.close()
+                self._close_files()
                 raise
             _stores.add(self)
 
@@ -121,7 +135,11 @@ class Store:
         """`Predictor.learn_log` for one user, in one snapshot. Other calls wait meanwhile."""
         compile_for([self.predictor], len(log), progress)
         with self._using_file():
-            self._users.replace(user, lambda own: own.learn_log(log, progress), erase=False)
+            calls = LogEntries(log).between(0, len(log)) if self._record else ()
+            entries = (entry for entry, _ in calls)
+            self._users.replace(
+                user, lambda own: own.learn_log(log, progress), erase=False, entries=entries
+            )
 
     @contextmanager
     def group_commit(self) -> Iterator[None]:
@@ -136,6 +154,9 @@ class Store:
 
     def ask(self, question: str, /, user: str | int, *args: Any, **named: Any) -> Any:
         """`Predictor.ask` for one user: the answer to the question of this name."""
+        if question in (NEXT_ACTION.name, TYPING.name):  # their answers are counted
+            method = self.predict if question == NEXT_ACTION.name else self.complete
+            return method(user, *args, **named)
         with self._lock:
             return self._open_users().read(user).ask(question, *args, **named)
 
@@ -151,18 +172,35 @@ class Store:
         session: SessionId = None,
     ) -> list[Prediction]:
         """`Predictor.predict` for one user. Asking about an unknown user stores nothing."""
+        if among is not None and iter(among) is among:  # a tie is asked about again
+            among = list(among)
         with self._lock:
-            own = self._open_users().read(user)
-            return own.predict(
-                top_k, threshold, state=state, among=among, prefix=prefix, session=session
+            name, own = self._open_users().asked(user)
+            best, ranking = ranked(
+                lambda depth: own.predict(
+                    depth, threshold, state=state, among=among, prefix=prefix, session=session
+                ),
+                top_k,
             )
+            self._users.give(name, session, ranking)
+            return best
 
     def complete(
         self, user: str | int, typed: str, *, state: str | None = None, session: SessionId = None
     ) -> str | None:
         """`Predictor.complete` for one user."""
         with self._lock:
-            return self._open_users().read(user).complete(typed, state=state, session=session)
+            name, own = self._open_users().asked(user)
+            line = own.complete(typed, state=state, session=session)
+            self._note_suggestion(name, session, typed, line)
+            return line
+
+    def _note_suggestion(
+        self, name: bytes, session: SessionId, typed: str, line: str | None
+    ) -> None:
+        earlier = self._users.take_answer(name, session)
+        given = earlier if isinstance(earlier, Suggestions) else Suggestions()
+        self._users.give(name, session, given.then(typed, line))
 
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None
@@ -171,12 +209,31 @@ class Store:
         with self._lock:
             return self._open_users().read(user).explain(action, state=state, session=session)
 
+    def stats(self, user: str | int | None = None, since: date | str | None = None) -> Stats:
+        """How often it was asked, answered and was right, for everyone or for one `user`.
+
+        Each event marks the last answer that its session was given. With `since`, such as
+        "2024-03-31", earlier days are left out.
+        """
+        with self._using_file():
+            return stats_of(self._users.ledgers(user), since)
+
+    def users(self) -> list[str]:
+        """The names of its users, in the order in which they came.
+
+        Files before version 3 kept no names, so their users are listed from their next event on.
+        """
+        with self._using_file():
+            return [each.user for each in self._users.ledgers() if each.user is not None]
+
     def snapshot(self) -> None:
         """Replace every user's events by a snapshot now, so that none is left in the file.
 
         A user who is damaged or cannot be saved keeps their events, and a warning is logged.
         """
-        for name in self._users_with_events():
+        with self._lock:
+            names = dict.fromkeys([*self._users_with_events(), *self._users.with_new_answers()])
+        for name in names:
             with self._using_file():
                 if isinstance(error := self._users.snapshot(name), FileError):
                     raise error
@@ -188,10 +245,9 @@ class Store:
             return self._file.users_with_events()
 
     def forget(self, user: str | int) -> None:
-        """Erase a user from the file, from its log, and from every process's memory."""
+        """Erase a user and their counts from the file, the record and every process's memory."""
         with self._using_file():
-            self._users.drop(name := hashed(user))
-            self._file.erase(name)
+            self._users.forget(user)
             self._file.empty_log(wait=True)
 
     def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:
@@ -203,6 +259,15 @@ class Store:
         with self._using_file():
             self._users.replace(user, change, erase=True)
             self._file.empty_log(wait=True)
+
+    def export(self, user: str | int, path: str | Path) -> None:
+        """Save one user's predictor as `Predictor.save` does, for `load`."""
+        endings = ("", "-wal", "-shm") if self._file.path else ()
+        check_output(path, [f"{self._file.path}{ending}" for ending in endings])
+        with self._lock:
+            if (own := self._open_users().read(user)) is self._start.stranger:
+                raise InputError(f"{self._file.name} has no user {user!r:.60}.")
+            own.save(path)
 
     def backup(self, path: str | Path) -> None:
         """Copy the store to a new file that only its owner can read. Other threads wait."""
@@ -256,7 +321,12 @@ class Store:
             finally:
                 self._is_closed = True
                 self._users.clear()
-                self._file.close()
+                self._close_files()
+
+    def _close_files(self) -> None:
+        self._file.close()
+        if self._record is not None:
+            self._record.close()
 
     def __enter__(self) -> Self:
         return self
@@ -299,6 +369,8 @@ def _before_fork() -> None:
         _locks_of_fork.enter_context(store._lock)
         if store._file.path is not None:
             store._file.close()
+        if store._record is not None:  # its lock would be shared likewise
+            store._record.close()
 
 
 def _after_fork() -> None:

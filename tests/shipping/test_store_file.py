@@ -42,7 +42,7 @@ def test_version_1_opens(path):
     assert path.stat().st_mode & 0o777 == PRIVATE
     assert sql(path, "PRAGMA user_version") == [(store_file.VERSION,)]
     with pytest.raises(InputError, match="learned with k=2"):
-        Store(path, "fxl")
+        Store(path, "fxl:k=5")
 
 
 def test_version_1_on_a_base_opens(path):
@@ -88,6 +88,16 @@ def test_version_2_opens(path):
     shutil.copy(HERE / "store-version-2.db", path)
     with Store(path, "frequent") as store:
         assert [known(store, user) for user in USERS] == KNOWN
+
+
+def test_version_3_opens_with_its_names_counts_and_answers(path):
+    shutil.copy(HERE / "store-version-3.db", path)
+    with Store(path, "frequent") as store:
+        assert store.users() == ["ann", "7"]  # a snapshot and events; only events
+        store.learn("ann", "open", session="waiting", time=0)
+        stats = store.stats()
+        assert (stats.events, stats.asked, stats.answered, stats.right) == (5, 5, 3, 2)
+        assert known(store, "ann") == {"open": 0.75, "edit": 0.25}
 
 
 # Damage
