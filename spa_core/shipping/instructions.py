@@ -39,7 +39,8 @@ def ways_to_ship(shipment: Shipment) -> list[Way]:
     first = Way("Python", "The predictor by itself, in your own Python.", shipment.python())
     if scoring.protocol_kind.is_frozen:  # a frozen model keeps nothing of a user
         command = _train(shipment, "--protocol", scoring.protocol, "--output", FROZEN_FILE)
-        return [first, Way("File", "The frozen model, for spa_core.load.", command, True)]
+        purpose = "The frozen model, for spa_core.load or for serve --model."
+        return [first, Way("File", purpose, command, True)]
 
     base = _base(shipment)
     own_base = str(predictor.base.path) if predictor.base else None

@@ -41,6 +41,8 @@ class Start:
         is_trained = len(predictor._names.actions) > 0
         chosen = predictor.params if is_trained else predictor.changed_params
         self._named = set(parse_spec(given)[1] if isinstance(given, str) else chosen)
+        if not is_trained:  # a shared model's larger limit is only a default
+            self._named.discard(predictor._open_limit)
         if base is not None:
             if is_trained:
                 raise InputError(

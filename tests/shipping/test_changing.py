@@ -66,7 +66,7 @@ def test_parameters_that_do_not_shape_the_model_change_in_place(kind):
         before = answers(store)
     with Store(STORE, changed) as store, Store(None, changed) as all_along:
         play(all_along)
-        is_rate = any("rate" in name or "half_life" in name for name in kind.adjustable)
+        is_rate = kind.name in ("mixer", "ranker", "frecency")  # which only later events show
         assert answers(store) == (before if is_rate else answers(all_along))
     with Store(STORE, kind.name) as store:
         store.export("ann", "ann")

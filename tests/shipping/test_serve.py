@@ -90,6 +90,22 @@ def test_all_visitors_share_one_trained_model():
         run("serve", "--socket", "s", "--model", "m", "-p", "markov:order=3")
 
 
+def test_a_frozen_set_up_is_served_from_its_model():
+    Path("s.toml").write_text("[scoring]\nprotocol='clicks'\n[[predictor]]\nname='markov'")
+    Markov().fit(log_from_sessions([["a", "b"]]), ends=False).save("m")
+    messages = notification("observe", action="a", session=1), request("predict", session=1)
+    answers, _ = results(["--config", "s.toml", "--model", "m"], *messages)
+    assert answers == [[{"action": "b", "probability": 1}]]
+
+
+@pytest.mark.parametrize(("first", "kept"), [("mixer", 256), ("mixer:memory=300", 300)])
+def test_a_shared_mixer_has_the_larger_limit_unless_one_was_named(first, kept):
+    for spec in first, "mixer":
+        results(["-p", spec, "--user", "everyone", "--store", "shop.db"], LEARN_A)
+    with Store("shop.db", "mixer") as store:
+        assert store.predictor.params["memory"] == kept
+
+
 def test_the_measured_threshold_and_top_k_are_the_defaults():
     Path("s.toml").write_text("[scoring]\ntop_k = 1\n[[predictor]]\nname='frequent'\nthreshold=0.6")
     messages = [notification("learn", user="ann", action=action) for action in "aabc"]

@@ -67,16 +67,18 @@ def serve(
         setup = options.setup()
         entry = only_entry(setup, "A server runs one predictor.")
         scoring = setup.scoring_of(entry)
-        _check_protocol(scoring, has_base=base is not None)
-        if user is None and scoring.protocol_kind.shares_one_model:
+        _check_protocol(scoring, has_base=base is not None, has_model=model is not None)
+        kind = scoring.protocol_kind
+        if user is None and (kind.shares_one_model or kind.is_frozen):
             _report("This set-up measured one model for everyone: name no user in your calls.")
             user = EVERYONE
-        start = _as_typed(entry.predictor, specs[0]) if specs else entry.predictor
+        chosen = entry.predictor if user is None else entry.predictor.shared()
+        start = _as_typed(chosen, specs[0]) if specs else chosen
         if model is not None:
             start, base = trained(model, entry.predictor if specs or config else None, base), None
         users = Store(store, start, base, max_sessions=max_sessions or MAX_SESSIONS, record=record)
         opened.enter_context(users)
-        if not (base or model) and users.predictor.params != entry.predictor.params:
+        if not (base or model) and users.predictor.params != chosen.params:
             _report(f"{store} goes on as {users.predictor.spec}. To change a parameter, name it.")
         if socket is not None:
             opened.callback(listener.close)  # so that no client waits while the store closes
@@ -122,14 +124,16 @@ def _report(message: str) -> None:
         note(message)
 
 
-def _check_protocol(scoring: "spa_core.Scoring", *, has_base: bool) -> None:
+def _check_protocol(scoring: "spa_core.Scoring", *, has_base: bool, has_model: bool) -> None:
     """A saved set-up's figures hold only for the way of shipping that it measured."""
     kind = scoring.protocol_kind
-    if kind.is_frozen:
+    if kind.is_frozen and not has_model:
         raise InputError(
-            "This set-up measured a frozen model, but a server learns. "
-            f"Ship it with spa-tui train --protocol {scoring.protocol}."
+            "This set-up measured a frozen model. Make one with spa-tui train --protocol "
+            f"{scoring.protocol}, and give it with --model."
         )
+    if kind.is_frozen:
+        _report("This set-up measured a frozen model: give it events with observe, not learn.")
     if kind.makes_base and not has_base:
         raise InputError(
             "This set-up measured users who start from a base. "

@@ -140,5 +140,6 @@ class SequentialRules(CompiledPredictor):
         ),
         MEMORY,
     )
+    adjustable = tuple(each.name for each in parameters)
     interpreting_cost = 20.0
     algorithm, empty_model, model_class = ALGORITHM, empty_model, StoringModel

@@ -209,5 +209,6 @@ class SessionKNN(CompiledPredictor):
         ),
         MEMORY,
     )
+    adjustable = tuple(each.name for each in parameters)
     interpreting_cost = 20.0
     algorithm, empty_model, model_class = ALGORITHM, empty_model, StoringModel

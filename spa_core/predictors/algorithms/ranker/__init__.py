@@ -81,5 +81,6 @@ class Ranker(CompiledPredictor):
 
     name, title = "ranker", "Ranker"
     parameters = PARAMETERS
+    adjustable = "rate", "sample", "memory"
     interpreting_cost = 200.0
     algorithm, empty_model, model_class = ALGORITHM, empty_model, RankerModel
