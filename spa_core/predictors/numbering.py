@@ -110,6 +110,8 @@ def with_ends(events: Array, names: Names) -> Array:
 def reused_slots(starts: Array, ends: Array) -> Array:
     """A slot for each session, given its first and last position: no more than are open at once."""
     by_start, by_end = np.argsort(starts), np.argsort(ends)
+    if (starts[by_start][1:] > ends[by_start][:-1]).all():  # a shop has too many for the loop
+        return np.zeros(len(starts), np.int32)
     ended_before = ends[by_end].searchsorted(starts[by_start]).tolist()
     slots, ending, free = [0] * len(starts), by_end.tolist(), list[int]()
     released = taken = 0
