@@ -30,6 +30,8 @@ from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.registry import create
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
 from spa_core.predictors.structures.pool import Pool
+from spa_core.predictors.suffixes.sampling import WITHOUT_END
+from spa_core.predictors.suffixes.similarity import similarity
 
 Subject: TypeAlias = str | type | Predictor
 """A spec, a plain class, or a predictor, of which only the kind and parameters count."""
@@ -337,6 +339,25 @@ def completing_equals_evaluate(new: Predictor) -> str | None:
                 )
         for predictor in (new, seldom):
             predictor.learn(event.action, state=event.state, time=event.time)
+    return None
+
+
+@_check
+def suffixes_equal_evaluate(new: Predictor) -> str | None:
+    """`predict_suffix` scores as under `--question suffix`, and asking for one changes nothing."""
+    events = [event._replace(session="only") for event in _events(22, 40)]
+    stream = Scoring(question="suffix", every=20).applied_to(Stream.of(_log(events)))
+    noted, unasked = _in_bulk(new, stream, interpreted=True), new.with_params()
+    if isinstance(model := new._own_model(), CompiledModel):
+        model.interpret()
+    for index, event in enumerate(events):
+        if noted["asked"][index]:
+            truth = [_first_word(each) for each in events[index : index + WITHOUT_END]]
+            guess = new.predict_suffix(state=event.state)[: len(truth)]
+            if similarity(guess, truth) != noted["similarity"][index]:
+                return f"at event {index + 1}, the loop and evaluate give different suffixes"
+        if _play(new, [event]) != _play(unasked, [event]):
+            return "asking for a suffix changes later answers. Change nothing in predict_suffix"
     return None
 
 

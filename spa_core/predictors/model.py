@@ -210,6 +210,10 @@ class Model(ABC):
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
         """The whole line that it suggests for `coming` once `typed` is typed, if any."""
 
+    @abstractmethod
+    def suffix(self, coming: Array, names: Names) -> list[str]:
+        """The actions that it expects from `coming` on: see `Predictor.predict_suffix`."""
+
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         """Why `complete` chose each piece of its suggestion; None if it took a line whole."""
         return None

@@ -34,6 +34,7 @@ from spa_core.predictors.numbering import Order, number_log, renumbered, with_en
 from spa_core.predictors.parameters import Tunable, Value
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import DEFAULT_QUESTION, question_named
+from spa_core.predictors.questions.suffix import SUFFIX
 from spa_core.predictors.saving import (
     STEPS,
     Saved,
@@ -49,7 +50,7 @@ from spa_core.progress import Progress, labelled, silent
 WORTH_COMPILING = 2000
 """Events times their `interpreting_cost`. Fewer are interpreted before machine code is loaded."""
 _TAKING_EVENTS = "learn", "observe", "start_session", "end_session"
-CALLED_BY_RUNS = *_TAKING_EVENTS, "predict", "complete"
+CALLED_BY_RUNS = *_TAKING_EVENTS, "predict", "complete", "predict_suffix"
 """The methods that a run calls on a plug-in."""
 _NAME_BYTES = 150  # a string's object, and its places in a list and a dict
 # Unused names are released after this many new ones, or after one for so many bytes of the model.
@@ -175,13 +176,14 @@ class Predictor(Tunable, ABC):
             self._made_model = self.new_model()
         return self._made_model
 
-    def compile(self, *, typing: bool = False) -> Self:
+    def compile(self, *, typing: bool = False, suffixes: bool = False) -> Self:
         """Wait for its machine code, which would otherwise be compiled in the background.
 
-        With `typing`, that goes for `complete` too.
+        With `typing`, that goes for `complete` too, and with `suffixes` for `predict_suffix`.
         """
         if (algorithm := self.current_algorithm) is not None:
             others = [algorithm.typing.complete, algorithm.composer] if typing else []
+            others += SUFFIX.answering_programs(algorithm, ()) if suffixes else []
             compile_all(filter(None, [algorithm.program, *others]))
         return self
 
@@ -416,6 +418,24 @@ class Predictor(Tunable, ABC):
         ('git pull', 'git push', None)
         """
         return cast(str | None, self.ask("typing", typed, state=state, session=session))
+
+    def predict_suffix(self, *, state: str | None = None, session: SessionId = None) -> list[str]:
+        """The actions with which it expects a session to go on: after `fit`, up to its end.
+
+        A predictor that has learned no ends gives the next five, or fewer if it has nothing to say.
+
+        >>> from spa_core import FxL
+        >>> predictor = FxL()
+        >>> for action in ["edit", "test", "commit"] * 4:
+        ...     predictor.learn(action)
+        >>> predictor.predict_suffix()
+        ['edit', 'test', 'commit', 'edit', 'test']
+        """
+        return cast(list[str], self.ask("suffix", state=state, session=session))
+
+    def suffix_seconds(self, length: float, has_ends: bool) -> float:
+        """A rough CPU time for one suffix of this length, by which a run decides to sample."""
+        return 60e-6 + 2e-6 * length * self.interpreting_cost
 
     def explain_completion(
         self, typed: str, *, state: str | None = None, session: SessionId = None

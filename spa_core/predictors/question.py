@@ -9,8 +9,9 @@ import numpy as np
 
 from spa_core.compiler import Array, Program
 from spa_core.predictors.compiled import Algorithm
-from spa_core.predictors.event import NOTHING, Names, coming_for
+from spa_core.predictors.event import Names, coming_for
 from spa_core.predictors.figures import Figure
+from spa_core.predictors.futures import Future, Futures, Sessions
 from spa_core.predictors.model import Model
 from spa_core.predictors.structures.candidates import OUTCOME
 
@@ -47,6 +48,10 @@ class Question(ABC):
     example_remark: ClassVar[str] = ""
     interpreting_cost: ClassVar[float] = 0.0
     """The time that it adds to an event before it is compiled, with FxL's time as 1."""
+    reach: ClassVar[int] = 0
+    """How many later events of a session without an end can change how an event is judged."""
+    can_sample: ClassVar[bool] = False
+    """Whether its figures count only the events that were asked about, so that some will do."""
 
     @abstractmethod
     def answer(self, model: Model, coming: Array, names: Names, *args: Any, **named: Any) -> Any:
@@ -55,6 +60,12 @@ class Question(ABC):
     def judge(self, model: Model, coming: Array, names: Names, action: str) -> tuple[float, ...]:
         """Ask the model, and return the `columns` for the action that really came."""
         return ()
+
+    def judge_ahead(
+        self, model: Model, coming: Array, names: Names, future: Future
+    ) -> tuple[float, ...]:
+        """`judge`, for a question whose answer is scored against the rest of the session."""
+        return self.judge(model, coming, names, future.actions(1)[0])
 
     def detail(self, model: Model, coming: Array, names: Names, action: str) -> Any:
         """What its widget shows of one event, beside the `columns`: by default, the answer."""
@@ -75,17 +86,30 @@ class Question(ABC):
         return np.dtype([*OUTCOME.descr, *self.columns.descr])
 
     def score(
-        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array
+        self,
+        model: Model,
+        events: Array,
+        names: Names,
+        outcomes: Array,
+        lists: Array,
+        futures: Futures,
+        /,
     ) -> None:
-        """As `Model.run`, but every event is also judged before the model takes it."""
-        ranked = np.zeros(1, OUTCOME)
-        for index, event in enumerate(events):
-            own = np.zeros(1, self.columns).item()
-            if event["action"] != NOTHING:
-                action = names.action_name(event["action"])
-                own = self.judge(model, coming_for(event), names, action)
-            model.run(events[index : index + 1], names, ranked, lists[index : index + 1])
-            outcomes[index] = *ranked.item(), *own
+        """As `Model.run`, but the events to ask about are judged before the model takes them."""
+        ranked, noted = np.zeros(len(events), OUTCOME), np.zeros(len(events), self.columns)
+        done = 0
+        for index in futures.asked():
+            model.run(events[done:index], names, ranked[done:index], lists[done:index])
+            coming, done = coming_for(events[index]), index
+            noted[index] = self.judge_ahead(model, coming, names, futures.of(index))
+        model.run(events[done:], names, ranked[done:], lists[done:])
+        for part in ranked, noted:
+            for name in part.dtype.names or ():
+                outcomes[name] = part[name]
+
+    def affordable_sample(self, predictors: Sequence[Any], sessions: Sessions, events: int) -> int:
+        """If it `can_sample`: of how many events to ask these `Predictor`s about only one."""
+        return 1
 
     def scoring_programs(self, algorithm: Algorithm, actions: Sequence[str]) -> list[Program]:
         """What must be compiled to `score` a log with these actions at full speed."""

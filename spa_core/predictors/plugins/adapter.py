@@ -23,7 +23,7 @@ from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.parameters import Parameter, Value, address_of
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.model import overrides, plugin_model
+from spa_core.predictors.plugins.model import has_own_suffixes, overrides, plugin_model
 from spa_core.predictors.predictor import CompiledPredictor, Predictor
 
 if TYPE_CHECKING:
@@ -67,6 +67,11 @@ class PluginPredictor(Predictor):
     @property
     def current_algorithm(self) -> Algorithm | None:
         return self.plain.algorithm if issubclass(self.plain, CompiledPredictor) else None
+
+    def suffix_seconds(self, length: float, has_ends: bool) -> float:
+        if not has_own_suffixes(self.plain):
+            return 0.03 + 0.001 * length  # deep copies, and a prediction for each drawn action
+        return super().suffix_seconds(length, has_ends)
 
     def __repr__(self) -> str:
         if self.name != self.plain.__name__:

@@ -46,11 +46,13 @@ from spa_core.predictors.model import (
 )
 from spa_core.predictors.plugins.guard import guarded
 from spa_core.predictors.plugins.state import Adapt, load_instance, save_instance
+from spa_core.predictors.plugins.suffixes import drawn_suffix, returned_suffix
 from spa_core.predictors.predictor import CALLED_BY_RUNS, Predictor
 from spa_core.predictors.saving import STEPS, Saved
 from spa_core.predictors.structures.candidates import KEYS, OUTCOME, TIE
 from spa_core.predictors.structures.lines import typed_form
 from spa_core.predictors.structures.session import REMEMBERED
+from spa_core.predictors.suffixes.sampling import end_known_to
 from spa_core.predictors.wording import MOST_FOLLOWERS
 from spa_core.progress import Progress, silent
 
@@ -97,6 +99,12 @@ def overrides(kind: type) -> set[str]:
     """The methods that runs call, and that this subclass of a built-in has replaced."""
     methods = CALLED_BY_RUNS if issubclass(kind, Predictor) else ()
     return {name for name in methods if getattr(kind, name) is not getattr(Predictor, name)}
+
+
+def has_own_suffixes(kind: type) -> bool:
+    """Whether its `predict_suffix` is used. A built-in's knows nothing of a subclass's ranking."""
+    has_only_own_ranking = overrides(kind) & {"predict", "predict_suffix"} == {"predict"}
+    return _has(kind, "predict_suffix") and not has_only_own_ranking
 
 
 def plugin_model(title: str, make: Callable[[], Any], adapt: Adapt) -> Model:
@@ -341,13 +349,31 @@ class PluginModel(Model):
         return self._given_one_of(best, sum(scored.values()), has_unscored)
 
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
-        _, state, _, _, slot, _, opens, _ = coming.item()
         if self._completes_by_rank:
             self._ask(coming, names)
         with guarded(self.title):
-            session = self._enter(slot, opens, ASK)
-            offer = {"state": names.state_name(state) or None, "session": session}
-            return self._suggester(offer, names)(typed)
+            return self._suggester(self._offer(coming, names), names)(typed)
+
+    def suffix(self, coming: Array, names: Names) -> list[str]:
+        if not has_own_suffixes(type(self.instance)):
+            return drawn_suffix(self, coming, names)
+        with guarded(self.title):
+            offer = self._offer(coming, names)
+            answer = self.instance.predict_suffix(**{k: offer[k] for k in self._suffix_keywords})
+            suffix = returned_suffix(answer, end_known_to(self, names) != NOTHING)
+        if suffix is None:
+            problem = f"a {type(answer).__name__} that is no list of actions, which are strings."
+            raise self._bad_return("predict_suffix", problem)
+        return suffix
+
+    @cached_property
+    def _suffix_keywords(self) -> tuple[str, ...]:
+        return _keywords(self.instance.predict_suffix, 0, ("state",), self._session_keywords)
+
+    def _offer(self, coming: Array, names: Names) -> dict[str, Any]:
+        """The keywords on offer to a method that is asked about a coming event."""
+        _, state, _, _, slot, _, opens, _ = coming.item()
+        return {"state": names.state_name(state) or None, "session": self._enter(slot, opens, ASK)}
 
     def _suggester(self, offer: dict[str, Any], names: Names) -> _Suggest:
         """A function that suggests a line for each longer beginning of one action.

@@ -8,6 +8,7 @@ from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.composer.signs import is_command_line
 from spa_core.predictors.event import Names
 from spa_core.predictors.figures import Figure, Term
+from spa_core.predictors.futures import Futures
 from spa_core.predictors.keystrokes import Keystroke, way_through
 from spa_core.predictors.model import Model
 from spa_core.predictors.question import Question
@@ -69,7 +70,7 @@ class Typing(Question):
         return taken
 
     def score(
-        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array
+        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array, _: Futures
     ) -> None:
         model.run_typed(events, names, outcomes, lists)
 
