@@ -1,4 +1,4 @@
-"""The suffix measures, written literally, and a trivial predictor both literally and as a plug-in."""
+"""The suffix measures, written literally, and a trivial predictor, also as a plug-in."""
 
 from collections import Counter, defaultdict
 from functools import cache

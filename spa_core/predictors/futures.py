@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.predictors.event import Names, session_starts
+from spa_core.predictors.event import NOTHING, Names, session_starts
 
 UNSCORED = -1
 """In place of a position: an event that is played, but whose outcome nobody reads."""
@@ -39,6 +39,7 @@ class Sessions:
         """The events, session by session; and each position's place and session's end there."""
         events = self.events.copy()
         events["opens"][self.user_bounds[self.user_bounds < len(events)]] = True
+        events["opens"] |= events["action"] == NOTHING  # what has not come is in no one's future
         starts = session_starts(events)
         order = np.argsort(starts, kind="stable")
         return events[order], np.argsort(order), starts[order].searchsorted(starts, "right")
@@ -78,10 +79,10 @@ class Futures:
         """The indexes of the events to ask about."""
         stretch, place = np.divmod(self.positions.astype(np.int64), self.every)
         # The place varies from stretch to stretch, or a routine might be met at one step only.
-        chosen = (
-            stretch * stretch % 1_000_003 * 0x2545F491 + stretch * 0x61C88647 >> 16
-        ) % self.every
-        indexes: list[int] = np.flatnonzero((self.positions >= 0) & (place == chosen)).tolist()
+        scrambled = (stretch * stretch % 1_000_003 * 0x2545F491 + stretch * 0x61C88647) >> 16
+        chosen = np.flatnonzero((self.positions != UNSCORED) & (place == scrambled % self.every))
+        has_come = self.sessions.events["action"][self.positions[chosen]] != NOTHING
+        indexes: list[int] = chosen[has_come].tolist()
         return indexes
 
     def of(self, index: int) -> Future:

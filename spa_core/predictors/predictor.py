@@ -435,7 +435,7 @@ class Predictor(Tunable, ABC):
 
     def suffix_seconds(self, length: float, has_ends: bool) -> float:
         """A rough CPU time for one suffix of this length, by which a run decides to sample."""
-        return 60e-6 + 2e-6 * length * self.interpreting_cost
+        return 100e-6 + length * (8e-6 + 1.5e-6 * self.interpreting_cost)
 
     def explain_completion(
         self, typed: str, *, state: str | None = None, session: SessionId = None

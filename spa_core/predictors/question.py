@@ -57,6 +57,10 @@ class Question(ABC):
     def answer(self, model: Model, coming: Array, names: Names, *args: Any, **named: Any) -> Any:
         """A model's answer about a coming event. Further arguments are what the asker gives."""
 
+    def why_not(self, events: Array) -> str:
+        """Why it cannot be asked about these events; empty if it can."""
+        return ""
+
     def judge(self, model: Model, coming: Array, names: Names, action: str) -> tuple[float, ...]:
         """Ask the model, and return the `columns` for the action that really came."""
         return ()

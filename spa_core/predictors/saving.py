@@ -4,6 +4,7 @@ It is the line `spa-tui predictor VERSION`, then one gzip stream, which holds a 
 then the bytes of some arrays. The JSON is the fields of `Saved`, with each array's name, type and
 shape, and the arrays are what the model has learned. In version 1 they are the columns of every
 event that was learned. In version 2 a mixer has fewer arrays, and its composer fewer weights.
+Before version 4 a fitted mixer has no precedents, and so draws its suffixes as other predictors do.
 """
 
 import gzip
@@ -25,7 +26,7 @@ from spa_core.errors import InputError
 from spa_core.predictors.event import EVENT
 from spa_core.predictors.parameters import Value
 
-VERSION = 3
+VERSION = 4
 PREDICTOR, BASE = "predictor", "base"
 """The kinds of file. A base's is laid out like a predictor's."""
 _VERSIONS = {PREDICTOR: VERSION, BASE: 1}

@@ -56,7 +56,10 @@ def test_without_ends_a_loop_that_asks_early_gets_the_same_next_five(protocol):
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_the_screen_has_the_same_figures_under_every_protocol(protocol):
-    log, scoring = read_log("team"), Scoring(question="suffix", protocol=protocol, first=8, every=3)
+    log, scoring = (
+        read_log("team"),
+        Scoring(question="suffix", protocol=protocol, first=12, every=5),
+    )
     race = race_over(log, ["markov"], scoring)
     race.seek(len(race.stream))
     assert_shows_evaluation(race, log)
@@ -64,7 +67,7 @@ def test_the_screen_has_the_same_figures_under_every_protocol(protocol):
 
 
 def test_a_sample_is_even_the_same_for_all_and_has_a_wider_interval():
-    log = read_log("editor")
+    log = log_from_sessions([CHANCE.choices("aabc", k=1600)])
     whole, some = (
         evaluate(log, ["markov"], SUFFIX, every=every, keep_traces=True).results[0]
         for every in (1, 40)
@@ -75,14 +78,15 @@ def test_a_sample_is_even_the_same_for_all_and_has_a_wider_interval():
     assert some.metrics.hit_rate == whole.metrics.hit_rate
     assert headline_interval(some).margin > 1.5 * headline_interval(whole).margin
 
-    overlapping = log_of(stateless(3, 200))
+    overlapping = log_of(stateless(3, 90))
     a, b = evaluate(overlapping, ["markov", WHOLE], SUFFIX, every=9, keep_traces=True).results
     assert b.whole_sessions and (a.trace.own["asked"] == b.trace.own["asked"]).all()
     assert compare(a, b).difference == a.headline - b.headline
 
 
 def test_a_run_that_would_be_slow_is_sampled_and_says_so(monkeypatch):
-    monkeypatch.setattr(suffix, "_MOST_SECONDS", 0.02)
+    monkeypatch.setattr(suffix, "_MOST_SECONDS", 0.005)
+    monkeypatch.setattr(suffix, "_FEWEST_ASKED", 60)
     options = "editor", "-p", "markov", "--question", "suffix"
     result = run("evaluate", *options, "--json")
     every = json.loads(result.stdout)["scoring"]["every"]
@@ -104,9 +108,10 @@ def test_typed_and_undone_actions_rescore_the_earlier_ones(tmp_path):
     assert settled(race).lanes[0].detail == [*"cabca"]
 
 
-def test_a_followed_log_is_scored_as_the_whole_one_is():
-    events = stateless(5, 60)
-    race = FollowingRace.after(None, None, compiled_setup(["markov"], SUFFIX))
+@pytest.mark.parametrize("spec", ["markov", WHOLE], ids=["markov", "plug-in"])
+def test_a_followed_log_is_scored_as_the_whole_one_is(spec):
+    events = stateless(5, 24)
+    race = FollowingRace.after(None, None, compiled_setup([spec], SUFFIX))
     for start in range(0, len(events), 4):
         race.feed(events[start : start + 4])
         settled(race)

@@ -220,7 +220,7 @@ def test_impossible_contents_are_refused(tmp_path, changes, message):
 
 
 def test_other_files_are_explained(tmp_path):
-    (tmp_path / "newer").write_bytes(b"spa-tui predictor 4\n")
+    (tmp_path / "newer").write_bytes(b"spa-tui predictor 5\n")
     for name, message in [("newer", "Upgrade"), ("gone", "Cannot read"), (".", "Cannot read")]:
         with pytest.raises(InputError, match=message):
             load(tmp_path / name)

@@ -69,9 +69,8 @@ class PluginPredictor(Predictor):
         return self.plain.algorithm if issubclass(self.plain, CompiledPredictor) else None
 
     def suffix_seconds(self, length: float, has_ends: bool) -> float:
-        if not has_own_suffixes(self.plain):
-            return 0.03 + 0.001 * length  # deep copies, and a prediction for each drawn action
-        return super().suffix_seconds(length, has_ends)
+        # Drawing paths takes deep copies, and a prediction for each drawn action.
+        return 100e-6 if has_own_suffixes(self.plain) else 0.03 + 0.001 * length
 
     def __repr__(self) -> str:
         if self.name != self.plain.__name__:

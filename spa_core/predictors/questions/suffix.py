@@ -8,13 +8,13 @@ import numpy as np
 
 from spa_core.compiler import Array, Program
 from spa_core.predictors.compiled import Algorithm
-from spa_core.predictors.event import END, NOTHING, Names
+from spa_core.predictors.event import END, Names
 from spa_core.predictors.figures import Figure, Term
 from spa_core.predictors.futures import Future, Sessions
 from spa_core.predictors.model import Model
 from spa_core.predictors.question import Question
 from spa_core.predictors.suffixes.central import CENTRAL
-from spa_core.predictors.suffixes.sampling import LONGEST, WITHOUT_END, end_known_to
+from spa_core.predictors.suffixes.sampling import LONGEST, WITHOUT_END
 from spa_core.predictors.suffixes.similarity import similarity
 
 _MOST_SECONDS = 100  # of CPU time for a whole line-up, beyond which a run is sampled
@@ -73,7 +73,7 @@ class Suffix(Question):
     def judge_ahead(
         self, model: Model, coming: Array, names: Names, future: Future
     ) -> tuple[float, ...]:
-        truth, has_ended = true_suffix(future, end_known_to(model, names) != NOTHING)
+        truth, has_ended = true_suffix(future, END in future.names.actions)
         guess = scored_part(model.suffix(coming, names), truth, has_ended)
         return 1, similarity(guess, truth), similarity(guess, truth, swaps=True)
 
