@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spa_core.analysis.jumps import session_tail
 from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.evaluation.protocols.pooled import PooledStream
@@ -23,6 +24,7 @@ from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.predictor import Predictor
 from spa_core.replay.checkpoints import Checkpoints, Fork, MakeOrigin
 from spa_core.replay.past import session_past
+from spa_core.replay.queries import Query
 from spa_core.replay.race import Lane, Race
 from spa_core.replay.run import Run
 from spa_core.vocabulary import Vocabulary
@@ -113,12 +115,23 @@ class GrowingRace(Race):
 
     def _change_stream(self, size: int, shared: int, expected: Upcoming) -> None:
         """A cursor that was at the end stays at the end."""
-        was_at_end = self.cursor == len(self.stream)
+        was_at_end, earlier = self.cursor == len(self.stream), self.stream
         self._expected, self.upcoming = expected, expected.coming(self._names)
         self.stream = self.scoring.applied_to(self._stream_of(size))
+        if self.stream.question.reach:
+            shared = min(self._first_judged_anew(each, shared) for each in (earlier, self.stream))
         for run in self.runs:
             run.change_stream(self.stream, self.upcoming, shared)
         self.seek(size if was_at_end else self.cursor)
+
+    def _first_judged_anew(self, stream: Stream, shared: int) -> int:
+        """The first event that is judged by some of those from `shared` on, or else `shared`."""
+        start = int(stream.user_bounds[stream.user_at(shared)])
+        before, changed = stream.events[start:shared], stream.events[shared:]
+        slots, firsts = np.unique(changed["session"], return_index=True)
+        going_on = slots[~changed["opens"][firsts]].tolist()
+        tails = (session_tail(before, slot, stream.question.reach) for slot in going_on)
+        return min((start + int(tail[0]) for tail in tails if len(tail)), default=shared)
 
     def _stream_of(self, size: int) -> Stream:
         earlier, last = self._earlier_names, self._names
@@ -329,6 +342,17 @@ class LiveRace(GrowingRace):
     def session(self) -> str:
         return ""
 
+    @property
+    def queries(self) -> dict[str, Query]:
+        """A question that looks ahead is asked at the cursor, though nothing has come yet."""
+        queries = super().queries
+        if self.stream.question.reach and (self.has_next or self.cursor):
+            queries["detail"] = Query(self.stream, self.cursor - (not self.has_next), "detail")
+        return queries
+
+    def _wanted(self) -> list[Query]:
+        return list(self.queries.values())
+
     def type(self, text: str) -> None:
         """Record an action, and add it to the stream. Blank text is ignored."""
         if not (action := self.typed_input.clean(text)):
@@ -452,6 +476,9 @@ class _CaseBranch(_Branch):
         if action and action not in self._names.actions:
             raise InputError("A frozen model learns no new action. Tab offers those of the log.")
         super().type(text)
+
+    def _first_judged_anew(self, stream: Stream, shared: int) -> int:
+        return 0  # each is judged by the whole rest of the case
 
     def new_session(self) -> None:
         raise InputError("Under cases, what if stays in one case. Go to another in the replay.")

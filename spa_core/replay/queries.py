@@ -38,7 +38,8 @@ class Query(NamedTuple):
         names = stream.names(stream.user_at(position))
         model, coming, own_names = runner.model_for(coming, names)
         if self.kind == "detail":
-            action = names.action_name(int(stream.events[position]["action"]))
+            has_come = position < len(stream)
+            action = names.action_name(int(stream.events[position]["action"])) if has_come else ""
             return self.question.detail(model, coming, own_names, action)
         if self.kind == "suggestion":
             return self.question.answer(model, coming, own_names, self.typed)

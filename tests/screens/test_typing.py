@@ -91,7 +91,8 @@ async def test_the_typing_view_shows_the_keys_and_ends_at_the_figures_of_its_com
         assert [re.search(r"\S+%", row)[0] for row in best_first] == [
             percent(each) for each in figures
         ]
-        await press(pilot, "y")
+        while screen.viewer.race.scoring.question != "next":
+            await press(pilot, "y")
         assert "saved" not in text(pilot)
 
 

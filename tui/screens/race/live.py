@@ -13,6 +13,7 @@ from textual.widgets import Label
 
 from spa_core.errors import InputError
 from spa_core.predictors.keystrokes import next_word
+from spa_core.predictors.questions.suffix import SUFFIX
 from spa_core.replay.live import LiveRace
 from spa_core.replay.past import is_new
 from spa_core.replay.snapshot import completions
@@ -29,6 +30,7 @@ from tui.widgets.text_input import TextInput
 
 _typing = partial(key, section="Typing")
 _WHILE_TYPING = ("undo", "new_session", "state", "why_typed")
+_LONGEST_AHEAD = 32  # cells for each later action of a path
 
 
 class ActionInput(TextInput):
@@ -71,11 +73,28 @@ class ActionInput(TextInput):
         """The chosen predictor's whole line for the text as it is now, if that is known."""
         viewer = self.viewer
         is_current = self.screen.focused is self and viewer.snapshot.typed == self.typed
-        return viewer.focused.suggestion if is_current else None
+        if self.path and self.path[0] != self.typed:
+            return self.path[0]
+        return viewer.focused.suggestion if is_current and not self.path else None
+
+    @property
+    def path(self) -> list[str]:
+        """The chosen predictor's suffix, if one is asked for and its first action fits the text."""
+        viewer, typed = self.viewer, self.typed
+        if (
+            viewer.snapshot.question is not SUFFIX
+            or typed is None
+            or self.screen.focused is not self
+        ):
+            return []
+        is_ahead = viewer.race.has_next and viewer.playback.is_at_end
+        path: list[str] = (viewer.focused.detail if is_ahead else None) or []
+        return path if path and path[0].startswith(typed) else []
 
     def show_suggestion(self, hint: str) -> None:
         """Show the rest of the suggestion after the text. With neither, show `hint`."""
         rest = visible((self.suggestion or "")[len(self.typed or "") :])
+        rest += "".join(f" › {shortened(action, _LONGEST_AHEAD)}" for action in self.path[1:])
         self.placeholder = rest if rest and not self.value else hint
         self._suggestion = self.value + rest
 

@@ -127,8 +127,14 @@ class RaceViewer:
         self.focus_on(lanes[(lanes.index(self.focus) + steps) % len(lanes)])
 
     def next_question(self) -> None:
-        """Ask the next of the questions, and after the last the first."""
-        names = list(QUESTIONS)
+        """Ask the next of the questions that suit the log, and after the last the first."""
+        stream = self.race.stream
+        is_open = stream.is_growing and not len(stream)  # its events may yet suit any question
+        names = [
+            name
+            for name, question in QUESTIONS.items()
+            if is_open or question is stream.question or not question.why_not(stream.events)
+        ]
         self.race.set_question(names[(names.index(self.race.scoring.question) + 1) % len(names)])
         self.focus_on(self.focus if self.focus in self.race.lanes else self.race.lanes[0])
 
@@ -144,6 +150,11 @@ class RaceViewer:
 
 class RaceCanvas(Canvas):
     """A widget that draws part of a race. The screen redraws it after every change."""
+
+    heading_lines = 1
+    """For a question's view: how many lines stand above the predictors' rows."""
+    suits_typing = False
+    """Likewise: whether it takes the place of the rankings where actions are typed, too."""
 
     def __init__(self, viewer: RaceViewer) -> None:
         super().__init__()

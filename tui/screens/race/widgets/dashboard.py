@@ -10,6 +10,7 @@ from tui.screens.race.widgets.chart import RunningChart
 from tui.screens.race.widgets.header import RaceTimeline, RecentActions
 from tui.screens.race.widgets.keystrokes import Keystrokes
 from tui.screens.race.widgets.leaderboard import Leaderboard
+from tui.screens.race.widgets.paths import Paths
 from tui.screens.race.widgets.predictions import Panels, arrange
 from tui.screens.race.widgets.remark import Remark
 from tui.screens.race.widgets.tuning import RaceTuning
@@ -17,7 +18,7 @@ from tui.screens.race.widgets.welcome import Welcome
 from tui.widgets.bars import KeyBar
 from tui.widgets.tuner import Tuner
 
-QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {"typing": Keystrokes}
+QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {"typing": Keystrokes, "suffix": Paths}
 """By question: what the replay shows in place of the rankings, with a row for each predictor."""
 
 _FIXED_LINES = 5  # timeline, recent actions, two of the tuner, keys
@@ -33,7 +34,9 @@ LEGEND = (
     "the threshold that gives it, and the one that answers most often leads.\n\n"
     "y changes the question. In typing, each action is entered key by key, and one key takes a "
     "suggestion, or its next word, if that is right. Saved is the share of characters that needed "
-    "no key. Mixer can compose a command line that was never run; that is marked new."
+    "no key. Mixer can compose a command line that was never run; that is marked new. "
+    "For the suffix, each predictor's path through the rest of the session lies under what really "
+    "came. Their similarity is 1 if they are the same, and falls with each edit between them."
 )
 
 
@@ -74,9 +77,11 @@ class Dashboard(Vertical):
         """Share out the space again if the terminal, the line-up, k or the view has changed."""
         (width, height), race = self.app.size, self.viewer.race
         lanes, top_k = len(race.lanes), race.scoring.top_k
-        view = self.views.get(race.scoring.question) if self._entry is None else None
         remarks = self.remark.is_needed
         welcomes = self.viewer.suggests_routine and not len(race.stream)
+        view = self.views.get(race.scoring.question)
+        if view is not None and self._entry is not None and (welcomes or not view.suits_typing):
+            view = None
         wanted = width, height, lanes, top_k, view, remarks, welcomes
         if self._arranged_for == wanted:
             return
@@ -99,7 +104,8 @@ class Dashboard(Vertical):
         used = panels.height
         if view is not None:  # with blank lines between its rows, if the results still fit
             is_airy = room >= 2 * lanes + max(lanes + 4, 14)
-            used = 2 * lanes + 1 if is_airy else max(min(lanes + 1, room - 5), 2)
+            above = view.heading_lines
+            used = 2 * lanes + above if is_airy else max(min(lanes + above, room - 5), above + 1)
             view.styles.height = used
         self.leaderboard.styles.height = max(min(lanes + 1, room - used), 0)
         standings = min(max(width * 11 // 20, 46), 78) if width >= 68 else width
