@@ -345,8 +345,8 @@ def completing_equals_evaluate(new: Predictor) -> str | None:
 @_check
 def suffixes_equal_evaluate(new: Predictor) -> str | None:
     """`predict_suffix` scores as under `--question suffix`, and asking for one changes nothing."""
-    events = [event._replace(session="only") for event in _events(22, 40)]
-    stream = Scoring(question="suffix", every=20).applied_to(Stream.of(_log(events)))
+    events = [event._replace(session="only") for event in _events(22, 24)]
+    stream = Scoring(question="suffix", every=12).applied_to(Stream.of(_log(events)))
     noted, unasked = _in_bulk(new, stream, interpreted=True), new.with_params()
     if isinstance(model := new._own_model(), CompiledModel):
         model.interpret()

@@ -41,6 +41,12 @@ class LearnsFromQuestions(Counting):
         return self.counts
 
 
+class LearnsItsSuffixes(Counting):
+    def predict_suffix(self):
+        self.counts["edit"] += 1
+        return ["edit"]
+
+
 class CopiesShallowly(Counting):
     def __deepcopy__(self, memo):
         return self
@@ -101,6 +107,7 @@ class ForgetsItsSessions(Tabbed):
 
 
 BROKEN = [
+    ("suffixes_equal_evaluate", LearnsItsSuffixes),
     ("starts_empty", SharesItsCounts),
     ("predicting_changes_nothing", LearnsFromQuestions),
     ("clones_are_independent", CopiesShallowly),
