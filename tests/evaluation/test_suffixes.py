@@ -110,7 +110,7 @@ def test_typed_and_undone_actions_rescore_the_earlier_ones(tmp_path):
 
 @pytest.mark.parametrize("spec", ["markov", WHOLE], ids=["markov", "plug-in"])
 def test_a_followed_log_is_scored_as_the_whole_one_is(spec):
-    events = stateless(5, 24)
+    events = stateless(5, 20)
     race = FollowingRace.after(None, None, compiled_setup([spec], SUFFIX))
     for start in range(0, len(events), 4):
         race.feed(events[start : start + 4])

@@ -109,6 +109,18 @@ def test_compiled_and_interpreted_paths_are_the_same():
     assert answers[0] == answers[1] and answers[0][-1][0] == "check"
 
 
+def test_a_plugin_that_ranks_as_a_built_in_does_gives_the_same_suffix():
+    class Wrapped(Markov):
+        def predict(self, top_k=3, session=None):
+            return super().predict(top_k, session=session)
+
+    own, built_in = adapt(Wrapped)(order=1), Markov(order=1)
+    for action in "abacabbcaab":
+        own.learn(action)
+        built_in.learn(action)
+    assert own.predict_suffix() == built_in.predict_suffix() != []
+
+
 def returning(answer):
     class Own(Counting):
         def predict_suffix(self):

@@ -70,7 +70,7 @@ class PluginPredictor(Predictor):
 
     def suffix_seconds(self, length: float, has_ends: bool) -> float:
         # Drawing paths takes deep copies, and a prediction for each drawn action.
-        return 100e-6 if has_own_suffixes(self.plain) else 0.03 + 0.001 * length
+        return 100e-6 if has_own_suffixes(self.plain) else 0.03 + 0.005 * length
 
     def __repr__(self) -> str:
         if self.name != self.plain.__name__:

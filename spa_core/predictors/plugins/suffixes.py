@@ -19,8 +19,6 @@ from spa_core.predictors.suffixes.sampling import (
     room_for_paths,
 )
 
-DRAWN_FROM_PLUGINS = 8
-"""Fewer paths than from a built-in, since each may need a deep copy of the instance."""
 _MOST_RETURNED = 10_000  # actions, in case a generator never stops
 
 
@@ -40,7 +38,7 @@ def drawn_suffix(model: Model, coming: Array, names: Names) -> list[str]:
     """The most central of some paths, along which copies of the model are taken."""
     end = end_known_to(model, names)
     imagined = _Imagined(model, coming, names)
-    paths, ranking = room_for_paths(DRAWN_FROM_PLUGINS, end)
+    paths, ranking = room_for_paths(end)
     _draw(imagined, paths, ranking, end)
     known = imagined.names.actions.names
     return [known[number] for number in most_central(paths, len(known))]

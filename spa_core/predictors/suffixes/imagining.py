@@ -20,7 +20,7 @@ from spa_core.predictors.suffixes.sampling import CHOICES, DRAWN, path_drawer, r
 def imagining_arguments(session: np.dtype[Any], state: int, end: int) -> tuple[Any, ...]:
     """Those of `imagining` that come between the memory and the place: first the `Paths`."""
     event = np.array([(NOTHING, state, math.nan, 0, 0, 0, False, OBSERVE)], EVENT)
-    return *room_for_paths(DRAWN, end), np.empty(DRAWN, session), event, end
+    return *room_for_paths(end), np.empty(DRAWN, session), event, end
 
 
 def imagining(algorithm: Any) -> Callable[..., None]:

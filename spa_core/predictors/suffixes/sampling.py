@@ -20,7 +20,7 @@ WITHOUT_END = 5
 LONGEST = 200
 """A drawn path stops here if it has not ended."""
 DRAWN = 32
-"""How many paths are drawn from a built-in predictor."""
+"""How many paths are drawn. Fewer would be quicker for plug-ins, but would lower their scores."""
 CHOICES = 8
 """Each action is drawn from so many of the likeliest."""
 
@@ -31,10 +31,10 @@ def end_known_to(model: Any, names: Names) -> int:
     return end if end >= 0 and model.last_seen(np.array([end]))[0] else NOTHING
 
 
-def room_for_paths(count: int, end: int) -> tuple[Paths, Array]:
+def room_for_paths(end: int) -> tuple[Paths, Array]:
     """What a `path_drawer` fills: the paths, and one line of LISTED for a ranking."""
     most = WITHOUT_END if end == NOTHING else LONGEST
-    paths = Paths.within(np.empty(count * most, np.int32), count)
+    paths = Paths.within(np.empty(DRAWN * most, np.int32), DRAWN)
     return paths, np.zeros((1, CHOICES), LISTED)
 
 
