@@ -95,7 +95,9 @@ def test_it_ships_in_the_library_the_store_and_the_server(length):
 async def test_the_screen_shows_its_widget_figure_and_curves(length):
     fxl, frequent = (r.headline for r in evaluate(EDITOR, ["fxl", "frequent"], length).results)
     async with showing(replay_screen("editor", ["frequent", "fxl"])) as pilot:
-        await press(pilot, "y", "y", "end")
+        while pilot.app.screen.viewer.race.scoring != length:
+            await press(pilot, "y")
+        await press(pilot, "end")
         assert re.search(r"FxL expects \d+ characters", text(pilot))
         assert re.search(rf"1 FxL +{fxl:.1f} .*\n.*2 Frequent +{frequent:.1f} ", text(pilot))
         assert "length error so far" in text(pilot) and "% ┤" not in text(pilot)

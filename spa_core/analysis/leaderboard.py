@@ -169,6 +169,7 @@ def subtitle(subject: Log | str, scoring: Scoring) -> str:
         sizes = len(subject.users), len(subject.sessions), len(subject), len(subject.actions)
         subject = ", ".join(map(counted, sizes, ["user", "session", "event", "action"]))
     kind, usual = scoring.protocol_kind, Scoring(protocol=scoring.protocol)
+    is_sampled = scoring.question_kind.can_sample and (scoring.every or 1) > 1
     parts = {
         scoring.question_kind.summary: scoring.question != usual.question,
         f"asked {scoring.ask}": scoring.ask,
@@ -176,6 +177,7 @@ def subtitle(subject: Log | str, scoring: Scoring) -> str:
         f"{scoring.folds} folds": isinstance(scoring.folds, int) and scoring.folds != Scoring.folds,
         f"folds from {scoring.folds!r}": isinstance(scoring.folds, str),
         f"each {kind.unit}'s first {counted(scoring.first or 0, 'event')}": scoring.first,
+        f"a sample of 1 event in {scoring.every}": is_sampled,
         f"warm-up {100 * scoring.warmup:g}%": scoring.warmup,
         f"threshold {scoring.threshold:g}": scoring.threshold,
         f"target accuracy {share_text(scoring.target_accuracy or 0)}": scoring.target_accuracy,

@@ -264,6 +264,7 @@ class Tuning:
         """What was chosen on and what was checked on, as a sentence."""
         sample = f" (searching {self.searched_events:,} events)" if self.sampled else ""
         earlier, later = parts_text(self.stream.user_bounds, self.scoring, self.holdout)
+        later += f" (1 event in {self.stream.every:,})" if self.stream.every > 1 else ""
         return f"Chosen on {earlier}{sample}, and checked on {later}."
 
     def as_dict(self) -> dict[str, Any]:
@@ -310,6 +311,10 @@ def tune(
     setup.check_new(log)
     stream = stream_for(log, setup.scoring, pretrain)
     earlier, earlier_scoring = earlier_stream(stream, setup.scoring, holdout, search_events)
+    starts = [each.best for each in searches]
+    trials = [each.best for each in searches for _ in range(each.expected_trials)]
+    earlier = earlier_scoring.applied_to(earlier, trials)
+    stream = setup.scoring.applied_to(stream, 2 * starts)
     searching = sum(each.expected_trials for each in searches) * len(earlier)
     checking = 2 * len(searches) * len(stream)
     total = searching + checking
@@ -341,8 +346,9 @@ def tune(
     if not tuned:
         raise failed[0].error
     tuned.sort(key=_ranking_key, reverse=True)
-    sampled = earlier_lengths(stream.user_bounds, setup.scoring, holdout).sum() > len(earlier)
-    return Tuning(tuned, failed, setup.scoring, holdout, len(earlier), bool(sampled), stream)
+    searched = len(earlier) // earlier.every
+    sampled = earlier_lengths(stream.user_bounds, setup.scoring, holdout).sum() > searched
+    return Tuning(tuned, failed, setup.scoring, holdout, searched, bool(sampled), stream)
 
 
 class _SplitRun(NamedTuple):

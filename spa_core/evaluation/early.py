@@ -16,8 +16,8 @@ from spa_core.predictors.event import ASK, NOTHING, Names, coming_event
 from spa_core.predictors.model import RANKED, Model
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
 
-Score: TypeAlias = Callable[[Array, Array, Array], None]
-"""Plays some events, and fills in their outcomes and lists."""
+Score: TypeAlias = Callable[[Array, Array, Array, Array], None]
+"""Plays some events, given the positions that they are scored for. It fills outcomes and lists."""
 
 _NO_POSITION = -1
 _FEWEST_RANKINGS = 2048
@@ -112,7 +112,7 @@ class EarlyAnswers:
         all_outcomes = np.empty(len(positions), outcomes.dtype)
         all_lists = np.empty((len(positions), lists.shape[1]), LISTED)
         all_outcomes[:waiting], all_lists[:waiting] = self._outcomes, self._lists
-        score(played, all_outcomes[waiting:], all_lists[waiting:])
+        score(played, order.scores[part], all_outcomes[waiting:], all_lists[waiting:])
 
         due = np.flatnonzero((start <= positions) & (positions < stop))
         source = np.empty(stop - start, np.intp)

@@ -330,6 +330,7 @@ def evaluate(
     setup = setup if base is None else setup.on_base(base)
     setup.check_new(log)
     stream = stream_for(log, setup.scoring, pretrain)
+    stream = setup.scoring.applied_to(stream, [entry.predictor for entry in setup.entries])
     setup = replace(setup, scoring=setup.scoring.as_asked(stream))
     outcomes = run_line_up(stream, setup, keep_traces=keep_traces, watch=watch, progress=progress)
     failures = [each for each in outcomes if isinstance(each, Failure)]

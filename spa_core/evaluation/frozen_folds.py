@@ -9,6 +9,7 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.predictors.event import ASK, LEARN, OBSERVE, Names
+from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Model
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import LISTED
@@ -35,7 +36,9 @@ class FrozenFolds:
         self._folds, self._fold, self._firsts = folds, fold, firsts
         self._copies: dict[int, Model] = {}
 
-    def play(self, question: Question, events: Array, outcomes: Array, lists: Array) -> None:
+    def play(
+        self, question: Question, events: Array, outcomes: Array, lists: Array, futures: Futures
+    ) -> None:
         """Move the sessions through these events, and score them if there are `outcomes`."""
         if not len(outcomes):  # earlier sessions leave no mark
             events = events[np.flatnonzero(events["opens"]).max(initial=0) :]
@@ -43,7 +46,8 @@ class FrozenFolds:
         for number in np.unique(fold).tolist():
             own = fold == number
             if len(outcomes):
-                outcomes[own], lists[own] = self._scored(question, number, events[own], lists)
+                scored = self._scored(question, number, events[own], lists, futures[own])
+                outcomes[own], lists[own] = scored
             else:
                 self._observe(number, events[own])
 
@@ -60,13 +64,15 @@ class FrozenFolds:
         return played
 
     def _scored(
-        self, question: Question, number: int, events: Array, like: Array
+        self, question: Question, number: int, events: Array, like: Array, futures: Futures
     ) -> tuple[Array, Array]:
         fold, played = self._folds[number], self._as_played(number, events)
         outcomes = np.zeros(len(played), question.outcome)
         lists = np.zeros((len(played), like.shape[1]), LISTED)
+        futures = futures.with_unscored(np.flatnonzero(events["opens"]))
         for model, part in self._sessions(number, played):
-            question.score(model, played[part], fold.names, outcomes[part], lists[part])
+            noted = outcomes[part], lists[part]
+            question.score(model, played[part], fold.names, *noted, futures[part])
         _translate(lists["action"], np.argsort(fold.actions))
         return outcomes[~played["opens"]], lists[~played["opens"]]
 

@@ -36,3 +36,5 @@ class ScoringOptions:
     events, in place of any other. Only the later ones are scored, and the share answered ranks."""
     ask: Literal["early", "late"] | None = None
     """When it is asked: by default as the question declares, or late if there are states."""
+    every: int | None = None
+    """Ask about one of every so many events. By default all, unless that would take minutes."""

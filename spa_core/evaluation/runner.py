@@ -11,6 +11,7 @@ from spa_core.evaluation.early import EarlyAnswers, EarlyOrder
 from spa_core.evaluation.frozen_folds import FrozenFolds
 from spa_core.evaluation.stream import Origin, Player, Reordering, Stream
 from spa_core.predictors.event import Names
+from spa_core.predictors.futures import UNSCORED
 from spa_core.predictors.model import CHUNK as CHUNK
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
 from spa_core.predictors.questions import DEFAULT_QUESTION
@@ -98,7 +99,8 @@ class Runner:
         """What `advance` gives, for the ranking of a coming event that is not in the stream."""
         outcomes, lists = np.zeros(1, OUTCOME), np.zeros((1, depth), LISTED)
         if isinstance(self.model, FrozenFolds):
-            self.model.play(DEFAULT_QUESTION, coming, outcomes, lists)
+            unscored = self.stream.futures(np.array([UNSCORED]))
+            self.model.play(DEFAULT_QUESTION, coming, outcomes, lists, unscored)
         else:
             self.model.run(coming, self.stream.names(self._user), outcomes, lists)
         return outcomes, lists
@@ -125,7 +127,8 @@ class Runner:
             elif is_early and reached > self.position:
                 self._run_early(reached, outcomes[part], lists[part], progress)
             else:
-                self._play(stream.events[self.position : reached], outcomes[part], lists[part])
+                events, positions = stream.events, np.arange(self.position, reached)
+                self._play(events[self.position : reached], positions, outcomes[part], lists[part])
             self.position = reached
             if reached == end < len(stream):
                 # Measuring takes longer than a short user, so only likely records are measured.
@@ -139,13 +142,14 @@ class Runner:
         self.model = self.model.restarted(fresh) if fresh is was else fresh.clone()  # type: ignore[arg-type]
         self._user, self._reordered, self._early = user, None, None
 
-    def _play(self, events: Array, outcomes: Array, lists: Array) -> None:
+    def _play(self, events: Array, positions: Array, outcomes: Array, lists: Array) -> None:
         """Give the model some events of its user, and score them if there are `outcomes`."""
         question, names = self.stream.question, self.stream.names(self._user)
+        futures = self.stream.futures(positions)
         if isinstance(self.model, FrozenFolds):
-            self.model.play(question, events, outcomes, lists)
+            self.model.play(question, events, outcomes, lists, futures)
         elif len(outcomes):
-            question.score(self.model, events, names, outcomes, lists)
+            question.score(self.model, events, names, outcomes, lists, futures)
         else:
             self.model.run(events, names)
 

@@ -1,5 +1,6 @@
 """How predictions are scored: which model is asked what and when, and how the answers count."""
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, replace
 
 from spa_core.errors import InputError
@@ -9,6 +10,7 @@ from spa_core.evaluation.stream import Stream
 from spa_core.logs.log import Log
 from spa_core.logs.overlap import check_apart
 from spa_core.predictors.figures import Figure
+from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import QUESTIONS
 from spa_core.predictors.questions.next_action import APPLICABILITY, NEXT_ACTION
@@ -60,6 +62,7 @@ class Scoring(ScoringOptions):
             "first": (self.first is None or _is_count(self.first, 1), "1 or more"),
             "question": (self.question in list(QUESTIONS), f"one of {', '.join(QUESTIONS)}"),
             "target_accuracy": (is_target_valid, "over 0 and at most 1, as in 0.8"),
+            "every": (self.every is None or _is_count(self.every, 1), "1 or more"),
             "ask": (self.ask in (None, "early", "late"), "early or late"),
         }
         for name, (holds, wanted) in rules.items():
@@ -93,18 +96,27 @@ class Scoring(ScoringOptions):
         changed = replace(self, protocol=protocol, **usual)
         return changed if changed.protocol_kind.has_folds else replace(changed, folds=Scoring.folds)
 
-    def applied_to(self, stream: Stream) -> Stream:
-        """The stream, set to ask this scoring's question at its moment."""
+    def applied_to(self, stream: Stream, predictors: Sequence[Predictor] = ()) -> Stream:
+        """The stream, set to ask this scoring's question at its moment.
+
+        If the `predictors` would take minutes over all its events, it asks about only some.
+        """
         question = self.question_kind
         is_early = (self.ask or question.moment) == "early" and not stream.has_states
-        if stream.question is question and stream.is_early == is_early:
+        every = stream.every if stream.question is question else 1
+        if question.can_sample and self.every:
+            every = self.every
+        elif question.can_sample and predictors and not stream.is_growing:
+            every = question.affordable_sample(predictors, stream.sessions, len(stream))
+        if (stream.question, stream.is_early, stream.every) == (question, is_early, every):
             return stream
-        return replace(stream, question=question, is_early=is_early)
+        return replace(stream, question=question, is_early=is_early, every=every)
 
     def as_asked(self, stream: Stream) -> "Scoring":
-        """The same, saying that it asks late if the stream's states have made it so."""
+        """The same, saying if the stream is sampled, or its states have made it ask late."""
+        scoring = replace(self, every=stream.every) if stream.every > 1 else self
         is_forced = self.question_kind.moment == "early" and stream.has_states
-        return replace(self, ask="late") if is_forced and stream.has_overlap else self
+        return replace(scoring, ask="late") if is_forced and stream.has_overlap else scoring
 
     def check_moment(self, stream: Stream) -> None:
         """Raise `InputError` if it is to ask early, but that would give states away."""

@@ -16,6 +16,7 @@ from spa_core.logs.describe import reading_doubt
 from spa_core.logs.log import Log
 from spa_core.logs.overlap import check_apart
 from spa_core.predictors.event import Names, is_one_session, sessions_overlap, whole_sessions
+from spa_core.predictors.futures import UNSCORED, Futures, Sessions
 from spa_core.predictors.model import NO_EVENTS, Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.predictor import Predictor
@@ -105,6 +106,10 @@ class Stream:
     """Whether the question is asked right after each session's previous event."""
     is_growing: bool = field(default=False, kw_only=True)
     """Whether events may be added to its last user's sessions."""
+    every: int = field(default=1, kw_only=True)
+    """The question is asked about only one of every so many events."""
+    taken_from: tuple[Sessions, Array] | None = field(default=None, kw_only=True)
+    """If its events are another stream's, whose sessions may go on: their positions there."""
 
     @classmethod
     def of(
@@ -150,6 +155,7 @@ class Stream:
             has_states=self.has_states,
             question=self.question,
             is_early=self.is_early,
+            every=self.every,
         )
 
     @classmethod
@@ -171,6 +177,22 @@ class Stream:
     def in_log(self, positions: Array | int) -> Array:
         """The index in the log of the event at each position."""
         return np.asarray(positions) if self.source is None else self.source[positions]
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        """The whole sessions that its events belong to."""
+        own = Sessions(self.events, self.user_bounds, self.names)
+        return self.taken_from[0] if self.taken_from else own
+
+    def futures(self, positions: Array) -> Futures:
+        """What really comes from each of these positions on. Some may be UNSCORED."""
+        if self.taken_from:
+            positions = np.where(positions == UNSCORED, UNSCORED, self.taken_from[1][positions])
+        return Futures(self.sessions, positions, self.every)
+
+    def taking(self, positions: Array) -> tuple[Sessions, Array]:
+        """The `taken_from` of a stream of the events at these positions."""
+        return self.sessions, self.futures(positions).positions
 
     @cached_property
     def has_overlap(self) -> bool:
@@ -245,6 +267,7 @@ class Stream:
         order = whole_sessions(self.events[start:end])
         order = np.arange(end - start) if order is None else order
         played = self.of_one_user(self.events[start:end][order], self.names(user))
+        played = replace(played, taken_from=self.taking(start + order))
         return Reordering(played, np.argsort(order), start)
 
     def given(self, slot: int) -> Array:
@@ -274,8 +297,9 @@ class Stream:
         bounds = np.append(0, lengths[kept].cumsum())
         chosen: slice | Array = slice(bounds[-1])
         source = None if self.source is None else self.source[chosen]
-        if (shifts := self.user_bounds[kept] - bounds[:-1]).any():
-            positions = np.arange(bounds[-1]) + np.repeat(shifts, lengths[kept])
+        shifts = self.user_bounds[kept] - bounds[:-1]
+        positions = np.arange(bounds[-1]) + np.repeat(shifts, lengths[kept])
+        if shifts.any():
             chosen, source = positions, self.in_log(positions)
         return replace(
             self,
@@ -283,4 +307,5 @@ class Stream:
             user_bounds=bounds,
             names=lambda user: self.names(int(kept[user])),
             source=source,
+            taken_from=self.taken_from and self.taking(positions),
         )

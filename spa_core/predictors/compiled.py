@@ -45,6 +45,9 @@ from spa_core.predictors.structures.pool import (
 )
 from spa_core.predictors.structures.ranking import row_scores
 from spa_core.predictors.structures.session import push_action, recent_action, ring_places
+from spa_core.predictors.suffixes.central import most_central
+from spa_core.predictors.suffixes.imagining import imagining, imagining_arguments
+from spa_core.predictors.suffixes.sampling import end_known_to
 from spa_core.predictors.wording import Wording
 
 _BLANK = 1  # the table of sessions begins with one that stays empty
@@ -166,6 +169,16 @@ class Algorithm:
             Program(f"{address}.run", _loop(self, kernels.prepare, kernels.enter), run_example),
             Program(f"{address}.complete", _completing(kernels), question_example),
         )
+
+    @cached_property
+    def imagining(self) -> Program:
+        """Its program for drawing paths, which is likewise made on first need."""
+
+        def example() -> tuple[Any, ...]:
+            memory = Memory.new(self, self.example())
+            return memory, *imagining_arguments(self.session, 0, NOTHING), Contexts().ids, 0
+
+        return Program(f"{self.module}:ALGORITHM.imagining", imagining(self), example)
 
 
 class TypingPrograms(NamedTuple):
@@ -289,6 +302,7 @@ class CompiledModel(Model):
     def _hold(self, memory: Memory) -> None:
         self._steps: dict[int, _Step] = {}  # by depth
         self._bound: tuple[Any, Callable[..., int]] | None = None  # a memory, and its compiled loop
+        self._imagine: Callable[..., object] | None = None  # likewise
         self._regions: list[Region] | None = None
         self.memory = memory
 
@@ -366,6 +380,23 @@ class CompiledModel(Model):
                 return None if found == NOTHING else names.actions.names[found]
             self._enlarge()
 
+    def suffix(self, coming: Array, names: Names) -> list[str]:
+        event, program = coming.item(), self.algorithm.imagining
+        _, state, _, _, slot, _, opens, _ = event
+        self.step(event, names)
+        if self._imagine is None and program.is_native and not self._is_interpreted:
+            self._imagine = program.bind_first(self.memory)
+        unbound = uninterrupted(program, self._is_interpreted)
+        imagine = self._imagine or partial(unbound, self.memory)
+        paths, *more = imagining_arguments(self.algorithm.session, state, end_known_to(self, names))
+        imagine(paths, *more, names.contexts.ids, 0 if opens else self._place(slot))
+        known = names.actions.names
+        return [known[number] for number in most_central(paths, len(known))]
+
+    def _place(self, slot: int) -> int:
+        """Where a slot is in the table of sessions."""
+        return slot + _BLANK
+
     def starting_with(
         self, coming: Array, names: Names, prefix: str, most: int
     ) -> list[Prediction]:
@@ -408,7 +439,7 @@ class CompiledModel(Model):
 
     def interpret(self) -> None:
         """Never use machine code, so that the two forms can be compared."""
-        self._is_interpreted, self._steps = True, {}
+        self._is_interpreted, self._steps, self._imagine = True, {}, None
 
     def _sessions(self, slots: Sequence[int]) -> Array:
         """Copies of these sessions. One that has had no event may have no place yet."""

@@ -66,7 +66,7 @@ class Race:
         self, stream: Stream, users: Sequence[str], setup: Setup, upcoming: Array | None = None
     ) -> None:
         self.users, self.scoring = users, setup.scoring
-        self.stream = self.scoring.applied_to(stream)
+        self.stream = self.scoring.applied_to(stream, [each.predictor for each in setup.entries])
         self.upcoming = coming_after(stream.events[-1]) if upcoming is None else upcoming
         """The coming event after the stream's last."""
         self.base = setup.base
@@ -353,7 +353,8 @@ class Race:
 
     def _rerun(self, scoring: Scoring, before: dict[Lane, Before] | None = None) -> None:
         replaced = self.runs
-        self.scoring, self.stream = scoring, scoring.applied_to(self.stream)
+        predictors = [lane.run.predictor for lane in self.lanes]
+        self.scoring, self.stream = scoring, scoring.applied_to(self.stream, predictors)
         for lane in self.lanes:
             lane.run = self._new_run(lane.run.predictor)
         self._changed(before or {}, *replaced)

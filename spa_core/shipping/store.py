@@ -164,6 +164,13 @@ class Store:
         with self._lock:
             return self._open_users().read(user).complete(typed, state=state, session=session)
 
+    def predict_suffix(
+        self, user: str | int, *, state: str | None = None, session: SessionId = None
+    ) -> list[str]:
+        """`Predictor.predict_suffix` for one user."""
+        with self._lock:
+            return self._open_users().read(user).predict_suffix(state=state, session=session)
+
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None
     ) -> Explanation:

@@ -68,7 +68,8 @@ async def test_it_is_stepped_set_aside_for_typing_and_turned_off():
         assert thresholds(pilot.app.screen.viewer) == given
         await press(pilot, "escape", "y")
         assert race.scoring.target_accuracy is None
-        await press(pilot, "y")
+        while race.scoring.question != "next":
+            await press(pilot, "y")
         assert thresholds(viewer) == given
         await press(pilot, "A", *"120", "enter")
         assert "under 100%" in text(pilot)

@@ -73,7 +73,10 @@ class SetupOptions:
     first: int | None = setting(
         "N", "Score only each user's, or case's, first N.", heading="Protocol"
     )
-    question: str | None = _scoring("question", "NAME", "What to ask: next (action) or typing.", "")
+    every: int | None = setting(
+        "N", "Score suffixes at 1 event in N. [default: 1, unless slow]", heading="Protocol"
+    )
+    question: str | None = _scoring("question", "NAME", "What to ask: next, typing or suffix.", "")
     ask: str | None = setting(
         "early|late",
         "Where sessions overlap: right after a session's last action, or just before its next. "
@@ -275,6 +278,12 @@ class CommandInputs:
         with progress_bar() as progress:
             evaluation = spa_core.evaluate(
                 log, setup.entries, setup.scoring, pretrain=pretrain, watch=watch, progress=progress
+            )
+        if evaluation.stream.every > (setup.scoring.every or 1):
+            note(
+                f"Asking about every event of {log.name} would take minutes, so an even sample of "
+                f"1 in {evaluation.stream.every:,} was scored, and the intervals are wider. "
+                "--every 1 scores all."
             )
         for result in evaluation.results:
             if result.whole_sessions:

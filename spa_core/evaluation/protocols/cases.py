@@ -89,7 +89,8 @@ class CasesStream(Stream):
         starts = np.flatnonzero(self.events["opens"])[self.events["session"]]
         kept = np.flatnonzero(np.arange(len(self)) - starts < count)
         bounds, source = kept.searchsorted(self.user_bounds), self.in_log(kept)
-        return replace(self, events=self.events[kept], user_bounds=bounds, source=source)
+        cut = replace(self, events=self.events[kept], user_bounds=bounds, source=source)
+        return replace(cut, taken_from=self.taking(kept))
 
     def start(self, predictor: Predictor, progress: Progress = silent) -> Origin:
         shared = self.pretraining_names

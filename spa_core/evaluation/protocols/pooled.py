@@ -9,6 +9,7 @@ from spa_core.evaluation.options import ScoringOptions
 from spa_core.evaluation.stream import Reordering, Stream
 from spa_core.logs.log import Log, owners
 from spa_core.predictors.event import is_one_session
+from spa_core.predictors.futures import UNSCORED
 from spa_core.predictors.numbering import number_log
 from spa_core.predictors.predictor import Predictor
 from spa_core.progress import Progress
@@ -63,7 +64,10 @@ class PooledStream(Stream):
         return len(self.pretraining) + len(self.everyone)
 
     def reordering(self, user: int) -> Reordering:
-        return Reordering(self.of_one_user(self.everyone, self.names(0)), self._turns(), 0)
+        turns, positions = self._turns(), np.full(len(self.everyone), UNSCORED, np.int32)
+        positions[turns] = np.arange(len(self))
+        played = self.of_one_user(self.everyone, self.names(0))
+        return Reordering(replace(played, taken_from=self.taking(positions)), turns, 0)
 
     @property
     def _played(self) -> Array:

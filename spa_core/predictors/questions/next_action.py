@@ -6,6 +6,7 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.predictors.event import Names
 from spa_core.predictors.figures import ANSWERS, HITS, PROBABILITY, Figure, Term
+from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Model, Prediction
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import TIE
@@ -89,7 +90,7 @@ class NextAction(Question):
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
 
     def score(
-        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array
+        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array, _: Futures
     ) -> None:
         model.run(events, names, outcomes, lists)
 

@@ -3,17 +3,19 @@
     online    the mixer itself, which learns from each event as it comes
     base      making a base of what many users share, and running one user on it
     offline   a second network, which `fit` trains on a whole log
+    recalling the suffixes of a fitted mixer, which it takes from its training sessions
 
 `base` and `offline` each build on `online`, and are imported only when they are needed. This file
-joins the three. Typed lines are continued by the `composer`, which is no part of Mixer.
+joins them. Typed lines are continued by the `composer`, which is no part of Mixer.
 """
 
-from typing import Self
+from typing import Any, Self
 
-from spa_core.compiler import Array
+from spa_core.compiler import Array, compile_all
+from spa_core.logs.log import Log
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
-from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import PARAMETERS, MixerParts, empty_model
+from spa_core.predictors.algorithms.mixer.recalling import RecallingModel
 from spa_core.predictors.event import Names
 from spa_core.predictors.model import Model
 from spa_core.predictors.predictor import AnyBase, CompiledPredictor
@@ -21,7 +23,7 @@ from spa_core.predictors.saving import Saved
 from spa_core.progress import Progress, silent
 
 
-class MixerModel(OnlineModel):
+class MixerModel(RecallingModel):
     """An online mixer that can also be trained offline, or be made into a base."""
 
     def fit(self, events: Array, names: Names, progress: Progress = silent) -> None:
@@ -32,6 +34,7 @@ class MixerModel(OnlineModel):
         offline.fit(self, events, names, progress)
         if not isinstance(self.memory.model, MixerParts):
             past["fixed_actions"], _, past["fixed_columns"] = names.sizes
+            self.remember(events, names)
 
     def load(self, saved: Saved, names: Names) -> Array:
         if "offline.weights" in saved.arrays:
@@ -74,6 +77,22 @@ class Mixer(CompiledPredictor):
     parameters = PARAMETERS
     interpreting_cost = 50.0
     algorithm, empty_model, model_class = ALGORITHM, empty_model, MixerModel
+
+    def fit(self, log: Log, progress: Progress = silent, **options: Any) -> Self:
+        super().fit(log, progress, **options)
+        if isinstance(model := self._own_model(), RecallingModel):
+            model.place_precedents()  # which a run leaves until a suffix is asked for
+        return self
+
+    def compile(self, *, typing: bool = False, suffixes: bool = False) -> Self:
+        if suffixes and self.current_algorithm is not ALGORITHM:  # it has been fitted
+            from spa_core.predictors.algorithms.mixer.offline.nearest import PROGRAMS
+
+            compile_all(PROGRAMS)
+        return super().compile(typing=typing, suffixes=suffixes)
+
+    def suffix_seconds(self, length: float, has_ends: bool) -> float:
+        return 250e-6 if has_ends else super().suffix_seconds(length, has_ends)
 
     def on_base(self, base: AnyBase) -> Self:
         user = type(self)(**self.params)

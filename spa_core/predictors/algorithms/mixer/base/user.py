@@ -103,6 +103,9 @@ class UserModel(Model):
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
         return self.inner.complete(coming, self._inner_names(names), typed)
 
+    def suffix(self, coming: Array, names: Names) -> list[str]:
+        return self.inner.suffix(coming, self._inner_names(names))
+
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         return self.inner.explain_completion(coming, self._inner_names(names), typed)
 

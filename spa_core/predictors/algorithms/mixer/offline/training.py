@@ -102,7 +102,7 @@ def train(
 ) -> Network | None:
     """Let `counts` learn whole sessions, and return a network for them, unless none would help."""
     chance = np.random.default_rng(0)
-    events = _shuffled(events, chance)
+    events = shuffled(events, chance)
     if len(events) < LEAST_EVENTS:
         counts.learn_all(events, names, progress)
         return None
@@ -137,7 +137,8 @@ def train(
     return network if network.blend["share"] > 0 else None
 
 
-def _shuffled(events: Array, chance: np.random.Generator) -> Array:
+def shuffled(events: Array, chance: np.random.Generator) -> Array:
+    """Whole sessions in a random order."""
     session = events["opens"].cumsum()
     turn = chance.permutation(int(session.max(initial=0)) + 1)
     return events[np.argsort(turn[session], kind="stable")]
@@ -182,12 +183,7 @@ def _prepare(events: Array, names: Names, most_bytes: int) -> tuple[Network, _Ex
     followers, sizes = _choices(events, len(names.actions), most_rows // (8 * _LEAST_MEMBERS))
     columns = _columns(events, names.contexts.ids)
     outline = new_network(0, nothing, nothing, followers, sizes, columns)
-    room = len(events) * most_features(len(sizes), len(columns))
-    examples, index = _Examples(np.zeros(len(events), _EXAMPLE), np.zeros(room, "u4")), new_index()
-    sessions, done = np.zeros(2, _SESSION), 0
-    while done < len(events):
-        done = DESCRIBE(outline, index, examples, events, names.contexts.ids, sessions, done)
-        index = enlarged(index)
+    examples, index = describe(outline, events, names.contexts.ids)
 
     items, entries = examples.items, in_use(index.entries)
     rounds = _MOST_WORK // max(int(items["stop"][-1]), 1)
@@ -204,6 +200,17 @@ def _prepare(events: Array, names: Names, most_bytes: int) -> tuple[Network, _Ex
     features = entries["parent"][kept], entries["symbol"][kept]
     network = new_network(members, *features, followers, sizes, columns)
     return network, examples._replace(rows=row[examples.rows[: items["stop"][-1]]]), passes
+
+
+def describe(outline: Network, events: Array, contexts: Array) -> tuple[_Examples, Index]:
+    """The examples for a network's choices, and an index of their features with their uses."""
+    room = len(events) * most_features(known_actions(outline), len(outline.columns))
+    examples, index = _Examples(np.zeros(len(events), _EXAMPLE), np.zeros(room, "u4")), new_index()
+    sessions, done = np.zeros(2, _SESSION), 0
+    while done < len(events):
+        done = DESCRIBE(outline, index, examples, events, contexts, sessions, done)
+        index = enlarged(index)
+    return examples, index
 
 
 def _choices(events: Array, actions: int, most: int) -> tuple[Array, Array]:
