@@ -202,6 +202,13 @@ class Store:
         given = earlier if isinstance(earlier, Suggestions) else Suggestions()
         self._users.give(name, session, given.then(typed, line))
 
+    def predict_suffix(
+        self, user: str | int, *, state: str | None = None, session: SessionId = None
+    ) -> list[str]:
+        """`Predictor.predict_suffix` for one user."""
+        with self._lock:
+            return self._open_users().read(user).predict_suffix(state=state, session=session)
+
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None
     ) -> Explanation:
