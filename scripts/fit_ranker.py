@@ -57,7 +57,7 @@ def measure_scales(logs: Sequence[Array], start: Record) -> Array:
             count = net["features"]
             described.append([net[name][:count].copy() for name in ("subjects", "kinds", "values")])
     subjects, kinds, values = map(np.concatenate, zip(*described, strict=True))
-    scales = start["scales"].copy()
+    scales: Array = start["scales"].copy()
     for kind in np.unique(kinds):
         own, is_of_action = values[kinds == kind], subjects[kinds == kind][0] >= FIRST_RANK
         share = len(own) / np.sum(kinds == parts.VOTES) if is_of_action else 1.0

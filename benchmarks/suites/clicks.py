@@ -64,7 +64,9 @@ def _ranker(data: Path, name: str) -> Iterator[Figure]:
     (earlier, later), (hit_rate, mrr) = _files(data, name), _AIMS[name]
     ranker = Ranker().compile()
     words = ["evaluate", later, "--protocol", "clicks", "--pretrain", earlier, "-p", "ranker"]
-    with subprocess.Popen([*COMMAND, *words, "--json"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*COMMAND, *map(str, words), "--json"], stdout=subprocess.PIPE
+    ) as process:
         assert process.stdout is not None
         (result,) = json.load(process.stdout)["results"]
         usage = os.wait4(process.pid, 0)[2]

@@ -63,6 +63,8 @@ class Rows:
     rows: Sequence[ContextRow]
     format: str = COUNT
     """That of the followers' values."""
+    has_shares: bool = True
+    """False if its rows only inform a later step, so that none has a part of the prediction."""
 
 
 class Bars(Rows):

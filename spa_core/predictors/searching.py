@@ -1,6 +1,5 @@
 """What the algorithms that search a `History` have in common."""
 
-from collections.abc import Callable
 from typing import Any
 
 from spa_core.compiler import Array, kernel
@@ -82,7 +81,7 @@ def _load(empty: Any, sessions: Array, saved: Saved) -> Any:
     return empty._replace(history=load_history(empty.history, sessions, saved))
 
 
-def searching_algorithm(**own: Callable[..., Any] | str) -> Algorithm:
+def searching_algorithm(**own: Any) -> Algorithm:
     """An algorithm that only stores what it learns. `own` holds its other fields."""
     usual: dict[str, Any] = {
         "session": session_layout(*HISTORY_FIELDS),

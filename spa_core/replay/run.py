@@ -179,7 +179,8 @@ class Run:
         if self.is_compiling and (is_ahead or distance * cost > WORTH_COMPILING):
             return None
         if not self.predicted and self._runner is None and training_size > _NEAR:
-            return 2, 1  # training is one long step, so those that are trained catch up first
+            # Training is one long step, so those that are trained catch up first, then quick ones.
+            return 2, cost
         if self._runner is None and (seconds := self._checkpoints.forked_seconds):
             return 1, -seconds  # the slowest are the largest too, and grow while there is room
         if abs(self._next - target) <= _NEAR:

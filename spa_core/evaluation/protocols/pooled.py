@@ -1,6 +1,6 @@
 """The protocol `pooled`: one model for everyone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 

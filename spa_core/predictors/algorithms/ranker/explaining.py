@@ -48,7 +48,8 @@ def _topics(model: RankerParts, place: int, action: int) -> dict[tuple[int, ...]
     closeness = cosine(model.profiles, own["vector"], model.profiles.status["session"])
     ago = int(model.profiles.status["clock"] - own["clock"]) + 1
     uses = f"{counted(int(own['uses']), 'use')}, the latest {counted(ago, 'event')} ago"
-    topics = {(parts.POPULARITY, parts.HABITS, parts.LAST_USE): ("its popularity", uses)}
+    topics: dict[tuple[int, ...], tuple[str, str]] = {}
+    topics[parts.POPULARITY, parts.HABITS, parts.LAST_USE] = "its popularity", uses
     if closeness > 0:
         topics[parts.CLOSENESS,] = "among the same actions", f"cosine {closeness:.2f}"
     if tally["beside"]:
@@ -56,7 +57,7 @@ def _topics(model: RankerParts, place: int, action: int) -> dict[tuple[int, ...]
         detail = f"{times}, and before it {counted(int(tally['previous']), 'time')}"
         topics[parts.AFTER_LAST, parts.NEAR_LAST] = "near {context}", detail
     if tally["sources"]:
-        source = "in similar sessions" if tally["closest"] else "with this session's actions"
+        source = "near this session's actions"
         detail = f"{tally['vote'] / model.votes.status['total']:.1%} of the votes"
         topics[parts.VOTES, parts.NEAR_EARLIER, parts.SIMILAR, parts.LIFT] = source, detail
     if tally["second_hand"]:
@@ -101,6 +102,9 @@ def inside(model: RankerParts, candidates: Candidates, wording: Wording) -> Insi
     )
     title = f"the network's chances, over a shortlist of {int(model.votes.status['shortlisted'])}"
     return Inside(
-        [ContextTable("votes from past sessions", rows, ".3g"), Bars(title, [chances], ".3f")],
+        [
+            ContextTable("votes from past sessions", rows, ".3g", has_shares=False),
+            Bars(title, [chances], ".3f"),
+        ],
         [events_stored(model.history), NamedNumber("candidates", size)],
     )

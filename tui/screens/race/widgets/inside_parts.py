@@ -167,7 +167,8 @@ class PartPainter:
             arrow = "↓" if rows[0].context else "↑"
             escapes = ["" if r.escape is None else f"{arrow}{_percent(r.escape):>4}" for r in rows]
             columns.append(_Column("escape", [Line(each, theme.warning) for each in escapes]))
-        columns.append(_Column("share", [self._share(row.share, width) for row in rows]))
+        if part.has_shares:
+            columns.append(_Column("share", [self._share(row.share, width) for row in rows]))
         room = width - sum(column.width for column in columns) - 1
         labels = self._labels(part, rows, room * 3 // 5, as_branches=isinstance(part, Trie))
         title = self._title(part.title, room)
@@ -181,7 +182,8 @@ class PartPainter:
         if is_cut:
             rest = sum(row.share for row in part.rows) - sum(row.share for row in rows)
             more = Line(f" and {len(part.rows) - len(rows)} more", theme.muted)
-            lines.append(more.flush_right(Line(f"{_percent(rest)} ", theme.muted), width))
+            share = f"{_percent(rest)} " if part.has_shares else ""
+            lines.append(more.flush_right(Line(share, theme.muted), width))
         return lines
 
     def _figures(self, rows: Sequence[ContextRow], *, only_changed: bool = False) -> list[_Column]:
