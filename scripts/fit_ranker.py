@@ -24,7 +24,7 @@ from spa_core.predictors.structures.pool import Record, record
 
 FILE = Path(ranker.__file__).with_name(START_FILE)
 SHOPS = "diginetica", "yoochoose"
-ROUNDS, ROUND = 600, 2500
+ROUNDS, ROUND = 1000, 2500
 """How many rounds there are, and the most events that each practises on."""
 RATE = 0.07
 YOUNG = 0.25

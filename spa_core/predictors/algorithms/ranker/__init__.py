@@ -21,7 +21,7 @@ from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.searching import SearchingModel
 from spa_core.progress import Progress, share_of, silent
 
-TRAINED_EVENTS = 60_000
+TRAINED_EVENTS = 90_000
 """`fit` trains the network on so many of the latest events, or on the later half of fewer."""
 _BLOCKS = 3
 _STRIDE = 500  # events between two changes of the rate

@@ -16,7 +16,7 @@ from spa_core.predictors.structures.network import kind_layout, network_layout
 from spa_core.predictors.structures.pool import Record, aligned_zeros, record
 from spa_core.predictors.structures.session import REMEMBERED, session_layout
 
-RATE = Parameter("rate", 0.03, 0.0, 0.3, 0.01, "How fast the network adapts to this log.")
+RATE = Parameter("rate", 0.05, 0.0, 0.3, 0.01, "How fast the network adapts to this log.")
 SAMPLE = Parameter(
     "sample",
     500,

@@ -28,7 +28,6 @@ from spa_core.predictors.structures.strongest import KEPT, keep
 SHORTLIST = 100
 _VOTING_SOURCES, _REACH = 12, 10
 _SECOND_VOTERS, _SECOND_USES, _SECOND_REACH = 30, 16, 8
-_OTHERS_SAMPLE = 0.3  # as a part of the last action's
 _NO_ACTION = -(1 << 40)
 TINY = 1e-9
 
@@ -217,7 +216,7 @@ def _count_uses(
 ) -> None:
     events, used = history.events.items, history.events.fill["used"]
     action, weight = candidates.listed.items[source]["action"], votes.sources[source]["weight"]
-    most = int(votes.status["sample"] * (_OTHERS_SAMPLE if source else 1.0))
+    most = votes.status["sample"] // (2 + source if source else 1)  # earlier ones count for less
     read = min(times_learned(history, action), most) + 2
     share, lift, span = weight / read, weight / math.sqrt(read), used / 32 + 8
     position = history.actions.items[action]["latest"]
