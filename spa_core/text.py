@@ -16,6 +16,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 
+_TIME_UNITS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 
 # What a spreadsheet would run as a formula.
 _FORMULA = re.compile(r"'*\s*(?:=|[-+@].*?(?:[(|!]|\d ?[-+*/^&] ?\$?[A-Z]?\d))", re.DOTALL)
@@ -88,6 +89,23 @@ def capitalised(text: str) -> str:
 def percent(fraction: float | None, places: int = 1) -> str:
     """For example "61.2%"; a dash for a figure that is undefined."""
     return "–" if fraction is None else f"{fraction:.{places}%}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit that suits a duration, and its length in seconds: the longest that fits twice."""
+    fitting = [(name, size) for name, size in _TIME_UNITS.items() if abs(seconds) >= 2 * size]
+    return fitting[-1] if fitting else ("ms", 0.001) if seconds else ("s", 1)
+
+
+def duration_text(seconds: float) -> str:
+    """A duration in the unit that suits it, with a decimal only if it is under ten of those.
+
+    >>> duration_text(0.25), duration_text(45), duration_text(9000), duration_text(86400 * 30)
+    ('250 ms', '45 s', '2.5 h', '30 d')
+    """
+    name, size = time_unit(seconds)
+    amount = round(seconds / size, 1)
+    return f"{amount:g} {name}" if abs(amount) < 10 else f"{amount:,.0f} {name}"
 
 
 def share_text(fraction: float) -> str:

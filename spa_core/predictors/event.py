@@ -33,8 +33,11 @@ _FIELDS = {
 }
 EVENT = np.dtype(list(_FIELDS.items()))
 """An `Event` with numbers for its strings. `Names` says what they stand for."""
-pack_event = struct.Struct("=" + "".join(_FIELDS.values())).pack_into
+_PACKED = struct.Struct("=" + "".join(_FIELDS.values()))
+pack_event = _PACKED.pack_into
 """Writes the fields of one EVENT into a buffer, several times faster than numpy does."""
+event_bytes = _PACKED.pack
+"""The fields of one EVENT as its bytes."""
 Row = tuple[int, int, float, int, int, int, bool, int]
 """The fields of one EVENT."""
 
