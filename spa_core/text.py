@@ -97,10 +97,10 @@ def time_unit(seconds: float) -> tuple[str, float]:
     return fitting[-1] if fitting else ("ms", 0.001) if seconds else ("s", 1)
 
 
-def duration_text(seconds: float) -> str:
+def time_text(seconds: float) -> str:
     """A duration in the unit that suits it, with a decimal only if it is under ten of those.
 
-    >>> duration_text(0.25), duration_text(45), duration_text(9000), duration_text(86400 * 30)
+    >>> time_text(0.25), time_text(45), time_text(9000), time_text(86400 * 30)
     ('250 ms', '45 s', '2.5 h', '30 d')
     """
     name, size = time_unit(seconds)

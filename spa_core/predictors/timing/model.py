@@ -22,7 +22,7 @@ from spa_core.predictors.timing.pauses import Clocks, PauseCounts, hashes_of
 from spa_core.predictors.timing.usual import UsualTimes, durations_in
 from spa_core.progress import Progress, silent
 
-_MOST_WAITING = 2048 * EVENT.itemsize
+_MOST_WAITING = 4096 * EVENT.itemsize
 Made = TypeVar("Made")
 
 
@@ -93,7 +93,7 @@ class TimedModel(Model):
 
     def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
         best = super().step(event, names, depth)
-        if event[-1] != ASK and not (self._waiting is None and math.isnan(event[2])):
+        if event[-1] != ASK and (self._waiting is not None or not math.isnan(event[2])):
             self._wait(event_bytes(*event), names)
         return best
 

@@ -113,8 +113,8 @@ def _bins(seconds: Array) -> Array:
 def _contexts(moments: Array, depth: int) -> Array:
     """By event: the first so many of its contexts, widest first."""
     action = moments["action"] * _VARIANTS
-    pace = np.where(np.isnan(moments["pause"]), 0, 1 + _bins(np.nan_to_num(moments["pause"])) // 9)
-    quarter = (np.nan_to_num(moments["time"]) % 86400 // (6 * 3600)).astype(np.int64)
+    pace = np.frexp(1 + 1000 * np.fmax(moments["pause"], 0))[1] // 3  # a step is 8 times longer
+    quarter = (np.fmin(abs(moments["time"]), LONGEST) / (6 * 3600)).astype(np.int64) & 3  # of a day
     every = [np.zeros_like(action), action, action + 1 + pace, action + 32 + 4 * pace + quarter]
     return np.stack(every[:depth], axis=1)
 
@@ -161,7 +161,7 @@ class PauseCounts(NamedTuple):
         came = _contexts(moments, 1 + len(self.supports)) * _BINS + bins[:, None]
         came, times = np.unique(came, return_counts=True)
         places = self.cells.searchsorted(came)
-        is_new = self.cells.searchsorted(came, "right") == places
+        is_new = np.append(self.cells, -1)[places] != came
         counts, shortest, longest = self.counts.copy(), self.shortest.copy(), self.longest.copy()
         counts[places[~is_new]] += times[~is_new]
         counts = np.insert(counts, places[is_new], times[is_new])
