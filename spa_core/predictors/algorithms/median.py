@@ -29,4 +29,5 @@ class Median(CompiledPredictor):
     """
 
     name, title = "median", "Median"
+    tells_time = True
     algorithm, empty_model, model_class = ALGORITHM, empty_model, MedianModel

@@ -22,7 +22,8 @@ LONGEST = 1e12
 class Duration(NamedTuple):
     """An expected duration in seconds, with an interval that should hold the true one 80% of times.
 
-    `seconds` is a median: the true duration is as often longer as shorter.
+    `seconds` is a median: the true duration is as often longer as shorter. `TimePrediction` has
+    an example.
     """
 
     seconds: float
@@ -72,3 +73,17 @@ def between(earlier: Array, later: Array) -> Array:
     with np.errstate(over="ignore"):
         seconds: Array = np.clip(later - earlier, 0, LONGEST)
     return seconds
+
+
+def durations_in(events: Array, end: int, began: Array | float = np.nan) -> Array:
+    """For each event of whole sessions, and by NEXT and REMAINING: the times that came true.
+
+    Both count from the event before it. `end` is the number of END, if the sessions have one. A
+    session's first event counts from when it `began`, if that is known.
+    """
+    time, opens = events["time"], events["opens"]
+    since = np.where(opens, began, np.roll(time, 1))
+    lasts = np.append(np.flatnonzero(opens[1:]), len(events) - 1)
+    last = events[lasts[lasts.searchsorted(np.arange(len(events)))]]
+    goes_on = (last["action"] == end) & (events["action"] != end)
+    return between(since[:, None], np.stack([time, np.where(goes_on, last["time"], np.nan)], 1))

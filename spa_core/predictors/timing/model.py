@@ -17,9 +17,9 @@ from spa_core.parallel import fork_safe_lock
 from spa_core.predictors.event import ASK, END, EVENT, NOTHING, OBSERVE, Names, Row, event_bytes
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
 from spa_core.predictors.saving import Saved
-from spa_core.predictors.timing.estimates import NEXT, no_estimates
+from spa_core.predictors.timing.estimates import NEXT, TimePrediction, durations_in, no_estimates
 from spa_core.predictors.timing.pauses import Clocks, PauseCounts, hashes_of
-from spa_core.predictors.timing.usual import UsualTimes, durations_in
+from spa_core.predictors.timing.usual import UsualTimes
 from spa_core.progress import Progress, silent
 
 _MOST_WAITING = 4096 * EVENT.itemsize
@@ -74,6 +74,9 @@ class TimedModel(Model):
         estimates = no_estimates(len(events))
         estimates[:, NEXT] = self._pause_counts.estimates(moments, pauses)
         return estimates
+
+    def time(self, coming: Array, names: Names) -> TimePrediction:
+        return TimePrediction.of(self.estimate_times(coming, names)[0])
 
     @property
     def _pause_counts(self) -> PauseCounts:

@@ -25,7 +25,7 @@ NO_ACTION, LARGEST_HASH = 0, 0x7FFFFFFF
 MOMENT = np.dtype([("action", "i8"), ("time", "f8"), ("pause", "f8")])
 """Where a session stands: its last action's hash, that action's time, and the pause before it."""
 BLANK = np.array([(NO_ACTION, np.nan, np.nan)], MOMENT)
-SUPPORTS = 2.0, 30.0, 30.0
+SUPPORTS = 3.0, 30.0, 30.0
 """Mixer's, for the last action, then the pause before it too, and then the time of day too."""
 
 _BINS = 128  # the last begins after 170 years
@@ -33,7 +33,7 @@ _VARIANTS = 256  # of the contexts that one action has
 _PERIOD = 1 << 14  # pauses between two checks of the size
 _MOST_CELLS = 50_000
 _AT_ONCE = 512  # events whose counts by bin fit the processor's cache
-_FAR = 1e300  # in files, for NaN
+_UNKNOWN = -1e300  # in files, which hold no NaN
 
 
 def hashes_of(actions: Array, names: Names) -> Array:
@@ -91,7 +91,8 @@ class Clocks(NamedTuple):
         """The arrays for these sessions."""
         moments = self.of(np.array(slots, np.int64))
         return {
-            f"time.sessions.{n}": np.nan_to_num(moments[n], nan=_FAR) for n in MOMENT.names or ()
+            f"time.sessions.{n}": np.nan_to_num(moments[n], nan=_UNKNOWN)
+            for n in MOMENT.names or ()
         }
 
     @classmethod
@@ -100,9 +101,9 @@ class Clocks(NamedTuple):
         count = len(saved.sessions)
         moments = BLANK.repeat(count)
         moments["action"] = saved.integers("time.sessions.action", count, high=LARGEST_HASH)
-        for name, low in ("time", -np.inf), ("pause", 0):
-            values = saved.floats(f"time.sessions.{name}", count, low=low, high=np.inf)
-            moments[name] = np.where(abs(values.astype(float)) < _FAR, values, np.nan)
+        for name in "time", "pause":
+            values = saved.floats(f"time.sessions.{name}", count, low=-np.inf, high=np.inf)
+            moments[name] = np.where(abs(values.astype(float)) < -_UNKNOWN, values, np.nan)
         return cls(moments)
 
 
@@ -217,17 +218,16 @@ class PauseCounts(NamedTuple):
 
     def save(self) -> dict[str, Array]:
         """Its arrays for a file."""
-        names = self._fields[1:]
-        return {f"time.pauses.{name}": np.asarray(getattr(self, name)) for name in names}
+        own = self._replace(shortest=np.where(self.shortest > self.longest, -1, self.shortest))
+        return {f"time.pauses.{name}": np.asarray(getattr(own, name)) for name in self._fields[1:]}
 
     def load(self, saved: Saved) -> "PauseCounts":
         """What `save` gave, with these `supports`."""
         cells = saved.integers("time.pauses.cells", high=(LARGEST_HASH + 1) * _VARIANTS * _BINS)
         require(np.diff(cells) > 0)
         counts = saved.integers("time.pauses.counts", len(cells), low=1)
-        shortest, longest = (
-            saved.floats(f"time.pauses.{name}", _BINS, high=LONGEST).astype(float)
-            for name in ("shortest", "longest")
-        )
+        longest = saved.floats("time.pauses.longest", _BINS, high=LONGEST).astype(float)
+        shortest = saved.floats("time.pauses.shortest", _BINS, low=-1, high=LONGEST).astype(float)
+        shortest[shortest < 0] = LONGEST  # the bin is empty
         clock = int(saved.integers("time.pauses.clock", (), high=_PERIOD - 1))
         return PauseCounts(self.supports, cells, counts, shortest, longest, clock)

@@ -6,21 +6,8 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.predictors.saving import Saved, require
-from spa_core.predictors.timing.estimates import LEVELS, LONGEST, NEXT, REMAINING, between
+from spa_core.predictors.timing.estimates import LEVELS, LONGEST, NEXT, REMAINING
 from spa_core.predictors.timing.pauses import LARGEST_HASH, NO_ACTION
-
-
-def durations_in(events: Array, end: int) -> Array:
-    """For each event of whole sessions, and by NEXT and REMAINING: the times that came true.
-
-    Both count from the event before it. `end` is the number of END, if the sessions have one.
-    """
-    time, opens = events["time"], events["opens"]
-    since = np.where(opens, np.nan, np.roll(time, 1))
-    lasts = np.append(np.flatnonzero(opens[1:]), len(events) - 1)
-    last = events[lasts[lasts.searchsorted(np.arange(len(events)))]]
-    goes_on = (last["action"] == end) & (events["action"] != end)
-    return between(since[:, None], np.stack([time, np.where(goes_on, last["time"], np.nan)], 1))
 
 
 def quantiles_by_group(values: Array, group: Array, groups: int, levels: Array) -> Array:

@@ -131,6 +131,7 @@ class Mixer(CompiledPredictor):
     tuned_first = "target"  # it adapts by itself, so no parameter gains much
     parameters = PARAMETERS
     interpreting_cost = 50.0
+    tells_time = True
     algorithm, empty_model, model_class = ALGORITHM, empty_model, MixerModel
 
     def on_base(self, base: AnyBase) -> Self:

@@ -45,9 +45,10 @@ from spa_core.predictors.timing.estimates import (
     MIDDLE,
     NEXT,
     REMAINING,
+    durations_in,
     no_estimates,
 )
-from spa_core.predictors.timing.usual import durations_in, quantiles_by_group
+from spa_core.predictors.timing.usual import quantiles_by_group
 
 _OUTPUTS = 2 * len(LEVELS)
 _KNOTS = (np.arange(65) + 0.5) / 65  # the levels at which each action's times are kept
