@@ -9,9 +9,9 @@ from spa_core.evaluation.holdout import parts_text
 from spa_core.evaluation.options import BY_TIME
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.scoring import Scoring
-from spa_core.evaluation.statistics import headline_interval
+from spa_core.evaluation.statistics import interval_of
 from spa_core.logs.log import Log
-from spa_core.predictors.figures import Figure
+from spa_core.predictors.figures import HITS, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 from spa_core.text import counted, percent, share_text
 
@@ -46,7 +46,7 @@ def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, S
     if scoring.target_accuracy:
         return columns | _for_target(scoring, users)
     for figure in scoring.figures[1:]:
-        if not (figure.is_shown or figure in scoring.protocol_kind.first_figures):
+        if not scoring.shows(figure):
             continue
         # With no threshold, accuracy and answers add little to the hit rate.
         drop_order = figure.drop_order + 1 if abstaining else figure.drop_order
@@ -58,9 +58,14 @@ def score_columns(scoring: Scoring, abstaining: bool, users: int) -> dict[str, S
     return columns
 
 
+def heading_of(figure: Figure, scoring: Scoring) -> str:
+    """What stands above a figure's column."""
+    return (figure.heading or figure.label).format(k=scoring.top_k)
+
+
 def _column(figure: Figure, scoring: Scoring, drop_order: int) -> ScoreColumn:
-    text, k = figure.heading or figure.label, scoring.top_k
-    heading = Heading(text.format(k=k), figure.meaning.format(k=k), drop_order)
+    meaning = figure.meaning.format(k=scoring.top_k)
+    heading = Heading(heading_of(figure, scoring), meaning, drop_order)
     return ScoreColumn(heading, lambda scored: figure.text(scored.metrics.of(figure)))
 
 
@@ -101,7 +106,35 @@ def users_short_text(scored: Scored) -> str:
     return f"{short:,} of {users:,} users {falls} short" if users > 1 else ""
 
 
-def target_remarks(evaluation: Evaluation) -> str:
+def remarks(evaluation: Evaluation) -> str:
+    """What the reader of a leaderboard must know beyond its figures. Mostly it is empty."""
+    leader = evaluation.ranked[0]
+    sentences = [_target_remarks(evaluation), *map(limit_remark, evaluation.ranked)]
+    if ends := ends_remark(leader, leader.label, leader.hits_on_ends):
+        sentences.append(f"{ends} To score only the actions, use --protocol clicks.")
+    return " ".join(filter(None, sentences))
+
+
+def limit_remark(result: Result) -> str:
+    """Says that a model forgot something to stay within its memory limit, or is empty."""
+    if not result.reached_limit:
+        return ""
+    limit = result.predictor.params["memory"]
+    return (
+        f"{result.label} reached its limit of {limit:,} MB and forgot some of what it had learned, "
+        "so it may do better with a higher `memory`."
+    )
+
+
+def ends_remark(scored: Scored, label: str, hits_on_ends: float) -> str:
+    """Says that most of the hits that rank it are only the ends of sessions, or is empty."""
+    hits = float(scored.user_blocks.of(HITS).sum())
+    if scored.scoring.headline is not HIT_RATE or hits_on_ends <= hits / 2:
+        return ""
+    return f"{percent(hits_on_ends / hits, 0)} of {label}'s hits only say that a session is over."
+
+
+def _target_remarks(evaluation: Evaluation) -> str:
     """What the reader of a leaderboard must know about its target accuracy; empty without one."""
     if (target := evaluation.setup.scoring.target_accuracy) is None:
         return ""
@@ -149,8 +182,13 @@ def fitting(widths: dict[Heading, int], room: int, fewest: int) -> list[Heading]
 
 
 def _margin(scored: Scored) -> str:
-    interval = headline_interval(scored)
-    return scored.scoring.headline.text(interval.margin if interval else None).rstrip("%")
+    return margin_text(scored, scored.scoring.headline)
+
+
+def margin_text(scored: Scored, figure: Figure) -> str:
+    """Half the width of a figure's 95% interval, as it stands after "±"."""
+    interval = interval_of(scored, figure)
+    return figure.text(interval.margin if interval else None).rstrip("%")
 
 
 def _fraction(value: float | None) -> str:
