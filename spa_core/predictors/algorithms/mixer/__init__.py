@@ -3,6 +3,7 @@
     online    the mixer itself, which learns from each event as it comes
     base      making a base of what many users share, and running one user on it
     offline   a second network, which `fit` trains on a whole log
+    recalling the suffixes of a fitted mixer, which it takes from its training sessions
     times     a third network, which tells a fitted mixer when events will come
 
 The others build on `online`, and are imported only when they are needed. This file joins
@@ -11,14 +12,15 @@ them. Typed lines are continued by the `composer`, which is no part of Mixer.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from spa_core.compiler import Array
+from spa_core.compiler import Array, compile_all
+from spa_core.logs.log import Log
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
-from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import PARAMETERS, MixerParts, empty_model
+from spa_core.predictors.algorithms.mixer.recalling import RecallingModel
 from spa_core.predictors.event import END, Names
 from spa_core.predictors.model import Model
 from spa_core.predictors.predictor import AnyBase, CompiledPredictor
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from spa_core.predictors.algorithms.mixer.times import TimeNetwork
 
 
-class MixerModel(TimedModel, OnlineModel):
+class MixerModel(TimedModel, RecallingModel):
     """An online mixer that can also be trained offline, or be made into a base."""
 
     supports = SUPPORTS
@@ -42,12 +44,13 @@ class MixerModel(TimedModel, OnlineModel):
 
         self.parts.past["fixed_states"] = len(names.states)  # before the composer meets any
         offline.fit(self, events, names, progress)
-        self._fix_names(names)
+        if not isinstance(self.memory.model, MixerParts):
+            self._fix_names(names)
+            self.remember(events, names)
 
     def _fix_names(self, names: Names) -> None:
-        if not isinstance(self.memory.model, MixerParts):
-            past = self.parts.past
-            past["fixed_actions"], _, past["fixed_columns"] = names.sizes
+        past = self.parts.past
+        past["fixed_actions"], _, past["fixed_columns"] = names.sizes
 
     def fit_times(self, events: Array, names: Names) -> None:
         from spa_core.predictors.algorithms.mixer import times
@@ -133,6 +136,22 @@ class Mixer(CompiledPredictor):
     interpreting_cost = 50.0
     tells_time = True
     algorithm, empty_model, model_class = ALGORITHM, empty_model, MixerModel
+
+    def fit(self, log: Log, progress: Progress = silent, **options: Any) -> Self:
+        super().fit(log, progress, **options)
+        if isinstance(model := self._own_model(), RecallingModel):
+            model.place_precedents()  # which a run leaves until a suffix is asked for
+        return self
+
+    def compile(self, *, typing: bool = False, suffixes: bool = False) -> Self:
+        if suffixes and self.current_algorithm is not ALGORITHM:  # it has been fitted
+            from spa_core.predictors.algorithms.mixer.offline.nearest import PROGRAMS
+
+            compile_all(PROGRAMS)
+        return super().compile(typing=typing, suffixes=suffixes)
+
+    def suffix_seconds(self, length: float, has_ends: bool) -> float:
+        return 250e-6 if has_ends else super().suffix_seconds(length, has_ends)
 
     def on_base(self, base: AnyBase) -> Self:
         user = type(self)(**self.params)
