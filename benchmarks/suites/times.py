@@ -9,7 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from benchmarks.driving import END, PAGE_UP, is_current, key_milliseconds, position, until_idle
 from benchmarks.report import Figure
+from benchmarks.terminal import COMMAND, Terminal
 from spa_core import Log, Mixer, evaluate, read_log
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.questions.time import KINDS
@@ -53,6 +55,7 @@ def measure(data: Path) -> Iterator[Figure]:
     for kind, aim in _AIMS.items():
         yield Figure(f"{kind}: mean ratio to the published", fmean(ratios[kind]), "×", at_most=aim)
     yield from _unasked(read_log(data / "logs/visual-studio-5k.csv.gz"))
+    yield Figure("a step on the screen", _step(data / "benchmark/sepsis.csv.gz"), "ms", at_most=50)
 
 
 def _run(log: Log, folds: str) -> list[dict[str, Any]]:
@@ -73,6 +76,15 @@ def _oracle(file: Path) -> dict[str, float]:
     oracle: Any = importlib.import_module("tests.time_oracle")
     with gzip.open(file, "rt", encoding="utf-8", newline="") as lines:
         return dict(oracle.errors_in_days(csv.DictReader(lines)))
+
+
+def _step(file: Path) -> float:
+    options = "--paused", "--question", "time", "--protocol", "cases"
+    with Terminal([*COMMAND, "replay", file, *options]) as terminal:
+        terminal.until("true time", 600)
+        terminal.send(END).until(lambda text: position(text) > 0 and is_current(text), 600)
+        until_idle(terminal.send(PAGE_UP))
+        return key_milliseconds(terminal)
 
 
 class _Timeless(Mixer):

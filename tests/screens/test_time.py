@@ -8,7 +8,7 @@ from spa_core import Scoring, evaluate, read_log
 from spa_core.progress import silent
 from spa_core.text import time_text
 from tests.replay.races import assert_shows_evaluation, compiled_setup, race_over
-from tests.screens.driving import press, showing, text
+from tests.screens.driving import press, showing, text, until
 from tui.launch import Launch
 
 TEAM = read_log("team")
@@ -51,7 +51,7 @@ async def test_typing_shows_how_the_last_pause_went_and_what_is_expected_of_the_
         for action, seconds in [("a", 40), ("b", 3), ("a", 40), ("b", 2)]:
             await press(pilot, action, "enter")
             now[0] += seconds
-        await press(pilot, "x")
+        await until(pilot, lambda: "2 s so far" in text(pilot))  # with no key pressed
         assert re.search(r"last action .*40 s b.*\n.*Median .* 40 s +0 s ✓", text(pilot))
         assert re.search(r"next action .*2 s so far.*\n.*Median .*●.* 3 s", text(pilot))
 

@@ -28,7 +28,8 @@ def returned_times(answer: Any) -> TimePrediction | None:
 def _duration(given: Any) -> Duration | None:
     if given is None:
         return None
-    seconds, low, high = (given,) * 3 if isinstance(given, Real) else given
+    three: Any = (given,) * 3 if isinstance(given, Real) else given
+    seconds, low, high = three
     if not 0 <= low <= seconds <= high < math.inf:
         raise ValueError
     return Duration(*(min(float(each), LONGEST) for each in (seconds, low, high)))

@@ -31,7 +31,7 @@ class DurationFigure(Figure):
     """A `time_unit`. With none, each value takes its own."""
 
     def suited_to(self, value: float | None) -> Self:
-        return replace(self, written_in=time_unit(value or 0))
+        return replace(self, written_in=self.written_in or time_unit(value or 0))
 
     @property
     def scale(self) -> float:
@@ -46,11 +46,11 @@ class DurationFigure(Figure):
         return f" {self.written_in[0]}" if self.written_in else ""
 
     def lead(self, difference: float | None) -> str:
-        figure = self if self.written_in else self.suited_to(difference)
+        figure = self.suited_to(difference)
         return Figure.lead(figure, difference) + ("" if difference is None else figure.unit)
 
     def text(self, value: float | None, *, rounded: bool = False) -> str:
-        figure = self if self.written_in else self.suited_to(value)
+        figure = self.suited_to(value)
         return Figure.text(figure, value, rounded=rounded) + ("" if value is None else figure.unit)
 
 
@@ -120,6 +120,7 @@ class Time(Question):
     example_remark = "in seconds from that action"
     only_line_up = "mixer", "median"
     is_only_early = looks_ahead = True
+    has_detail = False
 
     def answer(self, model: Model, coming: Array, names: Names) -> TimePrediction:
         """See `Predictor.predict_time`."""
@@ -161,7 +162,7 @@ class Time(Question):
                 done = index
         model.run(events[done:], names, ranked[done:], lists[done:])
         noted = np.concatenate([futures.durations()[:, :, None], estimates], axis=2)
-        by_column = noted.reshape(len(events), len(self.columns)).T
+        by_column = noted.reshape(len(events), len(KINDS) * len(_PARTS)).T
         outcomes[list(OUTCOME.names or ())] = ranked
         for name, values in zip(self.columns.names or (), by_column, strict=True):
             outcomes[name] = values

@@ -87,7 +87,7 @@ class TimedModel(Model):
     def run(
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
     ) -> None:
-        super().run(events, names, outcomes, lists)
+        super().run(events, names, outcomes, lists)  # type: ignore[safe-super]
         self._add_waiting(events, names)
 
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:

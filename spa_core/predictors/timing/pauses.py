@@ -108,7 +108,8 @@ class Clocks(NamedTuple):
 
 
 def _bins(seconds: Array) -> Array:
-    return np.minimum(3 * np.log2(1 + 1000 * seconds), _BINS - 1).astype(np.int64)
+    bins: Array = np.minimum(3 * np.log2(1 + 1000 * seconds), _BINS - 1).astype(np.int64)
+    return bins
 
 
 def _contexts(moments: Array, depth: int) -> Array:

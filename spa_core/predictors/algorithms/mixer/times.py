@@ -56,6 +56,7 @@ _MOST_ACTIONS = 1000  # that have outputs
 _MOST_MEMBERS, _PASSES = 4, 6
 _DROPOUT = 0.15
 _IMPORTANCE = np.array([0.5, 1.0, 0.5])  # of LOW, MIDDLE and HIGH
+_TRUSTS = np.linspace(1, 0, 5)
 _WIDTHS = np.linspace(0.6, 1.8, 25)
 _CHUNK = 1 << 16
 _UNUSED = MOST_CHOICES - 1  # the place of no output
@@ -70,6 +71,8 @@ class TimeNetwork(NamedTuple):
     network: Network
     quantiles: Array
     """By action that has outputs, NEXT or REMAINING, and _KNOTS: the times that followed it."""
+    trusts: Array
+    """By NEXT and REMAINING: how far MIDDLE follows the network away from the action's median."""
     widths: Array
     """By NEXT and REMAINING: what intervals are stretched by, to hold 80% of held-out times."""
 
@@ -87,7 +90,7 @@ class TimeNetwork(NamedTuple):
         """The estimates for the outputs after these actions. There are none after NOTHING."""
         positions = np.sort(scores.reshape(-1, 2, len(LEVELS)), axis=2)
         middle = positions[:, :, MIDDLE, None]
-        positions = middle + self.widths[:, None] * (positions - middle)
+        positions = self.trusts[:, None] * middle + self.widths[:, None] * (positions - middle)
         estimates, bounds = no_estimates(len(scores)), self.network.bounds
         for action, own in _groups(last_actions):
             for kind, quantiles in enumerate(self.quantiles[bounds[action] // _OUTPUTS]):
@@ -104,7 +107,7 @@ class TimeNetwork(NamedTuple):
 
     def save(self) -> dict[str, Array]:
         """Its arrays for a file."""
-        own = save_network(self.network) | {"quantiles": self.quantiles, "widths": self.widths}
+        own = save_network(self.network) | {name: getattr(self, name) for name in self._fields[1:]}
         return {f"time.network.{name}": array for name, array in own.items()}
 
     @classmethod
@@ -115,7 +118,10 @@ class TimeNetwork(NamedTuple):
         shape = len(network.choices) // _OUTPUTS, 2, len(_KNOTS)
         quantiles = saved.floats("time.network.quantiles", shape, low=-1, high=LONGEST)
         require(quantiles.dtype == np.float64 and (np.diff(quantiles) >= 0).all())
-        return cls(network, quantiles, saved.floats("time.network.widths", 2, high=_WIDTHS[-1]))
+        trusts = saved.floats("time.network.trusts", 2, high=1)
+        return cls(
+            network, quantiles, trusts, saved.floats("time.network.widths", 2, high=_WIDTHS[-1])
+        )
 
 
 def _groups(actions: Array) -> list[tuple[int, Array]]:
@@ -160,7 +166,7 @@ def train(
     events["state"] = 0  # an event's state is not known yet when its time is asked
     durations, last = durations_in(events, end), np.roll(events["action"], 1)
     uses = np.bincount(last[~np.isnan(durations[:, NEXT])], minlength=known)
-    most = min(_MOST_ACTIONS, most_rows // (16 * _OUTPUTS), np.count_nonzero(uses))
+    most = min(_MOST_ACTIONS, most_rows // (16 * _OUTPUTS), int(np.count_nonzero(uses)))
     sizes = np.zeros(known, np.int64)
     sizes[np.argsort(-uses, kind="stable")[:most]] = _OUTPUTS
     # No session has had actions with these numbers, so no output depends on how they were used.
@@ -173,8 +179,9 @@ def train(
     quantiles = np.stack([_quantiles(each, group, most) for each in durations[usable].T], axis=1)
     targets[usable] = _targets(durations[usable], group, quantiles)
     held, scores = _train_members(network, examples, targets, usable, quantiles, chance)
-    untuned = TimeNetwork(network, quantiles, np.ones(2))
-    return untuned._replace(widths=_best_widths(untuned, scores, last[held], durations[held]))
+    times = TimeNetwork(network, quantiles, np.ones(2), np.ones(2))
+    times = times._replace(trusts=_best_trusts(times, scores, last[held], durations[held]))
+    return times._replace(widths=_best_widths(times, scores, last[held], durations[held]))
 
 
 def _quantiles(seconds: Array, group: Array, groups: int) -> Array:
@@ -234,6 +241,16 @@ def _train_members(
         scores.append(np.zeros((len(held), _OUTPUTS)))
         STUDY(*given, held, 0, len(held), scores[-1])
     return usable[usable >= bounds[0]], np.vstack(scores)
+
+
+def _best_trusts(times: TimeNetwork, scores: Array, last_actions: Array, durations: Array) -> Array:
+    """The trusts with the least error on these durations. They are low if it learned noise."""
+    errors = []
+    for trust in _TRUSTS:
+        found = times._replace(trusts=np.full(2, trust)).seconds(scores, last_actions)
+        errors.append(np.nansum(abs(found[:, :, MIDDLE] - durations), axis=0))
+    best: Array = _TRUSTS[np.argmin(errors, axis=0)]
+    return best
 
 
 def _best_widths(times: TimeNetwork, scores: Array, last_actions: Array, durations: Array) -> Array:

@@ -19,7 +19,7 @@ from tui.widgets.line import Line, centred, shortened
 
 _MINUTE, _HOUR, _DAY, _YEAR = 60, 3600, 86400, 365 * 86400
 # The roundest come first, and get a label if there is not room for all.
-_TICKS = {
+_TICKS: dict[float, str] = {
     **{1: "1 s", _MINUTE: "1 min", _HOUR: "1 h", _DAY: "1 d", 30 * _DAY: "30 d", _YEAR: "1 year"},
     **{0.001: "1 ms", 10: "10 s", 10 * _MINUTE: "10 min", 7 * _DAY: "7 d", 0.1: "100 ms"},
     **{6 * _HOUR: "6 h", 0.01: "10 ms", 100 * _DAY: "100 d", 3 * _YEAR: "3 years"},
