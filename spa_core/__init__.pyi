@@ -53,6 +53,7 @@ from .predictors.algorithms.ipam import JacobsBlockeel as JacobsBlockeel
 from .predictors.algorithms.lz78 import LZ78 as LZ78
 from .predictors.algorithms.markov import Frequent as Frequent
 from .predictors.algorithms.markov import Markov as Markov
+from .predictors.algorithms.median import Median as Median
 from .predictors.algorithms.mixer import Mixer as Mixer
 from .predictors.algorithms.onisi import ONISI as ONISI
 from .predictors.algorithms.ppm import PPM as PPM
@@ -71,5 +72,7 @@ from .predictors.plugins.adapter import adapt as adapt
 from .predictors.predictor import Predictor as Predictor
 from .predictors.registry import create as create
 from .predictors.registry import load as load
+from .predictors.timing.estimates import Duration as Duration
+from .predictors.timing.estimates import TimePrediction as TimePrediction
 from .shipping.rebuild import rebuild_store as rebuild_store
 from .shipping.store import Store as Store

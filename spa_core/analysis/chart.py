@@ -8,6 +8,7 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.predictors.figures import Figure
+from spa_core.text import time_unit
 
 
 @dataclass(frozen=True)
@@ -17,19 +18,24 @@ class Axis:
     key: str
     """Its name in JSON and CSV."""
     label: str
-    format: Literal["percent", "count", "number"]
+    format: Literal["percent", "count", "number", "duration"]
     """A percent is held as a fraction, and a count is a whole number."""
     log: bool = False
 
     @classmethod
     def of(cls, figure: Figure) -> "Axis":
         """The axis that shows a figure."""
-        return cls(figure.key, figure.label, "percent" if figure.form == "percent" else "number")
+        if figure.form == "percent" or figure.form == "duration":
+            return cls(figure.key, figure.label, figure.form)
+        return cls(figure.key, figure.label, "number")
 
     def text(self, value: float, *, exact: bool = False) -> str:
         """A value as text: short for a tick, or with `exact` precise enough for a table."""
         if self.format == "percent":
             return f"{value:.1%}" if exact else f"{round(100 * value, 2):g}%"
+        if self.format == "duration":
+            name, size = time_unit(value)
+            return f"{value / size:,.{3 + exact}g} {name}"
         if self.format == "count" or abs(value) >= 1000:
             return f"{value:,.0f}"
         return f"{value:.3f}" if exact and abs(value) < 1 else f"{value:.3g}"

@@ -97,7 +97,7 @@ class Comparison:
             return self.doubt or self.incomparable
         if self.difference is None or self.low is None or self.high is None:
             return f"There are too few events to tell {self.a} from {self.b}."
-        figure, ahead, behind = self.headline, self.a, self.b
+        figure, ahead, behind = self.headline.suited_to(self.a_headline), self.a, self.b
         low, high = sorted(map(figure.merit, (self.low, self.high)))
         if figure.merit(self.difference) < 0:
             ahead, behind, low, high = behind, ahead, -high, -low

@@ -188,7 +188,8 @@ def _margin(scored: Scored) -> str:
 def margin_text(scored: Scored, figure: Figure) -> str:
     """Half the width of a figure's 95% interval, as it stands after "±"."""
     interval = interval_of(scored, figure)
-    return figure.text(interval.margin if interval else None).rstrip("%")
+    figure = figure.suited_to(scored.metrics.of(figure))
+    return figure.text(interval.margin if interval else None).rstrip("%").removesuffix(figure.unit)
 
 
 def _fraction(value: float | None) -> str:

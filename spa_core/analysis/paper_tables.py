@@ -26,8 +26,9 @@ def figure_cells(evaluation: Evaluation, figure: Figure) -> dict[str, Cell]:
     """Each predictor's figure with its interval, by label, and marks for the best and its lead."""
     ranked = evaluation.ranked
     values = [None if each.misses_target else each.metrics.of(figure) for each in ranked]
+    shown = figure.suited_to(values[0])
     cells = [
-        Cell(figure.text(value), "" if value is None else margin_text(each, figure).strip("–"))
+        Cell(shown.text(value), "" if value is None else margin_text(each, shown).strip("–"))
         for each, value in zip(ranked, values, strict=True)
     ]
     if len(ranked) > 1:

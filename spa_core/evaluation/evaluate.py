@@ -205,6 +205,8 @@ class _Run:
 
     def prepare(self, progress: Progress) -> None:
         try:
+            if refusal := self.stream.question.refusal(self.predictor):
+                raise PredictorError(refusal)
             self.origin = self.stream.start(self.predictor, progress)
         except PredictorError as error:
             self.error = error

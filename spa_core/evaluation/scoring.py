@@ -47,6 +47,11 @@ class Scoring(ScoringOptions):
                 f"--target-accuracy chooses a threshold, and none applies to {self.question}. "
                 "Give one."
             )
+        if self.ask == "late" and self.question_kind.is_only_early:
+            raise InputError(
+                f"The {self.question} is always asked early, since asking just before an event "
+                "would give it away. Leave out --ask."
+            )
         for name, value in self.protocol_kind.fixed_settings.items():
             object.__setattr__(self, name, value)
 
@@ -104,6 +109,8 @@ class Scoring(ScoringOptions):
 
     def shows(self, figure: Figure) -> bool:
         """Whether tables for people have a column for one of its figures."""
+        if figure.needs_ends and not self.protocol_kind.has_ends:
+            return False
         return figure.is_shown or figure in self.protocol_kind.first_figures
 
     def under(self, protocol: str) -> "Scoring":
@@ -120,7 +127,7 @@ class Scoring(ScoringOptions):
         If the `predictors` would take minutes over all its events, it asks about only some.
         """
         question = self.question_kind
-        is_early = (self.ask or question.moment) == "early" and not stream.has_states
+        is_early = (self.ask or question.moment) == "early" and not self._is_kept_late(stream)
         every = stream.every if stream.question is question else 1
         if question.can_sample and self.every:
             every = self.every
@@ -130,15 +137,18 @@ class Scoring(ScoringOptions):
             return stream
         return replace(stream, question=question, is_early=is_early, every=every)
 
+    def _is_kept_late(self, stream: Stream) -> bool:
+        return stream.has_states and not self.question_kind.is_only_early
+
     def as_asked(self, stream: Stream) -> "Scoring":
         """The same, saying if the stream is sampled, or its states have made it ask late."""
         scoring = replace(self, every=stream.every) if stream.every > 1 else self
-        is_forced = self.question_kind.moment == "early" and stream.has_states
+        is_forced = self.question_kind.moment == "early" and self._is_kept_late(stream)
         return replace(scoring, ask="late") if is_forced and stream.has_overlap else scoring
 
     def check_moment(self, stream: Stream) -> None:
         """Raise `InputError` if it is to ask early, but that would give states away."""
-        if self.ask == "early" and stream.has_states and stream.has_overlap:
+        if self.ask == "early" and self._is_kept_late(stream) and stream.has_overlap:
             raise InputError(
                 "A state is known only just before its event, so a log with states is asked late. "
                 "Give --ask late, or --no-state."
@@ -169,4 +179,6 @@ def stream_for(log: Log, scoring: Scoring, pretrain: Log | None = None) -> Strea
         stream = stream.first_events(scoring.first)
     stream = scoring.applied_to(stream)
     scoring.check_moment(stream)
+    if reason := scoring.question_kind.why_not(stream.events):
+        raise InputError(reason)
     return stream

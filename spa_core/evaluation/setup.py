@@ -65,7 +65,8 @@ class Entry:
 
 def default_line_up(scoring: Scoring) -> tuple[str, ...]:
     """The names of the predictors that run if none is chosen."""
-    return tuple(dict.fromkeys([*scoring.protocol_kind.line_up, *scoring.question_kind.baselines]))
+    usual = [*scoring.protocol_kind.line_up, *scoring.question_kind.baselines]
+    return scoring.question_kind.only_line_up or tuple(dict.fromkeys(usual))
 
 
 @dataclass(frozen=True)

@@ -197,8 +197,12 @@ class Stream:
     @cached_property
     def sessions(self) -> Sessions:
         """The whole sessions that its events belong to."""
-        own = Sessions(self.events, self.user_bounds, self.names)
+        own = Sessions(self.events, self.user_bounds, self.names, self._given_events)
         return self.taken_from[0] if self.taken_from else own
+
+    @property
+    def _given_events(self) -> Array | None:
+        return None
 
     def futures(self, positions: Array) -> Futures:
         """What really comes from each of these positions on. Some may be UNSCORED."""

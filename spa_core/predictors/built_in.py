@@ -11,6 +11,7 @@ from spa_core.predictors.algorithms.fxl import FxL
 from spa_core.predictors.algorithms.ipam import IPAM, JacobsBlockeel
 from spa_core.predictors.algorithms.lz78 import LZ78
 from spa_core.predictors.algorithms.markov import Frequent, Markov
+from spa_core.predictors.algorithms.median import Median
 from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.algorithms.onisi import ONISI
 from spa_core.predictors.algorithms.ppm import PPM
@@ -43,4 +44,5 @@ BUILT_IN: tuple[type[Predictor], ...] = (
     Recent,
     AfterLast,
     Frecency,
+    Median,
 )

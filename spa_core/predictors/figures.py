@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -54,13 +54,19 @@ class Figure:
     """What follows its value where there is no heading, as in "42.0% saved"."""
     drop_order: int = 1
     """Where a table is short of room, the columns with the highest number go first."""
-    form: Literal["percent", "fraction", "amount"] = "percent"
-    """How it is written: as 42.0%, as 0.420 or as 42.0. Only an amount can be over 1."""
+    form: Literal["percent", "fraction", "amount", "duration"] = "percent"
+    """How it is written: as 42.0%, as 0.420, as 42.0 or as 4.20 h. The last two can be over 1."""
     is_higher_better: bool = True
     plural_key: str = ""
     """Its name in JSON for a list of values, if that is not its key."""
     is_shown: bool = True
     """False for one that a leaderboard leaves out, unless its protocol puts it first."""
+    needs_ends: bool = False
+    """Whether it is undefined where sessions have no end, so that a leaderboard leaves it out."""
+
+    def suited_to(self, value: float | None) -> Self:
+        """The same, written in the unit that suits this value, if it has a choice of units."""
+        return self
 
     def terms(self, trace: Trace, top_k: int, threshold: float) -> tuple[Array, Array]:
         """What each event adds to its part and to its whole."""
@@ -75,10 +81,10 @@ class Figure:
     @property
     def highest(self) -> float:
         """The most that it can be."""
-        return np.inf if self.form == "amount" else 1.0
+        return np.inf if self.form in ("amount", "duration") else 1.0
 
     @property
-    def scale(self) -> int:
+    def scale(self) -> float:
         """What its values are multiplied by when they are written."""
         return 100 if self.form == "percent" else 1
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.predictors.event import NOTHING, Names, session_starts
+from spa_core.predictors.event import END, NOTHING, Names, session_starts
+from spa_core.predictors.timing.estimates import durations_in
 
 UNSCORED = -1
 """In place of a position: an event that is played, but whose outcome nobody reads."""
@@ -33,6 +34,8 @@ class Sessions:
     events: Array
     user_bounds: Array
     names: Callable[[int], Names]
+    given: Array | None = None
+    """By slot: the event that a session begins with, if that is not among `events`."""
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
@@ -50,6 +53,15 @@ class Sessions:
         _, place, end = self._sorted
         lengths: Array = end - place
         return lengths
+
+    @cached_property
+    def durations(self) -> Array:
+        """By position: the seconds from the event before to this one, and to its session's end."""
+        events, place, _ = self._sorted
+        if self.given is None:
+            return durations_in(events, NOTHING)[place]
+        end, began = self.names(0).actions.get(END), self.given["time"][events["session"]]
+        return durations_in(events, end, began)[place]
 
     def future(self, position: int) -> Future:
         """What comes from the event at `position` on."""
@@ -84,6 +96,11 @@ class Futures:
         has_come = self.sessions.events["action"][self.positions[chosen]] != NOTHING
         indexes: list[int] = chosen[has_come].tolist()
         return indexes
+
+    def durations(self) -> Array:
+        """Each event's `Sessions.durations`, which are NaN if it is unscored."""
+        is_unscored = self.positions[:, None] == UNSCORED
+        return np.where(is_unscored, np.nan, self.sessions.durations[self.positions])
 
     def of(self, index: int) -> Future:
         """The future of one of the events."""

@@ -12,6 +12,7 @@ from spa_core.predictors.event import EVENT, NOTHING, Names, Row
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
+from spa_core.predictors.timing.estimates import TimePrediction
 from spa_core.predictors.wording import Wording
 from spa_core.progress import Progress, silent
 
@@ -213,6 +214,10 @@ class Model(ABC):
     @abstractmethod
     def suffix(self, coming: Array, names: Names) -> list[str]:
         """The actions that it expects from `coming` on: see `Predictor.predict_suffix`."""
+
+    def time(self, coming: Array, names: Names) -> TimePrediction:
+        """When it expects `coming` and its session's last event, if it has a sense of time."""
+        return TimePrediction(None, None)
 
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         """Why `complete` chose each piece of its suggestion; None if it took a line whole."""

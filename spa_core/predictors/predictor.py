@@ -46,12 +46,13 @@ from spa_core.predictors.saving import (
     write_saved,
 )
 from spa_core.predictors.structures.candidates import TIE
+from spa_core.predictors.timing.estimates import TimePrediction
 from spa_core.progress import Progress, labelled, silent
 
 WORTH_COMPILING = 2000
 """Events times their `interpreting_cost`. Fewer are interpreted before machine code is loaded."""
 _TAKING_EVENTS = "learn", "observe", "start_session", "end_session"
-CALLED_BY_RUNS = *_TAKING_EVENTS, "predict", "complete", "predict_suffix"
+CALLED_BY_RUNS = *_TAKING_EVENTS, "predict", "complete", "predict_suffix", "predict_time"
 """The methods that a run calls on a plug-in."""
 _NAME_BYTES = 150  # a string's object, and its places in a list and a dict
 # Unused names are released after this many new ones, or after one for so many bytes of the model.
@@ -142,6 +143,8 @@ class Predictor(Tunable, ABC):
 
     interpreting_cost: ClassVar[float] = 1.0
     """Its time per event before it is compiled, as a multiple of FxL's."""
+    tells_time: ClassVar[bool] = False
+    """Whether it answers `predict_time`."""
     base: AnyBase | None = None
     """The base model that it started from, if any."""
 
@@ -406,10 +409,12 @@ class Predictor(Tunable, ABC):
 
         `ask("next", 2)` is `predict(2)`, and `ask("typing", "git p")` is `complete("git p")`.
         """
-        answer = question_named(question).answer
+        asked = question_named(question)
+        if refusal := asked.refusal(self):
+            raise InputError(refusal)
         with self._lock:
             coming = self._coming(state, session)
-            return answer(self._own_model(), coming, self._names, *args, **named)
+            return asked.answer(self._own_model(), coming, self._names, *args, **named)
 
     def complete(
         self, typed: str, *, state: str | None = None, session: SessionId = None
@@ -442,6 +447,13 @@ class Predictor(Tunable, ABC):
     def suffix_seconds(self, length: float, has_ends: bool) -> float:
         """A rough CPU time for one suffix of this length, by which a run decides to sample."""
         return 100e-6 + length * (8e-6 + 1.5e-6 * self.interpreting_cost)
+
+    def predict_time(self, *, session: SessionId = None) -> TimePrediction:
+        """The seconds from a session's latest event to its next, and to its last.
+
+        Mixer and `Median` learn these from the `time` of events. `TimePrediction` has an example.
+        """
+        return cast(TimePrediction, self.ask("time", session=session))
 
     def explain_completion(
         self, typed: str, *, state: str | None = None, session: SessionId = None

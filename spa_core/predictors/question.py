@@ -39,6 +39,14 @@ class Question(ABC):
     """Made from those columns. The first is the headline figure, which ranks predictors."""
     baselines: ClassVar[tuple[str, ...]] = ()
     """The predictors that join the default line-up."""
+    only_line_up: ClassVar[tuple[str, ...]] = ()
+    """The whole default line-up, if only some predictors can be asked."""
+    is_only_early: ClassVar[bool] = False
+    """Whether asking late, or telling the coming event's state, would give the answer away."""
+    has_detail: ClassVar[bool] = True
+    """Whether its widget needs more of a scored event than the `columns`."""
+    looks_ahead: ClassVar[bool] = False
+    """Whether its `detail` is worth showing for an event that has not come yet."""
     has_threshold: ClassVar[bool] = False
     """Whether a confidence threshold changes its headline figure."""
     needs_whole_lines: ClassVar[bool] = False
@@ -59,6 +67,10 @@ class Question(ABC):
 
     def why_not(self, events: Array) -> str:
         """Why it cannot be asked about these events; empty if it can."""
+        return ""
+
+    def refusal(self, predictor: Any) -> str:
+        """Why this `Predictor` cannot be asked; empty if it can."""
         return ""
 
     def judge(self, model: Model, coming: Array, names: Names, action: str) -> tuple[float, ...]:

@@ -5,6 +5,7 @@ then the bytes of some arrays. The JSON is the fields of `Saved`, with each arra
 shape, and the arrays are what the model has learned. In version 1 they are the columns of every
 event that was learned. In version 2 a mixer has fewer arrays, and its composer fewer weights.
 Before version 4 a fitted mixer has no precedents, and so draws its suffixes as other predictors do.
+Nor does any model then hold what it has learned of time.
 """
 
 import gzip

@@ -346,7 +346,7 @@ class LiveRace(GrowingRace):
     def queries(self) -> dict[str, Query]:
         """A question that looks ahead is asked at the cursor, though nothing has come yet."""
         queries = super().queries
-        if self.stream.question.reach and (self.has_next or self.cursor):
+        if self.stream.question.looks_ahead and (self.has_next or self.cursor):
             queries["detail"] = Query(self.stream, self.cursor - (not self.has_next), "detail")
         return queries
 

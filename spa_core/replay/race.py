@@ -155,7 +155,7 @@ class Race:
             asked.append(Query(stream, self.cursor, "suggestion", self.typed))
             if self.typed:
                 asked.append(Query(stream, self.cursor, "matches", self.typed))
-        if self.wants_detail and self.detail_position is not None:
+        if self.wants_detail and stream.question.has_detail and self.detail_position is not None:
             asked.append(Query(stream, self.detail_position, "detail"))
         return {query.kind: query for query in asked}
 
@@ -331,7 +331,8 @@ class Race:
         target, self._target_aside = self.scoring.target_accuracy or self._target_aside, None
         if not question_named(name).has_threshold:
             target, self._target_aside = None, target
-        self._change_to(replace(self.scoring, question=name, target_accuracy=target))
+        ask = None if question_named(name).is_only_early else self.scoring.ask
+        self._change_to(replace(self.scoring, question=name, target_accuracy=target, ask=ask))
 
     def _change_to(self, scoring: Scoring) -> None:
         """Rerun every lane with this scoring, whose default line-up replaces the present one's."""

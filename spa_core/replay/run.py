@@ -53,7 +53,7 @@ class Run:
         """How many positions have their prediction stored: one more, once the end is reached."""
         self.reached_limit = False
         """Whether a model has by then forgotten something to stay within its memory limit."""
-        self.error: str | None = None
+        self.error: str | None = stream.question.refusal(predictor) or None
         self._stopped = False
         self.training: float | None = None
         """While what its users start from is being trained: the share that is done."""

@@ -19,6 +19,7 @@ from spa_core.predictors.predictor import Predictor, compile_for
 from spa_core.predictors.questions.next_action import NEXT_ACTION
 from spa_core.predictors.questions.typing import TYPING
 from spa_core.predictors.saving import SessionId
+from spa_core.predictors.timing.estimates import TimePrediction
 from spa_core.progress import Progress, silent
 from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
@@ -208,6 +209,11 @@ class Store:
         """`Predictor.predict_suffix` for one user."""
         with self._lock:
             return self._open_users().read(user).predict_suffix(state=state, session=session)
+
+    def predict_time(self, user: str | int, *, session: SessionId = None) -> TimePrediction:
+        """`Predictor.predict_time` for one user."""
+        with self._lock:
+            return self._open_users().read(user).predict_time(session=session)
 
     def explain(
         self, user: str | int, action: str, *, state: str | None = None, session: SessionId = None

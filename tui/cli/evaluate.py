@@ -242,7 +242,8 @@ def _print_comparisons(comparisons: "list[spa_core.Comparison]", verdict: str) -
 
 
 def _comparison_row(test: "spa_core.Comparison") -> list[str]:
-    figure, lead, interval, p, is_real = test.headline, "–", "–", "–", "–"
+    figure = test.headline.suited_to(test.a_headline)
+    lead = interval = p = is_real = "–"
     if not test.incomparable:
         lead, is_real = figure.lead(test.difference), "yes" if test.different else "no"
     if not test.obstacle and test.p_value is not None:

@@ -78,7 +78,9 @@ class SetupOptions:
     every: int | None = setting(
         "N", "Score suffixes at 1 event in N. [default: 1, unless slow]", heading="Protocol"
     )
-    question: str | None = _scoring("question", "NAME", "What to ask: next, typing or suffix.", "")
+    question: str | None = _scoring(
+        "question", "NAME", "What to ask: next, typing, suffix or time.", ""
+    )
     ask: str | None = setting(
         "early|late",
         "Where sessions overlap: right after a session's last action, or just before its next. "

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.text import time_unit
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line
 
@@ -76,10 +77,13 @@ class PercentAxis(NamedTuple):
 
     @staticmethod
     @lru_cache(64)
-    def over(low: float, high: float, rows: int, is_percent: bool = True) -> "PercentAxis":
-        """The closest such axis that holds both values."""
+    def over(low: float, high: float, rows: int, form: str = "percent") -> "PercentAxis":
+        """The closest such axis that holds both values, which have a `Figure`'s form."""
         # Other amounts are laid out as percentages of a power of ten.
-        full = 1 if is_percent else 10 ** math.ceil(math.log10(max(high, 1)))
+        is_percent = form == "percent"
+        unit, size = time_unit(high) if form == "duration" else ("", 1)
+        most = 1 if is_percent else 10 ** math.ceil(math.log10(max(high / size, 1)))
+        full = most * size
         low, high = low / full, high / full
         gaps = range(2 + rows // 16 if rows > 4 else 1, min(rows // 4 + 2, 8) + (4 < rows < 8))
         scales = [(step / 100 / gap, -gap) for step in _PERCENT_STEPS for gap in gaps]
@@ -95,7 +99,9 @@ class PercentAxis(NamedTuple):
         last = max(last, rows - 1)
         values = {row: 100 * (last - row) * per_row for row in range(last % gap, rows, gap)}
         ticks = {
-            row: f"{round(value, 2):g}%" if is_percent else f"{value * full / 100:.3g}"
+            row: f"{round(value, 2):g}%"
+            if is_percent
+            else f"{value * most / 100:.3g} {unit}".strip()
             for row, value in values.items()
             if value < 100.01
         }

@@ -95,14 +95,14 @@ def plot(
     cursor: PlotCursor | None = None,
     *,
     diagonal: bool = False,
-    is_percent: bool = True,
+    form: str = "percent",
 ) -> list[Line]:
     """Draw a plot whose last row is the x axis. With `diagonal`, y = x is drawn as a guide."""
     rows = height - 1
     if rows < 2:
         return []
     lines = sorted((line for line in lines if len(line.x)), key=lambda line: line.emphasis)
-    y_axis = PercentAxis.over(*y_range, rows, is_percent)
+    y_axis = PercentAxis.over(*y_range, rows, form)
     left = max(map(len, y_axis.ticks.values()), default=0) + 1
     labelled, labels = _labels(theme, lines, y_axis, width, cursor)
     columns = width - left - 2 - max(label.width for label in labels) - 1
@@ -316,7 +316,7 @@ def chart_lines(
     title = Line(f" ↑ {chart.y.label}", theme.muted)
     if cursor and width >= _LABELS_FROM:
         title.flush_right(cursor.cells(cursor.headings, theme.accent), width - 1)
-    look = {"diagonal": chart.diagonal, "is_percent": chart.y.format == "percent"}
+    look: dict[str, Any] = {"diagonal": chart.diagonal, "form": chart.y.format}
     drawn = plot(theme, width, height - 2, lines, x_axis, y_range, cursor, **look)
     under = drawn[-1].width + 6 if drawn else width
     return [title, *drawn, *centred(f"{chart.x.label} →", min(under, width), 1, theme.muted)]

@@ -195,6 +195,7 @@ def change_line(
     with_gain: bool = True,
 ) -> Line:
     """Such as "52.7% → 55.0% (+2.3)"."""
+    figure = figure.suited_to(old)
     line = Line(f"{figure.text(old)} → ", theme.text).add(figure.text(new), theme.strong)
     if with_gain and old is not None and new is not None:
         first, second = (round(each * figure.scale, figure.places) for each in (old, new))

@@ -99,7 +99,7 @@ def _columns(result: Result, runner: Runner, stop: int, names: Names, actions: A
         *(trace.hits(threshold, k).round(_PLACES).tolist() for k in (1, top_k)),
         np.where(trace.tied > 0, (trace.above + 1).astype(object), "").tolist(),
         trace.probability.round(_PLACES).tolist(),
-        *(column.tolist() for column in trace.own.values()),
+        *(np.where(np.isnan(own), "", own.astype(object)).tolist() for own in trace.own.values()),
         *(column[:, rank].tolist() for rank in range(top_k) for column in (listed, shares)),
     ]
 

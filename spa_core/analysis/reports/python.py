@@ -258,7 +258,8 @@ class Shipment:
             if is_given:
                 example[variable] = value
                 learning.append(f"{keyword}={variable}")
-        asking += [f"{name}={name}" for name in ("state", "session") if name in example]
+        known = ["session"] if question.is_only_early else ["state", "session"]
+        asking += [f"{name}={name}" for name in known if name in example]
         lines.append(f"{', '.join(example)} = {', '.join(example.values())}  # for each action")
         if steps.words is not None:
             rules = ", commands=True" if steps.commands else ""

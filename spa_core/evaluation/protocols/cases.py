@@ -117,6 +117,10 @@ class CasesStream(Stream):
     def given(self, slot: int) -> Array:
         return self.firsts[slot : slot + 1]
 
+    @property
+    def _given_events(self) -> Array:
+        return self.firsts
+
     def first_events(self, count: int) -> Stream:
         starts = session_starts(self.events)
         kept = np.flatnonzero(np.arange(len(self)) - starts < count)

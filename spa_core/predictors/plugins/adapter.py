@@ -23,7 +23,7 @@ from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.parameters import Parameter, Value, address_of
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.model import has_own_suffixes, overrides, plugin_model
+from spa_core.predictors.plugins.model import has_own_suffixes, overrides, plugin_model, tells_time
 from spa_core.predictors.predictor import CompiledPredictor, Predictor
 
 if TYPE_CHECKING:
@@ -131,6 +131,7 @@ def _adapted(plain: type, name: str) -> type[Predictor]:
         "name": name,
         "title": title if isinstance(title, str) else plain.__name__,
         "parameters": _parameters_of(plain),
+        "tells_time": tells_time(plain),
     }
     return type(plain.__name__, (PluginPredictor,), members)
 

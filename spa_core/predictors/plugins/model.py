@@ -47,12 +47,14 @@ from spa_core.predictors.model import (
 from spa_core.predictors.plugins.guard import guarded
 from spa_core.predictors.plugins.state import Adapt, load_instance, save_instance
 from spa_core.predictors.plugins.suffixes import drawn_suffix, returned_suffix
+from spa_core.predictors.plugins.times import TIME_FORMS, returned_times
 from spa_core.predictors.predictor import CALLED_BY_RUNS, Predictor
 from spa_core.predictors.saving import STEPS, Saved
 from spa_core.predictors.structures.candidates import KEYS, OUTCOME, TIE
 from spa_core.predictors.structures.lines import typed_form
 from spa_core.predictors.structures.session import REMEMBERED
 from spa_core.predictors.suffixes.sampling import end_known_to
+from spa_core.predictors.timing.estimates import TimePrediction
 from spa_core.predictors.wording import MOST_FOLLOWERS
 from spa_core.progress import Progress, silent
 
@@ -105,6 +107,13 @@ def has_own_suffixes(kind: type) -> bool:
     """Whether its `predict_suffix` is used. A built-in's knows nothing of a subclass's ranking."""
     has_only_own_ranking = overrides(kind) & {"predict", "predict_suffix"} == {"predict"}
     return _has(kind, "predict_suffix") and not has_only_own_ranking
+
+
+def tells_time(kind: type) -> bool:
+    """Whether it has a `predict_time` that answers. Every built-in has one, but few do."""
+    if issubclass(kind, Predictor):
+        return kind.tells_time or "predict_time" in overrides(kind)
+    return _has(kind, "predict_time")
 
 
 def plugin_model(title: str, make: Callable[[], Any], adapt: Adapt) -> Model:
@@ -369,6 +378,19 @@ class PluginModel(Model):
     @cached_property
     def _suffix_keywords(self) -> tuple[str, ...]:
         return _keywords(self.instance.predict_suffix, 0, ("state",), self._session_keywords)
+
+    def time(self, coming: Array, names: Names) -> TimePrediction:
+        with guarded(self.title):
+            offer = self._offer(coming, names)
+            answer = self.instance.predict_time(**{k: offer[k] for k in self._time_keywords})
+            times = returned_times(answer)
+        if times is None:
+            raise self._bad_return("predict_time", f"{answer!r:.60}. {TIME_FORMS}")
+        return times
+
+    @cached_property
+    def _time_keywords(self) -> tuple[str, ...]:
+        return _keywords(self.instance.predict_time, 0, (), self._session_keywords)
 
     def _offer(self, coming: Array, names: Names) -> dict[str, Any]:
         """The keywords on offer to a method that is asked about a coming event."""

@@ -4,9 +4,10 @@ from spa_core.errors import InputError
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions.next_action import NEXT_ACTION
 from spa_core.predictors.questions.suffix import SUFFIX
+from spa_core.predictors.questions.time import TIME
 from spa_core.predictors.questions.typing import TYPING
 
-QUESTIONS: dict[str, Question] = {each.name: each for each in (NEXT_ACTION, TYPING, SUFFIX)}
+QUESTIONS: dict[str, Question] = {each.name: each for each in (NEXT_ACTION, TYPING, SUFFIX, TIME)}
 DEFAULT_QUESTION: Question = NEXT_ACTION
 
 

@@ -63,6 +63,7 @@ class Suffix(Question):
             form="fraction",
         ),
     )
+    looks_ahead = True
     interpreting_cost = 500.0
     reach, can_sample = WITHOUT_END - 1, True
 

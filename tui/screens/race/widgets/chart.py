@@ -39,8 +39,8 @@ class RunningChart(RaceCanvas):
 
         y_range = _steady_range(without_straggler(lines))
         x_axis = PlotAxis(0, viewer.race.cursor - start, count_text, whole=True)
-        is_percent = viewer.race.scoring.headline.form == "percent"
-        drawn = plot(theme, width, height - 1, lines, x_axis, y_range, is_percent=is_percent)
+        form = viewer.race.scoring.headline.form
+        drawn = plot(theme, width, height - 1, lines, x_axis, y_range, form=form)
         return [title, *drawn]
 
     def _why_empty(self) -> str:

@@ -8,6 +8,7 @@ from tui.screens.race.export import ExportPanel
 from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.screens.race.widgets.chart import RunningChart
 from tui.screens.race.widgets.header import RaceTimeline, RecentActions
+from tui.screens.race.widgets.intervals import Intervals
 from tui.screens.race.widgets.keystrokes import Keystrokes
 from tui.screens.race.widgets.leaderboard import Leaderboard
 from tui.screens.race.widgets.paths import Paths
@@ -18,7 +19,11 @@ from tui.screens.race.widgets.welcome import Welcome
 from tui.widgets.bars import KeyBar
 from tui.widgets.tuner import Tuner
 
-QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {"typing": Keystrokes, "suffix": Paths}
+QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {
+    "typing": Keystrokes,
+    "suffix": Paths,
+    "time": Intervals,
+}
 """By question: what the replay shows in place of the rankings, with a row for each predictor."""
 
 _FIXED_LINES = 5  # timeline, recent actions, two of the tuner, keys
@@ -36,7 +41,8 @@ LEGEND = (
     "suggestion, or its next word, if that is right. Saved is the share of characters that needed "
     "no key. Mixer can compose a command line that was never run; that is marked new. "
     "For the suffix, each predictor's path through the rest of the session lies under what really "
-    "came. Their similarity is 1 if they are the same, and falls with each edit between them."
+    "came. Their similarity is 1 if they are the same, and falls with each edit between them. "
+    "For the time, each predictor's 80% interval lies on one axis with the true time."
 )
 
 

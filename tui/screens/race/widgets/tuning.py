@@ -65,7 +65,8 @@ class RaceTuning:
             enter = partial(race.set_scoring, "average")
             other = "micro" if scoring.average == "macro" else "macro"
             common.append(_either("average", scoring.average, other, _AVERAGE_HELP, enter))
-        if race.has_overlap and not (race.stream.has_states or self.viewer.is_live):
+        is_fixed = race.stream.has_states or scoring.question_kind.is_only_early
+        if race.has_overlap and not (is_fixed or self.viewer.is_live):
             now, then = ("early", "late") if race.stream.is_early else ("late", "early")
             common.append(_either("ask", now, then, _ASK_HELP, race.set_moment))
         fields = [each._replace(group=predictor.title, colour=lane.colour) for each in own] + common

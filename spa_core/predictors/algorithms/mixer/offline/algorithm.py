@@ -229,9 +229,10 @@ def _lifts(network: Network, action: int) -> dict[int, float]:
 # Files
 
 
-def _save(model: FittedParts, sessions: Array) -> dict[str, Array]:
-    network, features = model.network, in_use(model.network.known_features.entries)[1:]
-    own = {
+def save_network(network: Network) -> dict[str, Array]:
+    """Its arrays, whose names still need a prefix."""
+    features = in_use(network.known_features.entries)[1:]
+    return {
         "weights": network.weights["units"].astype("f2"),
         "members": np.array(len(network.weights)),
         "kinds": features["parent"],
@@ -241,6 +242,10 @@ def _save(model: FittedParts, sessions: Array) -> dict[str, Array]:
         "columns": network.columns,
         **{name: np.array(network.blend[name]) for name in ("sharpness", "share", "power")},
     }
+
+
+def _save(model: FittedParts, sessions: Array) -> dict[str, Array]:
+    own = save_network(model.network)
     for name, *_ in SESSION_FIELDS:
         own[f"sessions.{name}"] = np.nan_to_num(sessions[name], nan=_NO_TIME)
     arrays = {f"offline.{name}": array for name, array in own.items()}
@@ -262,27 +267,29 @@ def _load(model: FittedParts, sessions: Array, saved: Saved) -> FittedParts:
     }.items():
         sessions[name] = saved.integers(f"offline.sessions.{name}", sessions[name].shape, high=most)
     require(sessions["counted_uses"][np.arange(COUNTED) < sessions["counted"][:, None]])
-    return FittedParts(_COUNTS.load(model.mixer, sessions, saved), _load_network(saved))
+    return FittedParts(_COUNTS.load(model.mixer, sessions, saved), load_network(saved))
 
 
-def _load_network(saved: Saved) -> Network:
-    columns = saved.integers("offline.columns", high=len(saved.context_names) - 1)
-    kinds = saved.integers("offline.kinds", high=COLUMN * max(len(columns), 1) - 1)
-    values = saved.integers("offline.values", len(kinds), high=LARGEST_VALUE)
-    sizes = saved.integers("offline.sizes", high=MOST_CHOICES)
-    followers = saved.integers("offline.followers", sizes.sum(), low=ANOTHER, high=len(sizes) - 1)
+def load_network(saved: Saved, part: str = "offline", others: int = 0) -> Network:
+    """The network under this prefix. Its choices are actions, or so many `others`."""
+    columns = saved.integers(f"{part}.columns", high=len(saved.context_names) - 1)
+    kinds = saved.integers(f"{part}.kinds", high=COLUMN * max(len(columns), 1) - 1)
+    values = saved.integers(f"{part}.values", len(kinds), high=LARGEST_VALUE)
+    sizes = saved.integers(f"{part}.sizes", high=MOST_CHOICES)
+    highest = len(sizes) + others - 1
+    followers = saved.integers(f"{part}.followers", sizes.sum(), low=ANOTHER, high=highest)
     require(len(columns) <= COLUMNS and len(sizes) <= len(saved.action_names))
     require(kinds % COLUMN < TOPIC * len(TOPICS))
     require(np.diff(np.sort(np.repeat(np.arange(len(sizes)), sizes) << 32 | followers + 1)))
-    members = int(saved.integers("offline.members", (), low=1, high=MOST_MEMBERS))
+    members = int(saved.integers(f"{part}.members", (), low=1, high=MOST_MEMBERS))
     network = new_network(members, kinds, values, followers, sizes, columns)
     shape = (*network.weights.shape, UNITS)
     network.weights["units"] = saved.floats(
-        "offline.weights", shape, low=-_MOST_WEIGHT, high=_MOST_WEIGHT
+        f"{part}.weights", shape, low=-_MOST_WEIGHT, high=_MOST_WEIGHT
     )
     for name in "sharpness", "power":
-        network.blend[name] = saved.floats(f"offline.{name}", (), low=0.25, high=2)
-    network.blend["share"] = saved.floats("offline.share", (), high=1 - LEAST_SHARE)
+        network.blend[name] = saved.floats(f"{part}.{name}", (), low=0.25, high=2)
+    network.blend["share"] = saved.floats(f"{part}.share", (), high=1 - LEAST_SHARE)
     return network
 
 

@@ -90,7 +90,9 @@ _EXAMPLE = np.dtype(
 )
 
 
-class _Examples(NamedTuple):
+class Examples(NamedTuple):
+    """What a network is trained on."""
+
     items: Array
     """One for each event. Those without features are no examples."""
     rows: Array
@@ -107,11 +109,12 @@ def train(
         counts.learn_all(events, names, progress)
         return None
     progress("Learning", 0.0)
-    width = most_features(len(names.actions), min(names.contexts.ids.shape[1], COLUMNS))
-    sample = _opened(events[-(_MOST_FEATURES // width) :])
-    network, examples, passes = _prepare(sample, names, most_bytes)
+    ids, most_rows = names.contexts.ids, most_bytes // ROW.itemsize - USAGES
+    sample = sample_of(events, len(names.actions), ids.shape[1])
+    choices = _choices(sample, len(names.actions), most_rows // (8 * _LEAST_MEMBERS))
+    network, examples, passes = prepare(sample, ids, *choices, columns_of(sample, ids), most_rows)
     members, offset = len(network.weights), len(events) - len(sample)
-    bounds = np.arange(_PARTS - members, _PARTS + 1) * len(sample) // _PARTS
+    bounds = held_out_bounds(members, len(sample))
     counted = _learn_counts(counts, events, offset + bounds, names, share_of(progress, 0, 0.35, 1))
 
     items, uses, scores = examples.items, np.bincount(examples.rows), []
@@ -119,9 +122,8 @@ def train(
     for member, (first, end) in enumerate(pairwise(bounds)):
         weights, is_held = network.weights[member], (first <= usable) & (usable < end)
         own, held = usable[~is_held], usable[is_held]
-        squares = _initialise(weights, network, items[own], uses, chance)
-        masks = ((chance.random((_MASKS, UNITS)) >= _DROPOUT) / (1 - _DROPOUT) ** 2).astype("f4")
-        masks[:, 0] = 1
+        squares = initialise(weights, network, items[own], uses, chance)
+        masks = new_masks(chance, _DROPOUT)
         order = np.concatenate([chance.permutation(own) for _ in range(passes)])
         for start in range(0, len(order), _CHUNK):
             progress("Learning", 0.35 + 0.65 * (member + start / len(order)) / members)
@@ -135,6 +137,16 @@ def train(
         tried = items[held[some]], np.vstack(scores)[some], counted[held[some] - bounds[0]]
         _choose_blend(network, *tried)
     return network if network.blend["share"] > 0 else None
+
+
+def sample_of(events: Array, actions: int, columns: int) -> Array:
+    """The last of the events: as many as a network is trained on."""
+    return _opened(events[-(_MOST_FEATURES // most_features(actions, min(columns, COLUMNS))) :])
+
+
+def held_out_bounds(members: int, events: int) -> Array:
+    """Each member leaves out the events between two of these."""
+    return np.arange(_PARTS - members, _PARTS + 1) * events // _PARTS
 
 
 def shuffled(events: Array, chance: np.random.Generator) -> Array:
@@ -178,13 +190,13 @@ def _learn_counts(
 # The examples
 
 
-def _prepare(events: Array, names: Names, most_bytes: int) -> tuple[Network, _Examples, int]:
+def prepare(
+    events: Array, ids: Array, followers: Array, sizes: Array, columns: Array, most_rows: int
+) -> tuple[Network, Examples, int]:
     """A network of zeros that suits these events, its examples, and the passes to make."""
-    most_rows, nothing = most_bytes // ROW.itemsize - USAGES, np.zeros(0, np.int64)
-    followers, sizes = _choices(events, len(names.actions), most_rows // (8 * _LEAST_MEMBERS))
-    columns = _columns(events, names.contexts.ids)
+    nothing = np.zeros(0, np.int64)
     outline = new_network(0, nothing, nothing, followers, sizes, columns)
-    examples, index = describe(outline, events, names.contexts.ids)
+    examples, index = describe(outline, events, ids)
 
     items, entries = examples.items, in_use(index.entries)
     rounds = _MOST_WORK // max(int(items["stop"][-1]), 1)
@@ -203,10 +215,10 @@ def _prepare(events: Array, names: Names, most_bytes: int) -> tuple[Network, _Ex
     return network, examples._replace(rows=row[examples.rows[: items["stop"][-1]]]), passes
 
 
-def describe(outline: Network, events: Array, contexts: Array) -> tuple[_Examples, Index]:
+def describe(outline: Network, events: Array, contexts: Array) -> tuple[Examples, Index]:
     """The examples for a network's choices, and an index of their features with their uses."""
     room = len(events) * most_features(known_actions(outline), len(outline.columns))
-    examples, index = _Examples(np.zeros(len(events), _EXAMPLE), np.zeros(room, "u4")), new_index()
+    examples, index = Examples(np.zeros(len(events), _EXAMPLE), np.zeros(room, "u4")), new_index()
     sessions, done = np.zeros(2, _SESSION), 0
     while done < len(events):
         done = DESCRIBE(outline, index, examples, events, contexts, sessions, done)
@@ -232,7 +244,7 @@ def _choices(events: Array, actions: int, most: int) -> tuple[Array, Array]:
     return followers[np.argsort(last, kind="stable")], np.bincount(last, minlength=actions)
 
 
-def _columns(events: Array, ids: Array) -> Array:
+def columns_of(events: Array, ids: Array) -> Array:
     """The context columns that vary; of too many, those that say most about the next action."""
     follows = ~events["opens"][1:]
     before, after = events[:-1][follows], events["action"][1:][follows]
@@ -259,7 +271,7 @@ def _columns(events: Array, ids: Array) -> Array:
 def _describe(
     network: Network,
     index: Index,
-    examples: _Examples,
+    examples: Examples,
     events: Array,
     contexts: Array,
     sessions: Array,
@@ -302,7 +314,7 @@ def _describe(
 # The members
 
 
-def _initialise(
+def initialise(
     weights: Array, network: Network, examples: Array, uses: Array, chance: np.random.Generator
 ) -> Array:
     """Give a member small random weights, and biases from its examples. Returns its `squares`."""
@@ -320,8 +332,15 @@ def _initialise(
     return squares
 
 
+def new_masks(chance: np.random.Generator, dropout: float) -> Array:
+    """What the hidden units are multiplied by in training, which leaves out a share of them."""
+    masks: Array = ((chance.random((_MASKS, UNITS)) >= dropout) / (1 - dropout) ** 2).astype("f4")
+    masks[:, 0] = 1
+    return masks
+
+
 @kernel
-def _fetch(examples: _Examples, coming: Array) -> int:
+def _fetch(examples: Examples, coming: Array) -> int:
     """Bring these examples into the processor's cache, which makes training an eighth faster.
 
     The reads wait for memory all at once. The result must be stored, or LLVM would drop them.
@@ -335,10 +354,43 @@ def _fetch(examples: _Examples, coming: Array) -> int:
 
 
 @kernel
+def score_example(
+    network: Network,
+    member: int,
+    examples: Examples,
+    order: Array,
+    turn: int,
+    masks: Array,
+    dropout: float,
+) -> None:
+    """One member's scores for `order[turn]`, without a share of its features and units."""
+    work, weights, dropped = network.work, network.weights[member], int(dropout * 2**31)
+    rows, hidden = work["rows"], work["hidden"]
+    if turn % _FETCHED == 0:
+        rows[0] = _fetch(examples, order[turn : turn + _FETCHED])
+    example, count = examples.items[order[turn]], 0
+    draw = (turn * _PARTS + member) * 0x61C88647 >> 7 & 0x7FFFFFFF
+    for place in range(example["first"], example["stop"]):
+        draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
+        row = rows[np.uint32(count)] = examples.rows[np.uint32(place)]
+        count += int(draw >= dropped) & int(row != 0)
+    work["row_count"] = count
+    find_choices(network, int(example["last"]))
+    for place in range(work["choice_count"]):
+        work["usages"][place], work["scores"][place] = example["usages"][place], 0.0
+    activate(work, weights)
+    if dropped:
+        mask = masks[draw >> 8 & (_MASKS - 1)]
+        for unit in range(UNITS):
+            hidden[unit] *= mask[unit]
+    add_scores(work, weights, network.choices)
+
+
+@kernel
 def _study(
     network: Network,
     member: int,
-    examples: _Examples,
+    examples: Examples,
     order: Array,
     start: int,
     stop: int,
@@ -348,31 +400,14 @@ def _study(
 ) -> None:
     """Train a member on `order[start:stop]`, or only fill in `scores` if that has any lines."""
     work, weights, is_training = network.work, network.weights[member], len(scores) == 0
-    rows, hidden = work["rows"], work["hidden"]
-    dropped = int(_DROPOUT * 2**31) if is_training else 0
+    dropout = _DROPOUT if is_training else 0.0
     for turn in range(start, stop):
-        if turn % _FETCHED == 0:
-            rows[0] = _fetch(examples, order[turn : turn + _FETCHED])
-        example, count = examples.items[order[turn]], 0
-        draw = (turn * _PARTS + member) * 0x61C88647 >> 7 & 0x7FFFFFFF
-        for place in range(example["first"], example["stop"]):
-            draw = (draw * 1103515245 + 12345) & 0x7FFFFFFF
-            row = rows[np.uint32(count)] = examples.rows[np.uint32(place)]
-            count += int(draw >= dropped) & int(row != 0)
-        work["row_count"] = count
-        find_choices(network, int(example["last"]))
-        for place in range(work["choice_count"]):
-            work["usages"][place], work["scores"][place] = example["usages"][place], 0.0
-        activate(work, weights)
-        if is_training:
-            mask = masks[draw >> 8 & (_MASKS - 1)]
-            for unit in range(UNITS):
-                hidden[unit] *= mask[unit]
-        add_scores(work, weights, network.choices)
+        score_example(network, member, examples, order, turn, masks, dropout)
         if is_training:
             set_chances(work, 1.0)
             pace = 1 - turn / len(order)
-            improve(work, weights, squares, network.choices, int(example["winner"]), pace)
+            winner = int(examples.items[order[turn]]["winner"])
+            improve(work, weights, squares, network.choices, winner, pace)
         else:
             for place in range(work["choice_count"]):
                 scores[turn, place] = work["scores"][place]
@@ -423,18 +458,19 @@ def _calibrating_power(blend: Array, hit_rate: float) -> float:
     return float(np.interp(hit_rate, confidences, _POWERS))
 
 
-def _no_examples() -> _Examples:
-    return _Examples(np.zeros(0, _EXAMPLE), np.zeros(0, "u4"))
+def no_examples() -> Examples:
+    """For the types of a program's arguments."""
+    return Examples(np.zeros(0, _EXAMPLE), np.zeros(0, "u4"))
 
 
 def _describe_arguments() -> tuple[Any, ...]:
     events = NO_EVENTS, Contexts().ids
-    return empty_network(), new_index(), _no_examples(), *events, np.zeros(0, _SESSION), 0
+    return empty_network(), new_index(), no_examples(), *events, np.zeros(0, _SESSION), 0
 
 
 def _study_arguments() -> tuple[Any, ...]:
     arrays = np.zeros(0), np.zeros((0, UNITS), "f4"), _NO_SCORES
-    return empty_network(), 0, _no_examples(), np.zeros(0, np.int64), 0, 0, *arrays
+    return empty_network(), 0, no_examples(), np.zeros(0, np.int64), 0, 0, *arrays
 
 
 DESCRIBE = Program(f"{__name__}:DESCRIBE", _describe, _describe_arguments)
