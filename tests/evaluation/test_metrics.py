@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from spa_core import InputError, evaluate, generate
+from spa_core.predictors.questions import QUESTIONS
 from tests.evaluation import naive
 from tests.evaluation.naive import USERS
 from tests.generated import as_log, sessions
@@ -15,8 +16,8 @@ averages = pytest.mark.parametrize("average", ["macro", "micro"])
 def assert_figures(result, users, *options):
     found = vars(result.metrics)
     assert found.pop("scored") == sum(map(len, users))
-    assert found.pop("keystrokes_saved") is None
-    assert found.pop("suggestions_right") is None
+    for question in QUESTIONS.keys() - {"next"}:
+        assert {found.pop(figure.key) for figure in QUESTIONS[question].figures} == {None}
     assert found == pytest.approx(naive.figures(users, *options))
 
 

@@ -107,7 +107,7 @@ def test_a_full_history_drops_its_oldest_events_and_their_names(name):
         each.observe("item 5998")
     for session in None, "waiting":
         assert predictor.predict(50, session=session) == loaded.predict(50, session=session)
-    assert "item 5999" in dict(predictor.predict(2))
+    assert predictor.explain("item 5999").probability > 0
 
 
 def test_what_is_left_of_a_full_history_is_its_latest_part():

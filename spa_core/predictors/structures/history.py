@@ -111,7 +111,8 @@ def store(history: History, session: Record, candidates: Candidates, action: int
     unstored = session["length"] - session["stored"]
     position = latest_position(history, session) if unstored <= REMEMBERED else NEVER
     for back in range(min(unstored, REMEMBERED) - 1, -1, -1):
-        position = _append(history, ~np.int64(recent_action(session, back)), position)
+        observed = int(np.int64(recent_action(session, back)))  # signed, so that it can be negated
+        position = _append(history, ~observed, position)
     history.status["learned_at"] = _append(history, action, position) + history.status["dropped"]
     own = history.actions.items[action]
     history.status["actions"] += int(own["count"] == 0)

@@ -121,7 +121,7 @@ def vote(votes: Votes, history: History, session: Record, candidates: Candidates
     _find_own_events(votes.status, history, session)
     before_last = recent_action(session, 1) if session["length"] > 1 else _NO_ACTION
     for source in range(min(votes.status["sources"], _VOTING_SOURCES)):
-        _count_uses(votes, history, candidates, source, np.int64(before_last))
+        _count_uses(votes, history, candidates, source, int(np.int64(before_last)))
     size = 0
     for place in range(votes.status["sources"], candidates.status["size"]):
         size = keep(votes.second_voters, size, place, _read(votes.tallies.items[place]["vote"]))
