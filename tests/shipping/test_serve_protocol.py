@@ -16,8 +16,8 @@ from spa_core.shipping.store_file import StoreFile
 from tests.shipping.stores import known
 from tests.shipping.test_store import Fussy, full_disk
 
-METHODS = "learn", "observe", "predict", "complete", "end_session", "forget"
-METHODS += "explain", "stats", "users"
+METHODS = "learn", "observe", "predict", "complete", "predict_suffix", "predict_time"
+METHODS += "end_session", "forget", "explain", "stats", "users"
 
 
 def request(method, request_id=1, **params):
