@@ -15,6 +15,9 @@ from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Contexts, Name
 from spa_core.predictors.inside import Bars, ContextRow, Inside
 from spa_core.predictors.keystrokes import TypingKernels
 from spa_core.predictors.model import NO_EVENTS, NO_LISTS, NO_OUTCOMES, Evidence, Model, Prediction
+from spa_core.predictors.narrowing import ANY_NUMBER, CENSUS, given_offer
+from spa_core.predictors.offer import Offer
+from spa_core.predictors.offering import Offering, OfferingMemory, noting_offered
 from spa_core.predictors.saving import Saved, SessionId
 from spa_core.predictors.structures.candidates import (
     LISTED,
@@ -41,6 +44,7 @@ from spa_core.predictors.structures.pool import (
     in_use,
     new_pool,
     overwrite,
+    record,
     regions,
 )
 from spa_core.predictors.structures.ranking import row_scores
@@ -73,6 +77,11 @@ def _always_ready(memory: Any, action: int) -> bool:
 @kernel
 def _not_typed(memory: Any, session: Record, event: Record, outcome: Record) -> None:
     pass
+
+
+@kernel
+def _not_narrowed(memory: Any, event: Record, outcome: Record, lists: Array, line: int) -> bool:
+    return False
 
 
 def _nothing_to_relearn(saved: Saved) -> Array:
@@ -173,6 +182,18 @@ class Algorithm:
             Program(f"{address}.complete", _completing(kernels), question_example),
         )
 
+    @cached_property
+    def offering(self) -> Program:
+        """The loop that ranks only the offered actions, which is likewise made on first need."""
+
+        def example() -> tuple[Any, ...]:
+            none = np.zeros(0, bool)
+            memory = OfferingMemory(*Memory.new(self, self.example()), Offering.of(none, none))
+            return memory, NO_EVENTS, Contexts().ids, 0, NO_OUTCOMES, NO_LISTS
+
+        loop = _loop(self, note_otherwise=noting_offered(self.rank is not _all_listed))
+        return Program(f"{self.module}:ALGORITHM.offering", loop, example)
+
 
 class TypingPrograms(NamedTuple):
     """An algorithm's completion, and the two programs that call it."""
@@ -211,6 +232,7 @@ def _loop(
     algorithm: Algorithm,
     prepare: Callable[[Any, int], bool] = _always_ready,
     enter: Callable[[Any, Record, Record, Record], None] = _not_typed,
+    note_otherwise: Callable[[Any, Record, Record, Array, int], bool] = _not_narrowed,
 ) -> Callable[..., int]:
     has_room, propose, rank = algorithm.has_room, algorithm.propose, algorithm.rank
     learn, advance = algorithm.learn, algorithm.advance
@@ -243,10 +265,11 @@ def _loop(
             if index >= first_scored:
                 outcome = outcomes[np.uint64(index - first_scored)]
                 enter(memory, session, event, outcome)
-                rank(model[0], candidates, action, depth)
-                score_outcome(candidates, action, outcome)
-                if depth > 0:
-                    list_best(candidates, lists, index - first_scored)
+                if not note_otherwise(memory, event, outcome, lists, index - first_scored):
+                    rank(model[0], candidates, action, depth)
+                    score_outcome(candidates, action, outcome)
+                    if depth > 0:
+                        list_best(candidates, lists, index - first_scored)
             if event["mode"] == LEARN:
                 learn(model, session, candidates, event)
                 record_action(candidates, action)
@@ -306,6 +329,17 @@ class CompiledModel(Model):
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         memory = partial(self._typing_memory, names, int(events["action"].max(initial=NOTHING)) + 1)
         self._run_loop(self.algorithm.typing.run, memory, events, names, outcomes, lists)
+
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        count = max(self._actions_met, int(events["action"].max(initial=NOTHING)) + 1)
+        offering = Offering.of(offer.holds(names.actions.names[:count]), self._are_known(count))
+
+        def memory() -> OfferingMemory:
+            return OfferingMemory(*self.memory, offering)
+
+        self._run_loop(self.algorithm.offering, memory, events, names, outcomes, lists)
 
     def _run_loop(
         self,
@@ -372,27 +406,75 @@ class CompiledModel(Model):
                 return None if found == NOTHING else names.actions.names[found]
             self._enlarge()
 
+    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
+        numbers = np.sort(names.actions.look_up(offered))
+        return self._best_of(coming, names, numbers[numbers >= 0], most, listed=len(offered))
+
     def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
     ) -> list[Prediction]:
+        numbers = np.arange(self._actions_met)
+        if prefix:
+            numbers = beginning_with(self._typing_memory(names).typing.lines, prefix)
+        if offer is not None:
+            numbers = numbers[offer.holds([names.actions.names[n] for n in numbers.tolist()])]
+        whole = names.actions.get(prefix, NOTHING) if prefix else NOTHING
+        return self._best_of(coming, names, numbers, most, whole=whole)
+
+    def _best_of(
+        self,
+        coming: Array,
+        names: Names,
+        offered: Array,
+        most: int,
+        listed: int | None = None,
+        whole: int = NOTHING,
+    ) -> list[Prediction]:
+        """The `most` best of the `offered` actions, given that the offer holds the next one.
+
+        The offer is either so many `listed` names, or a prefix that may be a `whole` action.
+        """
         self._ask(coming, names)
-        model, _, candidates = self.memory
-        scores = np.zeros(len(names.actions))
-        if self.algorithm.rank is not _all_listed:
-            scores = row_scores(model[0], len(scores))
-        proposed = candidates.listed.items[: candidates.status["size"]]
-        scores[proposed["action"]] = proposed["score"]
-        scores /= candidates.status["total"] or 1.0
-        offered = beginning_with(self._typing_memory(names).typing.lines, prefix)
+        scores = self._probabilities(len(names.actions))
         # Whether an action that was only observed still has a name must make no difference.
-        is_known = (self.last_seen(offered) > 0) | (offered < self.inherited)
-        offered = offered[is_known | (scores[offered] > 0)]
-        scored = offered[scores[offered] > 0]
+        is_known = self._are_known(len(scores)) | (scores > 0)
+        offered = offered[is_known[offered]]
+        if not len(scored := offered[scores[offered] > 0]):
+            return []
+        census = record(
+            CENSUS,
+            known=int(np.count_nonzero(is_known)),
+            scored=int(np.count_nonzero(scores)),
+            unassigned=self.unassigned,
+            offered_known=len(offered),
+            offered_scored=len(scored),
+            offered_unknown=ANY_NUMBER if listed is None else listed - len(offered),
+            probability=scores[scored].sum(),
+            is_whole=whole in offered,
+        )
+        scores[scored] = given_offer(scores[scored], census)
         best = scored[np.argsort(-scores[scored])]
         falls = np.diff(scores[best], prepend=0) < -TIE * scores[best]
         best = best[np.argsort((falls.cumsum() << 32) - self.last_seen(best))[:most]]
-        listed = [Prediction(names.action_name(n), float(scores[n])) for n in best.tolist()]
-        return self._given_one_of(listed, float(scores[scored].sum()), len(scored) < len(offered))
+        return [Prediction(names.action_name(n), float(scores[n])) for n in best.tolist()]
+
+    def _probabilities(self, actions: int) -> Array:
+        """What the latest prediction gave to each of so many actions."""
+        model, _, candidates = self.memory
+        scores = np.zeros(actions)
+        if self.algorithm.rank is not _all_listed:
+            scores = row_scores(model[0], actions)
+        proposed = candidates.listed.items[: candidates.status["size"]]
+        scores[proposed["action"]] = proposed["score"]
+        scores /= candidates.status["total"] or 1.0
+        return scores
+
+    def _are_known(self, actions: int) -> Array:
+        """For each of so many actions, whether it is learned or inherited."""
+        is_known, met = np.zeros(actions, bool), in_use(self.memory.candidates.actions)[:actions]
+        is_known[: len(met)] = met["last_seen"] > 0
+        is_known[: self.inherited] = True
+        return is_known
 
     def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
         while True:
@@ -518,6 +600,7 @@ class CompiledModel(Model):
 
     @property
     def unassigned(self) -> float:
+        """The probability that the latest prediction kept for actions that it did not score."""
         candidates = self.memory.candidates
         if self.algorithm.rank is not _all_listed or not candidates.status["total"]:
             return 0.0  # what is not listed belongs to the tail

@@ -6,7 +6,8 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.predictors.event import Names
 from spa_core.predictors.figures import ANSWERS, HITS, PROBABILITY, Figure, Term
-from spa_core.predictors.model import Model, Prediction
+from spa_core.predictors.model import Explanation, Model, Prediction
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import TIE
 
@@ -91,7 +92,7 @@ class NextAction(Question):
         top_k: int = 3,
         threshold: float = 0.0,
         *,
-        among: Iterable[str] | None = None,
+        among: Iterable[str] | Offer | None = None,
         prefix: str = "",
     ) -> list[Prediction]:
         """See `Predictor.predict`."""
@@ -101,11 +102,11 @@ class NextAction(Question):
             raise TypeError("among is a collection of actions, not one string.")
         if not isinstance(prefix, str):
             raise TypeError(f"A prefix is a string, not {prefix!r:.80}.")
-        if among is not None:
+        if isinstance(among, Offer) or (prefix and among is None):
+            best = model.starting_with(coming, names, prefix, top_k, among)
+        elif among is not None:
             offered = {each for each in among if each[: len(prefix)] == prefix}
-            best = model.among(coming, names, offered)[:top_k]
-        elif prefix:
-            best = model.starting_with(coming, names, prefix, top_k)
+            best = model.among(coming, names, offered, top_k)
         else:
             best = model.best(coming.item(), names, top_k)
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
@@ -115,5 +116,18 @@ class NextAction(Question):
     ) -> None:
         model.run(events, names, outcomes, lists)
 
+    def scores(self, action: str) -> bool:
+        """Whether an event with this action is scored."""
+        return True
+
+    def explain(self, model: Model, coming: Array, names: Names, action: str) -> Explanation:
+        """The terms behind the probability that its answer gives to `action`."""
+        return model.explain(coming, names, action)
+
 
 NEXT_ACTION = NextAction()
+
+
+def ranking_of(question: Question) -> NextAction:
+    """The question whose ranking a run notes while it asks this one."""
+    return question if isinstance(question, NextAction) else NEXT_ACTION

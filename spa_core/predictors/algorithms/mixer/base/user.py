@@ -1,6 +1,7 @@
 """One user's mixer on a base, which translates between the user's actions and the base's."""
 
 from collections.abc import Callable, Iterable, Sequence, Set
+from functools import partial
 from itertools import compress
 from typing import Self
 
@@ -23,6 +24,7 @@ from spa_core.predictors.model import (
     Model,
     Prediction,
 )
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
 from spa_core.vocabulary import ExtendedVocabulary
 
@@ -73,6 +75,12 @@ class UserModel(Model):
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         self._run_inside(self.inner.run_typed, events, names, outcomes, lists)
 
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        run = partial(self.inner.run_offered, offer=offer)
+        self._run_inside(run, events, names, outcomes, lists)
+
     def _run_inside(
         self, run: RunMethod, events: Array, names: Names, outcomes: Array, lists: Array
     ) -> None:
@@ -86,8 +94,8 @@ class UserModel(Model):
         best = self.inner.step(event, self._inner_names(names), depth)
         return [(self._number_outside(number, names), seen, share) for number, seen, share in best]
 
-    def scores_of(self, coming: Array, names: Names, offered: Set[str]) -> list[Prediction]:
-        return self.inner.scores_of(coming, self._inner_names(names), offered)
+    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
+        return self.inner.among(coming, self._inner_names(names), offered, most)
 
     def explain(self, coming: Array, names: Names, action: str) -> Explanation:
         return self.inner.explain(coming, self._inner_names(names), action)
@@ -107,9 +115,9 @@ class UserModel(Model):
         return self.inner.explain_completion(coming, self._inner_names(names), typed)
 
     def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
     ) -> list[Prediction]:
-        return self.inner.starting_with(coming, self._inner_names(names), prefix, most)
+        return self.inner.starting_with(coming, self._inner_names(names), prefix, most, offer)
 
     def evidence(self, action: int) -> list[Evidence]:
         return self.inner.evidence(self._number_inside(action, self._latest_names))
@@ -124,10 +132,6 @@ class UserModel(Model):
 
     def end_session(self, slot: int) -> None:
         self.inner.end_session(slot)
-
-    @property
-    def unassigned(self) -> float:
-        return self.inner.unassigned
 
     @property
     def reached_limit(self) -> bool:

@@ -1,6 +1,7 @@
 """The model around a mixer's kernels, which does what needs the names of actions."""
 
 from collections.abc import Callable, Iterable, Set
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from spa_core.predictors.compiled import Algorithm, Memory, RunMethod
 from spa_core.predictors.composer.model import ComposingModel
 from spa_core.predictors.event import LEARN, Names, Row
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.structures.lines import empty_tree
 from spa_core.predictors.structures.pool import can_hold, in_use
 
@@ -61,6 +63,12 @@ class OnlineModel(ComposingModel):
 
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         self._run_and_forget(super().run_typed, events, names, outcomes, lists)
+
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        run = partial(super().run_offered, offer=offer)
+        self._run_and_forget(run, events, names, outcomes, lists)
 
     def _run_and_forget(
         self, run: RunMethod, events: Array, names: Names, outcomes: Array, lists: Array
