@@ -1,5 +1,6 @@
 """The options of scoring and their defaults. It imports no numpy, so help texts can show them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -40,6 +41,9 @@ class ScoringOptions:
     events, in place of any other. Only the later ones are scored, and the share answered ranks."""
     ask: Literal["early", "late"] | None = None
     """When it is asked: by default as the question declares, or late if there are states."""
+    offer: str | Sequence[str] | None = None
+    """If given, only the actions that match one of these patterns are predicted and scored. All
+    actions are still learned."""
 
     @property
     def fold_column(self) -> str | None:

@@ -21,8 +21,8 @@ from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.registry import create, names_code, parse_spec
 from spa_core.text import parse_share, shell_command
 
-VERSION = 3
-"""The version of the file format. Before version 3, every question was asked late."""
+VERSION = 4
+"""The version of the file format. Before 3, every question was asked late. 4 added `offer`."""
 _MOST_BYTES = 1 << 20
 
 
@@ -168,7 +168,8 @@ class Setup:
         usual = Scoring(protocol=self.scoring.protocol)
         for name, value in vars(self.scoring).items():
             if value != getattr(Scoring if name == "protocol" else usual, name):
-                words += [f"--{name.replace('_', '-')}", str(value)]
+                for each in value if isinstance(value, tuple) else [value]:
+                    words += [f"--{name.replace('_', '-')}", str(each)]
         return words + _base_option(self)
 
 
@@ -266,10 +267,10 @@ def load_setup(
         _check_keys(saved, ["version", "scoring", "predictor"])
         if not saved:
             raise InputError("it is empty. `spa-tui tune LOG --save FILE` writes a set-up.")
-        if (version := str(saved.get("version", VERSION))) not in ("1", "2", str(VERSION)):
+        if (version := str(saved.get("version", VERSION))) not in ("1", "2", "3", str(VERSION)):
             raise InputError(f"it has version {version}, which needs a newer spa-tui.")
         scoring, tables = _scoring(saved.get("scoring", {})), saved.get("predictor", [])
-        if version != str(VERSION):
+        if version in ("1", "2"):
             scoring = replace(scoring, ask=scoring.ask or "late")
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             raise InputError("write each predictor under a [[predictor]] line, with a name.")
@@ -292,7 +293,7 @@ def _scoring(table: Any) -> Scoring:
     for name, value in values.items():
         if name == "ask" or isinstance(getattr(Scoring, name), str):
             values[name] = str(value).lower()
-        elif type(value) not in (int, float) and name not in ("folds", "typing"):
+        elif type(value) not in (int, float) and name not in ("folds", "typing", "offer"):
             raise InputError(f"{name} must be a number without quotes, not {value!r}.")
     return Scoring(**values)
 

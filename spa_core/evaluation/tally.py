@@ -8,7 +8,7 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.evaluation.scoring import Scoring
-from spa_core.predictors.figures import ANSWERS, CONFIDENCE, EVENTS, HITS, PROBABILITY, Term
+from spa_core.predictors.figures import ANSWERS, CONFIDENCE, EVENTS, HITS, LENGTH, PROBABILITY, Term
 from spa_core.predictors.structures.candidates import TIE
 from spa_core.predictors.trace import Trace
 
@@ -111,7 +111,7 @@ class Tally:
         self.stretches, self.steps = stretches, steps
         self.top_k, self.threshold = scoring.top_k, scoring.threshold
         own = (term for figure in scoring.figures for term in (figure.part, figure.whole))
-        terms = dict.fromkeys([EVENTS, ANSWERS, HITS, PROBABILITY, CONFIDENCE, *own])
+        terms = dict.fromkeys([EVENTS, LENGTH, ANSWERS, HITS, PROBABILITY, CONFIDENCE, *own])
         self.terms = tuple(sorted(terms, key=lambda term: term.needs_answer))
         self._first_answered = self.terms.index(ANSWERS)  # this column and the later ones need one
         self._bands = 2 * (steps + 2)  # each level is split at `threshold`
@@ -140,8 +140,9 @@ class Tally:
         key = np.repeat(np.arange(len(cuts) - 1) * self._bands, np.diff(cuts)) + band
         keys, cell = _distinct(key, (len(cuts) - 1) * self._bands)
         sums, events = np.empty((len(keys), len(self.terms))), np.bincount(cell)
+        counts = (LENGTH, ANSWERS, EVENTS) if trace.counted.all() else (LENGTH, ANSWERS)
         for column, term in enumerate(self.terms):
-            is_count = term is EVENTS or term is ANSWERS
+            is_count = term in counts
             sums[:, column] = events if is_count else np.bincount(cell, term.of(trace, self.top_k))
         sums[keys % self._bands == 0, self._first_answered :] = 0
         return keys + first * self._bands, sums
@@ -227,6 +228,7 @@ class Tally:
         """Like `cells`, for the keys and sums that `summed` gave."""
         stretch, band = np.divmod(keys, self._bands)
         scored, levels = self.stretches.counted(stretch, only, stop), self.steps + 2
+        scored &= sums[:, self.terms.index(EVENTS)] > 0
         key = (self.stretches.user[stretch] * levels + band // 2)[scored]
         lowest = int(key.min()) if len(key) else 0
         keys, cell = _distinct(key - lowest, int(key.max(initial=0)) - lowest + 1)

@@ -92,7 +92,7 @@ def test_a_file_as_people_write_it(tmp_path):
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"version = 4", "newer spa-tui"),
+        (b"version = 5", "newer spa-tui"),
         (b"\n[scoring\n", "line 2"),
         (b"\xff\xfe", "UTF-8"),
         (b"threshold = 0.3", "unknown setting 'threshold'"),

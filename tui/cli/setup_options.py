@@ -76,6 +76,9 @@ class SetupOptions:
         "N", "Score only each user's, or case's, first N.", heading="Protocol"
     )
     question: str | None = _scoring("question", "NAME", "What to ask: next (action) or typing.", "")
+    offer: list[str] | None = setting(
+        "PATTERN", "Offer and score only what matches, but learn everything.", heading="Scoring"
+    )
     ask: str | None = setting(
         "early|late",
         "Where sessions overlap: right after a session's last action, or just before its next. "

@@ -10,10 +10,12 @@ from spa_core.evaluation.stream import Stream
 from spa_core.logs import Log, ReadOptions, samples
 from spa_core.logs.options import duration_text, several
 from spa_core.predictors.event import END, is_one_session
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.plugins.adapter import PluginPredictor
 from spa_core.predictors.predictor import AnyBase, Predictor
 
 _FROM_CORE = "from spa_core import "
+_CALLED = "Offer", "Store", "learn_base", "load_base"
 
 
 @dataclass(frozen=True)
@@ -159,7 +161,7 @@ class Shipment:
 
     def _with_imports(self, lines: list[str], log: str | None) -> list[str]:
         code, own = "\n".join(lines), self.predictor.import_line
-        names = [name for name in ("Store", "learn_base", "load_base") if f"{name}(" in code]
+        names = [name for name in _CALLED if f"{name}(" in code]
         if log:
             names += ["read_log", "tasks"] if self.steps.task_model else ["read_log"]
         imports = ["from time import time"] if " time()" in code else []
@@ -234,6 +236,8 @@ class Shipment:
         """The lines that make an event, give it to `receiver.method(*first, …)`, and then ask."""
         inputs, steps, question = self.inputs, self.steps, self.scoring.question_kind
         options, model, lines = steps.options, steps.task_model, []
+        if self.scoring.offer:
+            lines.append(f"offer = {Offer(*self.scoring.offer)!r}  # learn the other actions too")
         if options.session_gap:
             gap = duration_text(options.session_gap)
             lines.append(f"# A pause of over {gap!r} begins a session too.")
