@@ -82,8 +82,9 @@ def offer_probability(census: Record) -> float:
 
 def given_offer(chances: Array, census: Record) -> Array:
     """The `chances` of the offer's scored actions, given that it holds the next action."""
-    weights: Array = chances ** offer_power(census)
-    return weights / (weights.sum() * (offer_probability(census) / census["probability"]))
+    weights = chances ** offer_power(census)
+    given: Array = weights / (weights.sum() * (offer_probability(census) / census["probability"]))
+    return given
 
 
 def narrowed(

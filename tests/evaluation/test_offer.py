@@ -82,7 +82,7 @@ def test_what_is_not_offered_is_still_context():
 @pytest.mark.parametrize("protocol", ["pooled", "new-users", "cases", "clicks"])
 def test_every_protocol_predicts_and_scores_only_offered_actions(protocol):
     options = {"protocol": protocol, "keep_traces": True, "min_users": 1}
-    evaluation = evaluate(LOG, ["mixer"], SCORING, **options)
+    evaluation = evaluate(LOG, ["mixer" if protocol == "new-users" else "fxl"], SCORING, **options)
     found = breakdown(evaluation.results[0], evaluation.stream, None)
     assert found.confusions and all(row.predicted in OFFER for row in found.confusions)
     usual = evaluate(LOG, ["fxl"], **options)
@@ -133,6 +133,9 @@ def test_the_commands_take_it(tmp_path):
     rows = list(csv.DictReader(events.read_text().splitlines()))
     assert {row["action"] for row in rows if row["scored"] == "1"} == {"save", "undo"}
     assert {row["prediction_1"] for row in rows} == {"", "save", "undo"}
+    assert (
+        "not offered" in spa_tui("explain", log, *options, "-p", "frequent", "--event", 56).stdout
+    )
     assert "matches no action" in spa_tui("evaluate", log, "--offer", "sav").stderr
     assert "for the next action" in spa_tui("evaluate", log, *options, "--typing").stderr
     assert "must be patterns" in spa_tui("evaluate", log, "--offer", "").stderr

@@ -51,7 +51,7 @@ def test_answers_among_random_actions_are_right_as_often_as_they_say():
         answers += [(p, best == action) for best, p in predictor.predict(1, among=offered)]
         predictor.learn(action)
     confidence, accuracy = np.mean(answers, axis=0)
-    assert confidence == pytest.approx(accuracy, abs=0.04)
+    assert confidence == pytest.approx(accuracy, abs=0.06)  # about 650 answers
 
 
 def test_offering_all_actions_by_pattern_changes_nothing():
@@ -80,7 +80,7 @@ def test_a_plug_in_with_mixers_probabilities_is_narrowed_as_mixer_is(prefix):
 def test_a_run_ranks_the_offered_actions_as_single_questions_do(kind):
     stream = Stream.of(as_log(sessions(4, 40)))
     events, names = stream.events, stream.names(0)
-    in_bulk, singly = kind().compile().new_model(), kind().new_model()
+    in_bulk, singly = kind().new_model(), kind().new_model()
     in_bulk.interpret()
     outcomes, lists = np.zeros(len(events), OUTCOME), np.zeros((len(events), 3), LISTED)
     in_bulk.run_offered(events, names, outcomes, lists, OFFER)

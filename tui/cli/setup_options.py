@@ -119,7 +119,7 @@ class SetupOptions:
         from spa_core.evaluation.setup import Entry, Setup, load_setup
 
         given = {field.name: getattr(self, field.name, None) for field in fields(Scoring)}
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: value for name, value in given.items() if value not in (None, [])}
         if "target_accuracy" in chosen and "threshold" in chosen:
             raise InputError("--target-accuracy chooses the thresholds. Leave out --threshold.")
         if self.folds is not None and self.folds.strip().lstrip("-").isdecimal():
