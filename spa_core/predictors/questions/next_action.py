@@ -1,6 +1,7 @@
 """Which action comes next?"""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from spa_core.compiler import Array
 from spa_core.errors import InputError
@@ -57,7 +58,7 @@ class NextAction(Question):
 
     name, summary, method = "next", "the next action", "predict"
     has_threshold = True
-    example = "top_k={top_k}", "threshold={threshold}"
+    example: ClassVar[tuple[str, ...]] = "top_k={top_k}", "threshold={threshold}"
     figures = (
         HIT_RATE,
         TOP_K_HIT_RATE,
