@@ -63,6 +63,7 @@ from .predictors.base import learn_base as learn_base
 from .predictors.base import load_base as load_base
 from .predictors.event import END as END
 from .predictors.model import Prediction as Prediction
+from .predictors.offer import Offer as Offer
 from .predictors.parameters import Parameter as Parameter
 from .predictors.plugins.adapter import adapt as adapt
 from .predictors.predictor import Predictor as Predictor

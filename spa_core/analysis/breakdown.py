@@ -137,6 +137,7 @@ def user_rows(scored: Scored) -> list[UserFigures]:
         for user, (events, answers, hits, top_k_hits) in zip(
             users.user.tolist(), columns, strict=True
         )
+        if events
     ]
 
 

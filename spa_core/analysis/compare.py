@@ -22,7 +22,7 @@ from spa_core.evaluation.statistics import (
     p_value,
     units_of,
 )
-from spa_core.predictors.figures import Figure
+from spa_core.predictors.figures import EVENTS, Figure
 from spa_core.predictors.questions.next_action import HIT_RATE
 from spa_core.text import counted, either, percent, share_text
 
@@ -161,7 +161,7 @@ def compare(a: Scored, b: Scored, labels: Sequence[str] | None = None) -> Compar
     same = a.scoring.average == b.scoring.average and (a.start, a.stop) == (b.start, b.stop)
     if not same or not np.array_equal(a.scored_spans, b.scored_spans):
         raise InputError("Only runs over the same events, averaged alike, can be compared.")
-    if a.scoring.question != b.scoring.question:
+    if (a.scoring.question, a.scoring.offer) != (b.scoring.question, b.scoring.offer):
         raise InputError("These runs were asked different questions. Evaluate them together.")
     if a.scoring.target_accuracy != b.scoring.target_accuracy:
         raise InputError("These runs have different target accuracies. Evaluate them together.")
@@ -341,7 +341,7 @@ def _paired(a: Units, b: Units) -> Units:
 
 
 def _within_users(a: Scored, b: Scored, by_user: Units) -> Estimate | None:
-    users, figure = sorted(set(a.blocks.user.tolist())), a.scoring.headline
+    users, figure = a.user_blocks.user[a.user_blocks.of(EVENTS) > 0].tolist(), a.scoring.headline
     each = [estimate(_paired(blocks_of(a, u, figure), blocks_of(b, u, figure))) for u in users]
     if not all(each):
         return None

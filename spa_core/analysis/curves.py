@@ -14,7 +14,7 @@ from spa_core.evaluation.metrics import averaged, running_average
 from spa_core.evaluation.scored import Scored, weights
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.setup import distinct_labels
-from spa_core.predictors.figures import EVENTS
+from spa_core.predictors.figures import LENGTH
 from spa_core.predictors.questions.next_action import ACCURACY, HIT_RATE
 from spa_core.predictors.trace import Trace, round_depth
 from spa_core.text import capitalised
@@ -231,7 +231,7 @@ def _steps(scored: Scored, points: int) -> tuple[Array, ...]:
     start, stop, figure = scored.start, scored.stop, scored.scoring.headline
     blocks = scored.blocks
     if scored.trace is None or len(blocks.end) >= points or not 0 < stop - start <= _READ_DIRECTLY:
-        return blocks.end, blocks.user, *map(blocks.of, (EVENTS, figure.part, figure.whole))
+        return blocks.end, blocks.user, *map(blocks.of, (LENGTH, figure.part, figure.whole))
     stretches = scored.tally.stretches
     step = 1 << ((stop - start) // points).bit_length()  # steady as the cursor moves
     within = stretches.cuts[stretches.at(start) : stretches.at(stop - 1) + 1]

@@ -14,6 +14,7 @@ from spa_core.evaluation.stream import Stream
 from spa_core.predictors.event import NOTHING, Names, coming_for
 from spa_core.predictors.model import Explanation, Model
 from spa_core.predictors.predictor import Predictor, compile_for
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.predictors.registry import create
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from spa_core.predictors.trace import Trace
@@ -33,6 +34,8 @@ class Reasons:
     """How many of the `explanations`, from the first, are its top k."""
     explanations: list[Explanation]
     """Its top k, and then the true action and any that were asked about."""
+    is_left_out: bool
+    """Whether the event is not scored, because its action is not offered."""
 
     def as_dict(self) -> dict[str, Any]:
         """The form that `explain --json` prints."""
@@ -48,7 +51,8 @@ class Reasons:
             }
             for rank, each in enumerate(self.explanations, 1)
         ]
-        return {"answered": self.answered, "credit": self.credit, "candidates": candidates}
+        credit = None if self.is_left_out else self.credit
+        return {"answered": self.answered, "credit": credit, "candidates": candidates}
 
 
 def explain_event(
@@ -93,14 +97,16 @@ def reasons_of(
     asked, outcome = coming.copy(), np.zeros(1, OUTCOME)
     best = np.zeros((1, scoring.top_k), LISTED)
     asked["action"] = NOTHING if actual is None else names.actions.get(actual)
-    model.run(asked, names, outcome, best)
+    ranking = ranking_of(scoring.question_kind)
+    ranking.score(model, asked, names, outcome, best)
     listed = [names.action_name(each) for each in best["action"][0].tolist() if each != NOTHING]
     actions = dict.fromkeys([*listed, *([] if actual is None else [actual]), *also])
     trace = Trace.viewing(outcome)
     return Reasons(
         actual,
-        bool(trace.answered(scoring.threshold)[0]),
+        bool(trace.is_sure(scoring.threshold)[0]),
         float(trace.hits(scoring.threshold)[0]),
         len(listed),
-        [model.explain(coming, names, action) for action in actions],
+        [ranking.explain(model, coming, names, action) for action in actions],
+        actual is not None and not ranking.scores(actual),
     )

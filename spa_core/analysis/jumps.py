@@ -28,7 +28,11 @@ def next_miss(scored: Scored, position: int, stop: int) -> int | None:
     5
     """
     trace, threshold, depth = scored.traced, scored.scoring.threshold, scored.scoring.hit_depth
-    return _search(lambda part: trace[part].hits(threshold, depth) == 0, position, stop)
+
+    def is_miss(part: slice) -> Array:
+        return np.asarray((trace[part].hits(threshold, depth) == 0) & trace[part].counted)
+
+    return _search(is_miss, position, stop)
 
 
 def next_disagreement(a: Scored, b: Scored, position: int, stop: int) -> int | None:

@@ -212,6 +212,7 @@ def subtitle(subject: Log | str, scoring: Scoring) -> str:
     kind, usual = scoring.protocol_kind, Scoring(protocol=scoring.protocol)
     parts = {
         scoring.question_kind.summary: scoring.question != usual.question,
+        f"offering {' or '.join(map(repr, scoring.offer or ()))}": scoring.offer,
         f"asked {scoring.ask}": scoring.ask,
         f"protocol {scoring.protocol}": scoring.protocol != Scoring.protocol,
         f"{scoring.folds} folds": isinstance(scoring.folds, int) and scoring.folds != Scoring.folds,

@@ -14,7 +14,10 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.predictors.event import ASK, NOTHING, Names, coming_event
 from spa_core.predictors.model import RANKED, Model
+from spa_core.predictors.question import Question
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
+from spa_core.predictors.trace import LEFT_OUT
 
 Score: TypeAlias = Callable[[Array, Array, Array], None]
 """Plays some events, and fills in their outcomes and lists."""
@@ -89,10 +92,11 @@ class EarlyAnswers:
     once it is given the number of different `actions`.
     """
 
-    def __init__(self, outcome: np.dtype[np.void], depth: int, actions: int = RANKED) -> None:
+    def __init__(self, question: Question, depth: int, actions: int = RANKED) -> None:
+        self._ranking = ranking_of(question)
         self._most_rankings = max(_MOST_RANKED // max(actions, 1), _FEWEST_RANKINGS)
         self._positions: Array = np.zeros(0, np.int64)
-        self._outcomes: Array = np.zeros(0, outcome)
+        self._outcomes: Array = np.zeros(0, question.outcome)
         self._lists: Array = np.zeros((0, depth), LISTED)
         self._rankings: dict[int, Array] = {}  # by slot, the oldest first
 
@@ -127,7 +131,7 @@ class EarlyAnswers:
         """Ask the model now about the event that may one day follow this one."""
         slot, lists = int(previous["session"]), np.zeros((1, RANKED), LISTED)
         coming = coming_event(state=previous["state"], session=slot)
-        model.run(coming, names, np.zeros(1, OUTCOME), lists)
+        self._ranking.score(model, coming, names, np.zeros(1, OUTCOME), lists)
         self._rankings[slot] = lists[lists["action"] != NOTHING]
         if len(self._rankings) > self._most_rankings:
             del self._rankings[next(iter(self._rankings))]
@@ -143,6 +147,7 @@ class EarlyAnswers:
         own = shares[is_true].sum()
         above = np.count_nonzero(shares > own * (1 + TIE)) if own else 0
         tied = np.count_nonzero(shares >= own * (1 - TIE)) - above if own else 0
+        own = own if self._ranking.scores(action) else LEFT_OUT
         outcome = np.array([(shares.max(initial=0), own, above, tied)], OUTCOME)
         listed = np.zeros((1, self._lists.shape[1]), LISTED)
         listed["action"] = NOTHING

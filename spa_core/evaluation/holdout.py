@@ -101,7 +101,8 @@ def at_target(earlier: Scored, later: _Scored, curve: ThresholdCurve | None = No
     stretches = earlier.tally.stretches
     lengths = np.diff(stretches.cuts.clip(earlier.start, earlier.stop))
     is_counted = stretches.counted(np.arange(len(lengths)), earlier.only, earlier.stop)
-    found = lowest_threshold(curve, int(lengths[is_counted].sum()), target)
+    events = earlier.metrics.scored if earlier.scoring.offer else int(lengths[is_counted].sum())
+    found = lowest_threshold(curve, events, target)
     tried = at(found.best_threshold if found.threshold is None else found.threshold, found)
     if found.threshold is not None and not _falls_short(tried, target):
         return tried

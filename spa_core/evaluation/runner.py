@@ -13,7 +13,7 @@ from spa_core.evaluation.stream import Origin, Player, Reordering, Stream
 from spa_core.predictors.event import Names
 from spa_core.predictors.model import CHUNK as CHUNK
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
-from spa_core.predictors.questions import DEFAULT_QUESTION
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from spa_core.progress import Progress, silent
 
@@ -98,10 +98,11 @@ class Runner:
     def rank(self, coming: Array, depth: int) -> tuple[Array, Array]:
         """What `advance` gives, for the ranking of a coming event that is not in the stream."""
         outcomes, lists = np.zeros(1, OUTCOME), np.zeros((1, depth), LISTED)
+        ranking = ranking_of(self.stream.question)
         if isinstance(self.model, FrozenFolds):
-            self.model.play(DEFAULT_QUESTION, coming, outcomes, lists)
+            self.model.play(ranking, coming, outcomes, lists)
         else:
-            self.model.run(coming, self.stream.names(self._user), outcomes, lists)
+            ranking.score(self.model, coming, self.stream.names(self._user), outcomes, lists)
         return outcomes, lists
 
     @property
@@ -158,7 +159,7 @@ class Runner:
     def _run_early(self, stop: int, outcomes: Array, lists: Array, progress: Progress) -> None:
         stream, first, names = self.stream, self.position, self.stream.names(self._user)
         order = stream.early_order(first)
-        early = self._early = self._early or EarlyAnswers(outcomes.dtype, lists.shape[1])
+        early = self._early = self._early or EarlyAnswers(stream.question, lists.shape[1])
         for position in early.lacks(order, first, stop).tolist():
             if not early.score_from_ranking(position, stream.events[position], names):
                 order = stream.early_order(0)
@@ -172,7 +173,7 @@ class Runner:
         start, outcome = int(self.stream.user_bounds[self._user]), self.stream.question.outcome
         # Old sessions go on in this log, so more rankings are worth their time.
         actions = len(self.stream.names(self._user).actions)
-        early = self._early = EarlyAnswers(outcome, depth, actions)
+        early = self._early = EarlyAnswers(self.stream.question, depth, actions)
         for first, stop in pairwise([*range(start, self.position, _STEP), self.position]):
             progress("Catching up", (first - start) / (self.position - start))
             unused = np.empty(stop - first, outcome), np.empty((stop - first, depth), LISTED)

@@ -21,7 +21,7 @@ from spa_core.evaluation.runner import CHUNK
 from spa_core.evaluation.scoring import Scoring
 from spa_core.evaluation.tally import Blocks, Cells, Spans, Tally
 from spa_core.evaluation.target import TargetThreshold
-from spa_core.predictors.figures import ANSWERS, EVENTS, HITS
+from spa_core.predictors.figures import ANSWERS, EVENTS, HITS, LENGTH
 from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.trace import Trace
 
@@ -136,7 +136,7 @@ class Scored:
     def scored_spans(self) -> tuple[Array, Array]:
         """Where the scored events begin and end, for each user who has any."""
         users = self.user_blocks
-        return users.end - users.of(EVENTS).astype(np.int64), users.end
+        return users.end - users.of(LENGTH).astype(np.int64), users.end
 
     @cached_property
     def user_bounds(self) -> Array:
@@ -169,7 +169,10 @@ def per_event(scored: Scored, by_user: Array) -> Array:
     edges = np.column_stack(scored.scored_spans).ravel()
     values = np.zeros(len(edges) + 1, by_user.dtype)
     values[1::2] = by_user
-    return np.repeat(values, np.diff(edges, prepend=scored.start, append=scored.stop))
+    values = np.repeat(values, np.diff(edges, prepend=scored.start, append=scored.stop))
+    if scored.scoring.offer:
+        values[~scored.traced[scored.start : scored.stop].counted] = 0
+    return values
 
 
 def is_scored(scored: Scored) -> Array:
@@ -179,8 +182,7 @@ def is_scored(scored: Scored) -> Array:
 
 def weights(scored: Scored) -> Array:
     """Each event's weight in the hit rate and similar figures. The weights add up to 1."""
-    firsts, ends = scored.scored_spans
-    counts = ends - firsts
+    counts = scored.user_blocks.of(EVENTS)
     if scored.scoring.average == "macro":
-        return per_event(scored, 1 / (counts * len(counts)))
+        return per_event(scored, 1 / np.maximum(counts * np.count_nonzero(counts), 1))
     return per_event(scored, np.ones(len(counts)) / max(counts.sum(), 1))

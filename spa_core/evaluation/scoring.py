@@ -8,11 +8,18 @@ from spa_core.evaluation.options import ScoringOptions
 from spa_core.evaluation.protocols import PROTOCOLS
 from spa_core.evaluation.stream import Stream
 from spa_core.logs.log import Log
+from spa_core.logs.options import several
 from spa_core.logs.overlap import check_apart
 from spa_core.predictors.figures import Figure
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import QUESTIONS
-from spa_core.predictors.questions.next_action import APPLICABILITY, NEXT_ACTION, TOP_K_HIT_RATE
+from spa_core.predictors.questions.next_action import (
+    APPLICABILITY,
+    NEXT_ACTION,
+    TOP_K_HIT_RATE,
+    ranking_of,
+)
+from spa_core.predictors.questions.offered_action import offering
 from spa_core.predictors.trace import MAX_TOP_K
 
 
@@ -40,6 +47,10 @@ class Scoring(ScoringOptions):
             kind = PROTOCOLS.get(str(self.protocol), Stream)
             object.__setattr__(self, "top_k", kind.top_k)
         self._check_values()
+        if self.offer is not None:
+            object.__setattr__(self, "offer", several(self.offer) or None)
+        if self.offer and self.question != Scoring.question:
+            raise InputError(f"--offer is for the next action, not for {self.question}. Give one.")
         if self.target_accuracy and not self.question_kind.has_threshold:
             raise InputError(
                 f"--target-accuracy chooses a threshold, and none applies to {self.question}. "
@@ -66,6 +77,7 @@ class Scoring(ScoringOptions):
             "question": (self.question in list(QUESTIONS), f"one of {', '.join(QUESTIONS)}"),
             "target_accuracy": (is_target_valid, "over 0 and at most 1, as in 0.8"),
             "ask": (self.ask in (None, "early", "late"), "early or late"),
+            "offer": (self.offer is None or _are_patterns(self.offer), "patterns, as in 'Edit.*'"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:
@@ -80,7 +92,7 @@ class Scoring(ScoringOptions):
     @property
     def question_kind(self) -> Question:
         """The declaration of its question."""
-        return QUESTIONS[self.question]
+        return offering(several(self.offer)) if self.offer else QUESTIONS[self.question]
 
     @property
     def figures(self) -> tuple[Figure, ...]:
@@ -137,6 +149,11 @@ def _is_count(value: object, least: int) -> bool:
     return type(value) is int and value >= least
 
 
+def _are_patterns(value: object) -> bool:
+    patterns = value if isinstance(value, list | tuple) else [value]
+    return all(isinstance(each, str) and each.strip() for each in patterns)
+
+
 def stream_for(log: Log, scoring: Scoring, pretrain: Log | None = None) -> Stream:
     """The events of `log` that are scored, under the protocol of `scoring`.
 
@@ -146,6 +163,11 @@ def stream_for(log: Log, scoring: Scoring, pretrain: Log | None = None) -> Strea
     if not kind.has_folds and scoring.folds != Scoring.folds:
         with_folds = " or ".join(name for name, each in PROTOCOLS.items() if each.has_folds)
         raise InputError(f"--folds is for --protocol {with_folds}. Give one of those too.")
+    if scoring.offer and not any(map(ranking_of(scoring.question_kind).scores, log.actions)):
+        raise InputError(
+            f"--offer matches no action of {log.name}. A pattern must match a whole action, "
+            "as in 'Edit.*'."
+        )
     if pretrain is not None:
         if isinstance(scoring.folds, str):
             raise InputError(

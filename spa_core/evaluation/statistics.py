@@ -17,7 +17,7 @@ from spa_core.compiler import Array
 from spa_core.evaluation.options import Average
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import Blocks
-from spa_core.predictors.figures import EVENTS, Figure
+from spa_core.predictors.figures import EVENTS, LENGTH, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 
 SIGNIFICANCE = 0.05
@@ -131,8 +131,8 @@ def units_of(scored: Scored, figure: Figure) -> Units:
     users = scored.user_blocks
     if scored.scoring.protocol_kind.unit == "session" and len(users.user):
         return _blocks(scored, slice(None), figure)
-    if len(users.user) == 1:
-        return blocks_of(scored, int(users.user[0]), figure)
+    if len(counted := users.user[users.of(EVENTS) > 0]) == 1:
+        return blocks_of(scored, int(counted[0]), figure)
 
     def terms(of: Figure) -> Array:
         return np.array([users.of(of.part), users.of(of.whole)])
@@ -151,7 +151,7 @@ def _blocks(scored: Scored, own: slice, figure: Figure) -> Units:
     The cuts are therefore the same in every tally whose stretches are a power of two long.
     """
     blocks, scoring = scored.blocks.part(own), scored.scoring
-    ends, events = blocks.end, blocks.of(EVENTS)
+    ends, events = blocks.end, blocks.of(LENGTH)
     first, last = int(ends[0] - events[0]), int(ends[-1])
     size = 1 << max((last - first) // _FEWEST_BLOCKS, _SHORTEST_BLOCK).bit_length() - 1
 

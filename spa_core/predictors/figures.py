@@ -29,7 +29,9 @@ def _one_each(trace: Trace, top_k: int) -> Array:
     return np.ones(len(trace))
 
 
-EVENTS = Term(_one_each)
+EVENTS = Term(lambda trace, top_k: trace.counted.astype(float))
+LENGTH = Term(_one_each)
+"""Unlike EVENTS, it also counts those that are left out because their action is not offered."""
 ANSWERS = Term(_one_each, needs_answer=True)
 HITS = Term(lambda trace, top_k: trace.credit(), needs_answer=True)
 PROBABILITY = Term(lambda trace, top_k: trace.probability, needs_answer=True)

@@ -10,8 +10,9 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.predictors.event import EVENT, NOTHING, Names, Row
 from spa_core.predictors.inside import Inside
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
-from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE
+from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from spa_core.predictors.wording import Wording
 from spa_core.progress import Progress, silent
 
@@ -95,6 +96,12 @@ class Model(ABC):
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         """As `run`, but every event is also entered key by key, and scored into TYPED_OUTCOME."""
 
+    @abstractmethod
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        """As `run`, but every event is scored, on the ranking of only the actions on `offer`."""
+
     def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
         """`run` one event, and return the fields of its `depth` best candidates, as LISTED."""
         lists = np.zeros((1, depth), LISTED)
@@ -170,41 +177,15 @@ class Model(ABC):
         """Whether it could give the action a probability."""
         return bool(self.last_seen(np.array([action]))[0])
 
-    @property
-    def unassigned(self) -> float:
-        """The probability that the latest prediction kept for actions that it could not name."""
-        return 0.0
-
-    def among(self, coming: Array, names: Names, offered: Set[str]) -> list[Prediction]:
-        """The `offered` actions that have a score, best first, given that one of them comes."""
-        scored = self.scores_of(coming, names, offered)
-        total = sum(probability for _, probability in scored)
-        return self._given_one_of(scored, total, len(scored) < len(offered))
-
-    def _given_one_of(
-        self, best: list[Prediction], total: float, has_unscored: bool
-    ) -> list[Prediction]:
-        """Rescale the `best` of the offered actions, whose probabilities add up to `total`."""
-        if best and has_unscored and self.unassigned > TIE:
-            total += self.unassigned
-        return [Prediction(action, probability / total) for action, probability in best]
-
-    def scores_of(self, coming: Array, names: Names, offered: Set[str]) -> list[Prediction]:
-        """The `offered` actions that have a score, best first, with their usual probabilities."""
-        known = np.sort(names.actions.look_up(offered))
-        known = known[known >= 0]
-        asked, outcomes = np.repeat(coming, len(known)), np.zeros(len(known), OUTCOME)
-        asked["action"] = known
-        self.run(asked, names, outcomes)
-        order = np.lexsort((-self.last_seen(known), outcomes["above"]))
-        ranked = zip(known[order].tolist(), outcomes["probability"][order].tolist(), strict=True)
-        return [Prediction(names.action_name(number), share) for number, share in ranked if share]
+    @abstractmethod
+    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
+        """The `most` best of the `offered` actions, given that one of them comes."""
 
     @abstractmethod
     def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
     ) -> list[Prediction]:
-        """The `most` best actions with this prefix, given that one such comes."""
+        """Likewise for the actions with this prefix, or for those of them that are on `offer`."""
 
     @abstractmethod
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:

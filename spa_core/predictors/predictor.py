@@ -32,6 +32,7 @@ from spa_core.predictors.event import (
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import Explanation, Model, Prediction
 from spa_core.predictors.numbering import Order, number_log, renumbered, with_ends
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.parameters import Tunable, Value
 from spa_core.predictors.question import Question
 from spa_core.predictors.questions import DEFAULT_QUESTION, question_named
@@ -370,14 +371,15 @@ class Predictor(Tunable, ABC):
         threshold: float = 0.0,
         *,
         state: str | None = None,
-        among: Iterable[str] | None = None,
+        among: Iterable[str] | Offer | None = None,
         prefix: str = "",
         session: SessionId = None,
     ) -> list[Prediction]:
         """A session's likeliest next actions, best first; none if the best is under `threshold`.
 
         With `among`, only those actions compete, and their probabilities are given that the next
-        action is one of them. A `prefix` does the same for the actions that begin with it.
+        action is one of them. A `prefix` does the same for the actions that begin with it, and an
+        `Offer` as `among` for those that match its patterns.
         """
         if among is not None or prefix != "" or top_k < 1 or not 0 <= threshold <= 1:
             narrowed: list[Prediction] = self.ask(

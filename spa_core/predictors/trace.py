@@ -10,6 +10,8 @@ from spa_core.compiler import Array
 from spa_core.predictors.structures.candidates import OUTCOME, TIE
 
 MAX_TOP_K = 100
+LEFT_OUT = -1.0
+"""In place of a `probability`: the event's action is not offered, so the event is not scored."""
 _RANKING = OUTCOME.names or ()
 _NARROW = {"probability": np.float32}
 
@@ -26,7 +28,7 @@ class Trace:
     confidence: Array
     """The top probability; 0 where it had nothing to say."""
     probability: Array
-    """Given to the true action."""
+    """Given to the true action, or LEFT_OUT."""
     above: Array
     """How many actions outscored the true one."""
     tied: Array
@@ -71,9 +73,19 @@ class Trace:
         for name, values in source.columns.items():
             columns[name][part] = values
 
-    def answered(self, threshold: float) -> Array:
-        """Whether it answered on each event."""
+    @property
+    def counted(self) -> Array:
+        """Whether each event counts, which it does unless it is LEFT_OUT."""
+        return self.probability >= 0
+
+    def is_sure(self, threshold: float) -> Array:
+        """Whether its confidence was enough to answer, whatever came then."""
         return self.confidence >= max(threshold * (1 - TIE), 1e-300)
+
+    def answered(self, threshold: float) -> Array:
+        """Whether it answered on each event, of those that count."""
+        answered: Array = self.is_sure(threshold) & self.counted
+        return answered
 
     def credit(self, top_k: int = 1) -> Array:
         """The chance that the true action is among the top k when ties are broken at random."""

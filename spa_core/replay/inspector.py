@@ -12,6 +12,7 @@ from spa_core.predictors.event import coming_for
 from spa_core.predictors.inside import Change, Inside, with_changes
 from spa_core.predictors.model import Model
 from spa_core.predictors.predictor import compile_for
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.progress import Progress
 from spa_core.replay.queries import KeptRunner
 from spa_core.replay.race import Lane, Race
@@ -64,8 +65,9 @@ class Inspector:
                 asked = event, known
                 reasons = reasons_of(model, *asked, came, scoring)
                 if matches:
-                    best = model.starting_with(*asked, matches.typed, scoring.top_k)
-                    listed = [model.explain(*asked, action) for action, _ in best]
+                    ranking = ranking_of(stream.question)
+                    best = ranking.answer(model, *asked, scoring.top_k, prefix=matches.typed)
+                    listed = [ranking.explain(model, *asked, action) for action, _ in best]
                     reasons = replace(reasons, listed=len(listed), explanations=listed)
                 explained = {each.action: each for each in reasons.explanations}
                 ranked = list(explained)[: reasons.listed]

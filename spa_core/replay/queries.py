@@ -8,6 +8,7 @@ from spa_core.evaluation.runner import CHUNK, Runner
 from spa_core.evaluation.stream import Stream
 from spa_core.predictors.event import coming_for
 from spa_core.predictors.question import Question
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.predictors.questions.typing import TYPING
 from spa_core.predictors.trace import MAX_TOP_K
 from spa_core.progress import Progress
@@ -42,7 +43,8 @@ class Query(NamedTuple):
             return self.question.detail(model, coming, own_names, action)
         if self.kind == "suggestion":
             return self.question.answer(model, coming, own_names, self.typed)
-        return model.starting_with(coming, own_names, self.typed, MAX_TOP_K)
+        ranking = ranking_of(stream.question)
+        return ranking.answer(model, coming, own_names, MAX_TOP_K, prefix=self.typed)
 
 
 class KeptRunner:

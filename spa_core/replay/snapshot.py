@@ -145,7 +145,7 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
         answers = bool(predictions) and predictions[0].probability >= threshold * (1 - TIE)
     elif not run.error and run.predicted > cursor and race.has_next and "matches" not in queries:
         predictions = _predictions(race, run, scoring.top_k)
-        answers = bool(run.results.trace[cursor : cursor + 1].answered(threshold)[0])
+        answers = bool(run.results.trace[cursor : cursor + 1].is_sure(threshold)[0])
     if not run.error and run.scored >= cursor:
         trace = run.results.trace[marked]
         credit = trace.credit(scoring.hit_depth)

@@ -54,6 +54,7 @@ def ways_to_ship(shipment: Shipment) -> list[Way]:
         return [first, store, Way("Server", reason, []), base]
 
     words = ["-p", predictor.spec, "--top-k", scoring.top_k, "--threshold", scoring.threshold]
+    words += [word for pattern in scoring.offer or () for word in ("--offer", pattern)]
     words += ["--store", STORE_FILE]
     if file:
         words += ["--base", file]

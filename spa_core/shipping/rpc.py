@@ -17,6 +17,7 @@ from types import NoneType, UnionType
 from typing import Any, NoReturn, Union, get_args, get_origin
 
 from spa_core.errors import InputError
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.questions import QUESTIONS
 from spa_core.shipping.store import Store
 from spa_core.shipping.store_users import NotInGroup
@@ -58,7 +59,7 @@ class _Parameter:
     def __init__(self, declared: Parameter) -> None:
         hint = declared.annotation
         options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-        kinds = [get_origin(each) or each for each in options if each is not NoneType]
+        kinds = [get_origin(each) or each for each in options if each not in (NoneType, Offer)]
         self.name = declared.name
         self._wanted = " or ".join(_JSON_TYPES[kind][0] for kind in kinds)
         self._types = {each for kind in kinds for each in _JSON_TYPES[kind][1]}

@@ -14,6 +14,7 @@ from spa_core.errors import InputError
 from spa_core.logs.log import Log
 from spa_core.predictors.base import Base
 from spa_core.predictors.model import Explanation, Prediction
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.predictor import Predictor, compile_for
 from spa_core.predictors.saving import SessionId
 from spa_core.progress import Progress, silent
@@ -146,7 +147,7 @@ class Store:
         threshold: float = 0.0,
         *,
         state: str | None = None,
-        among: Iterable[str] | None = None,
+        among: Iterable[str] | Offer | None = None,
         prefix: str = "",
         session: SessionId = None,
     ) -> list[Prediction]:

@@ -129,7 +129,7 @@ def _print(facts: dict[str, Any], results: list[dict[str, Any]], asked: str | No
     say(" · ".join([f"Event {facts['event']:,}", *where]))
     say(" › ".join(shortened(each, 40) for each in [*facts["history"], f"[{facts['actual']}]"]))
     for result in results:
-        outcome = {0: "✗ miss", 1: "✓ hit"}.get(result["credit"], "≈ tie")
+        outcome = {0: "✗ miss", 1: "✓ hit", None: "· not offered"}.get(result["credit"], "≈ tie")
         print(f"\n{visible(result['label'])}  {outcome if result['answered'] else '· no answer'}")
         for each in result["candidates"]:
             came = "  ← came" if each["action"] == facts["actual"] else ""

@@ -29,6 +29,9 @@ def serve(
     threshold: float | None = setting(
         "T", "The usual threshold of predict. [default: 0]", parser=fraction
     ),
+    offer: list[str] | None = setting(
+        "PATTERN", "Predict only the actions that match. Repeatable."
+    ),
     max_sessions: int | None = setting(
         "N", "The most open sessions of a user. [default: 1000]", min=1
     ),
@@ -43,6 +46,7 @@ def serve(
     {"jsonrpc":"2.0","id":1,"method":"learn","params":{"user":"ann","action":"open"}}
     {"jsonrpc":"2.0","id":2,"method":"predict","params":{"user":"ann"}}
     """
+    from spa_core.predictors.offer import Offer
     from spa_core.shipping import server
     from spa_core.shipping.rpc import Service
     from spa_core.shipping.store import MAX_SESSIONS, Store
@@ -50,7 +54,7 @@ def serve(
     if idle is not None and not 0 < idle <= _MOST_IDLE_SECONDS:
         raise InputError(f"idle must be over 0 and at most {_MOST_IDLE_SECONDS:,} seconds.")
     named = specs if specs or config else ["mixer"]
-    options = SetupOptions(named, top_k, threshold, config=config, trust=trust)
+    options = SetupOptions(named, top_k, threshold, offer=offer, config=config, trust=trust)
     with server.StopSignals() as stop, ExitStack() as opened:
         # Before a plug-in is imported, since it may print even then.
         if socket is None:
@@ -71,7 +75,10 @@ def serve(
         opened.callback(stop.defer)
         if program := users.predictor.program:
             program.request()
-        service = Service(users, _report, top_k=scoring.top_k, threshold=scoring.threshold)
+        among = Offer(*scoring.offer) if scoring.offer else None
+        service = Service(
+            users, _report, top_k=scoring.top_k, threshold=scoring.threshold, among=among
+        )
         gc.freeze()  # or a collection would go through every module while a client waits
         if socket is None:
             server.serve_streams(*streams, service, stop, idle)

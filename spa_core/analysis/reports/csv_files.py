@@ -17,6 +17,7 @@ from spa_core.evaluation.runner import Runner
 from spa_core.evaluation.tally import Spans
 from spa_core.files import write_text
 from spa_core.predictors.event import NOTHING, Names
+from spa_core.predictors.questions.next_action import ranking_of
 from spa_core.predictors.trace import Trace
 from spa_core.progress import Progress, silent
 from spa_core.text import safe_cell
@@ -59,7 +60,7 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
         folds_of(log, stream, evaluation.setup.scoring),
         prefix_lengths(log, stream) + 1,
     )
-    scored = Spans(*results[0].scored_spans)
+    scored, scores = Spans(*results[0].scored_spans), ranking_of(stream.question).scores
     for user, (first, last) in enumerate(pairwise(stream.user_bounds.tolist())):
         names = stream.names(user)
         actions = cells_of(names)
@@ -68,6 +69,8 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
             stop = min(start + _AT_ONCE, last)
             places = np.arange(start, stop)
             in_log = stream.in_log(places)
+            came = stream.events["action"][start:stop]
+            is_offered = [scores(names.action_name(number)) for number in came.tolist()]
             shared = (
                 range(start + 1, stop + 1),
                 users[log.user_bounds.searchsorted(in_log, "right") - 1].tolist(),
@@ -75,8 +78,8 @@ def _rows(evaluation: Evaluation, progress: Progress) -> Iterator[Iterator[tuple
                 repeat("") if folds is None else _cells(folds.values)[folds.codes[places]].tolist(),
                 positions[places].tolist(),
                 repeat("") if log.state is None else states[log.state[in_log]].tolist(),
-                actions[stream.events["action"][start:stop]].tolist(),
-                scored.hold(places).astype(int).tolist(),
+                actions[came].tolist(),
+                (scored.hold(places) & is_offered).astype(int).tolist(),
             )
             own = (
                 zip(*shared, *_columns(*pair, stop, names, actions), strict=False)
@@ -95,10 +98,10 @@ def _columns(result: Result, runner: Runner, stop: int, names: Names, actions: A
     shares = lists["probability"].round(_PLACES)
     return [
         repeat(safe_cell(result.label)),
-        trace.answered(threshold).astype(int).tolist(),
+        trace.is_sure(threshold).astype(int).tolist(),
         *(trace.hits(threshold, k).round(_PLACES).tolist() for k in (1, top_k)),
         np.where(trace.tied > 0, (trace.above + 1).astype(object), "").tolist(),
-        trace.probability.round(_PLACES).tolist(),
+        trace.probability.clip(0).round(_PLACES).tolist(),
         *(column.tolist() for column in trace.own.values()),
         *(column[:, rank].tolist() for rank in range(top_k) for column in (listed, shares)),
     ]

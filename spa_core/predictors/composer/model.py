@@ -22,6 +22,7 @@ from spa_core.predictors.composer.signs import (
 from spa_core.predictors.event import ASK, LEARN, NOTHING, OBSERVE, Names, Row
 from spa_core.predictors.keystrokes import COMPOSED
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Explanation
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import KEYS, LISTED, OUTCOME
 from spa_core.predictors.structures.lines import as_string, code_points
@@ -87,6 +88,15 @@ class ComposingModel(CompiledModel):
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
     ) -> None:
         super().run(events, names, outcomes, lists)
+        self._pass_on(events, names)
+
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        super().run_offered(events, names, outcomes, lists, offer)
+        self._pass_on(events, names)
+
+    def _pass_on(self, events: Array, names: Names) -> None:
         first = 0 if self.composer else self._first_command_line(events, names)
         if first < len(events):
             self._queue(events[first:], names)

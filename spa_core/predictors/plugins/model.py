@@ -44,6 +44,8 @@ from spa_core.predictors.model import (
     Model,
     Prediction,
 )
+from spa_core.predictors.narrowing import narrowed
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.plugins.guard import guarded
 from spa_core.predictors.plugins.state import Adapt, load_instance, save_instance
 from spa_core.predictors.predictor import CALLED_BY_RUNS, Predictor
@@ -143,6 +145,11 @@ class PluginModel(Model):
         ranks, keys = (outcomes[list(part.names or ())] for part in (OUTCOME, KEYS))
         self.run(events, names, ranks, lists, keys)
 
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        self.run(events, names, outcomes, lists, offered=offer)
+
     def run(
         self,
         events: Array,
@@ -150,6 +157,7 @@ class PluginModel(Model):
         outcomes: Array = NO_OUTCOMES,
         lists: Array = NO_LISTS,
         keys: Array | None = None,
+        offered: Offer | None = None,
     ) -> None:
         """If it is given `keys`, it also notes there the KEYS that each scored event takes."""
         if not (self.can_learn or self._clock):
@@ -168,7 +176,10 @@ class PluginModel(Model):
                 offer = {"state": state, "session": self._enter(slot, opens, mode), **_UNLIMITED}
                 answer = self.instance.predict(**{k: offer[k] for k in self._predict_keywords})
                 if line >= 0:
-                    self._score(answer, action, outcomes[line : line + 1])
+                    self._read(answer)
+                    if offered is not None:
+                        self._narrow(names, offered.__contains__)
+                    self._score(action, outcomes[line : line + 1])
                     if keys is not None:
                         suggest = self._suggester(offer, names)
                         keys[line] = count_keys(typed_form(action or ""), suggest)
@@ -291,11 +302,13 @@ class PluginModel(Model):
 
     # Predictions
 
-    def _score(self, answer: Any, action: str | None, outcome: Array) -> None:
+    def _read(self, answer: Any) -> None:
         try:
             self._latest = _probabilities(answer)
         except _BadAnswer as problem:
             raise self._bad_return("predict", str(problem)) from None
+
+    def _score(self, action: str | None, outcome: Array) -> None:
         shares = self._latest.values()
         own = 0.0 if action is None else self._latest.get(action, 0.0)
         low, high = own * (1 - TIE), own * (1 + TIE)
@@ -324,21 +337,35 @@ class PluginModel(Model):
             listed.append((number, seen, self._latest[action]))
         return listed + [(NOTHING, 0, 0.0)] * (depth - len(listed))
 
-    def scores_of(self, coming: Array, names: Names, offered: Set[str]) -> list[Prediction]:
+    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
         self._ask(coming, names)
-        best = self._ranked(names, self._latest.keys() & offered, len(offered))
-        return [Prediction(action, self._latest[action]) for action in best]
+        self._narrow(names, offered.__contains__, len(offered))
+        return self._latest_best(names, most)
 
     def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int
+        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
     ) -> list[Prediction]:
+        def is_offered(action: str) -> bool:
+            return action.startswith(prefix) and (offer is None or action in offer)
+
         self._ask(coming, names)
-        scored = {each: share for each, share in self._latest.items() if each.startswith(prefix)}
-        best = [Prediction(each, scored[each]) for each in self._ranked(names, scored, most)]
+        self._narrow(names, is_offered, prefix=prefix)
+        return self._latest_best(names, most)
+
+    def _latest_best(self, names: Names, most: int) -> list[Prediction]:
+        best = self._ranked(names, self._latest, most)
+        return [Prediction(action, self._latest[action]) for action in best]
+
+    def _narrow(
+        self,
+        names: Names,
+        is_offered: Callable[[str], bool],
+        listed: int | None = None,
+        prefix: str = "",
+    ) -> None:
+        """Keep only the offered part of the latest prediction, as `narrowed` gives it."""
         learned = (names.action_name(number) for number, seen in self._last_seen.items() if seen)
-        unscored = (each for each in learned if each not in scored)
-        has_unscored = self.unassigned > TIE and any(each.startswith(prefix) for each in unscored)
-        return self._given_one_of(best, sum(scored.values()), has_unscored)
+        self._latest = narrowed(self._latest, learned, is_offered, listed, prefix)
 
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
         _, state, _, _, slot, _, opens, _ = coming.item()
@@ -414,10 +441,6 @@ class PluginModel(Model):
         best = sorted(self._latest.items(), key=lambda each: -each[1])[:MOST_FOLLOWERS]
         row = ContextRow(followers=[RowFollower(*each) for each in best], total=1.0, share=1.0)
         return Inside([Bars(f"what {self.title}.predict returned", [row], ".3f")])
-
-    @property
-    def unassigned(self) -> float:
-        return max(1 - sum(self._latest.values()), 0.0)
 
     def last_seen(self, actions: Array) -> Array:
         return np.array([self._last_seen.get(action, 0) for action in actions.tolist()], np.int64)

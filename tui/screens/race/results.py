@@ -28,6 +28,9 @@ class ResultsController(RaceController):
         _deciding("o", "window", "Chart the figure so far, or over a window"),
     ]
 
+    def allows(self, action: str) -> bool:
+        return action != "question" or not self.viewer.race.scoring.offer
+
     def action_why(self) -> None:
         """Open the why screen."""
         from tui.screens.race.why import WhyScreen

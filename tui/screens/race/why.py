@@ -291,6 +291,8 @@ class WhyScreen(RaceScreen):
         if came is None:
             return says
         place, name = self._actions.index(came), shortened(came, longest, "middle")
+        if found.is_left_out:
+            return f"{says} {name} came, which is not offered."
         if place < found.listed:
             outcome = f"{name} came, its choice no. {place + 1}." if place else "That came."
             return f"{says} {outcome}"

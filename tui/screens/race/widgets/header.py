@@ -56,6 +56,8 @@ class RaceTimeline(Timeline):
             settings.append(f"target {share_text(scoring.target_accuracy)}")
         elif every or scoring.threshold:
             settings.append(f"{'threshold' if every else 't ='} {scoring.threshold:g}")
+        if scoring.offer:
+            settings.append(f"offer {shortened(' '.join(scoring.offer), 16)}")
         if scoring.first is not None:
             settings.append(f"first {scoring.first}")
         if race.has_overlap and (every or not race.stream.is_early):
