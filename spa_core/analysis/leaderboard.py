@@ -214,6 +214,7 @@ def subtitle(subject: Log | str, scoring: Scoring) -> str:
     is_sampled = scoring.question_kind.can_sample and (scoring.every or 1) > 1
     parts = {
         scoring.question_kind.summary: scoring.question != usual.question,
+        f"offering {' or '.join(map(repr, scoring.offer or ()))}": scoring.offer,
         f"asked {scoring.ask}": scoring.ask,
         f"protocol {scoring.protocol}": scoring.protocol != Scoring.protocol,
         f"{scoring.folds} folds": isinstance(scoring.folds, int) and scoring.folds != Scoring.folds,

@@ -1,5 +1,6 @@
 """The options of scoring and their defaults. It imports no numpy, so help texts can show them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -42,6 +43,9 @@ class ScoringOptions:
     """When it is asked: by default as the question declares, or late if there are states."""
     every: int | None = None
     """Ask about one of every so many events. By default all, unless that would take minutes."""
+    offer: str | Sequence[str] | None = None
+    """If given, only the actions that match one of these patterns are predicted and scored. All
+    actions are still learned."""
 
     @property
     def fold_column(self) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from spa_core.predictors.model import Prediction
+from spa_core.predictors.questions.offered_action import offering
 from spa_core.predictors.structures.candidates import TIE
 
 MOST_TIED = 1000
@@ -30,10 +31,14 @@ class Ranking(NamedTuple):
     untied: int
     """How many come before the tie at the edge of the top k; all, if there is none."""
     top_k: int
+    offer: Sequence[str] = ()
+    """The patterns of the `Offer` that it was among, if any."""
 
-    def mark(self, action: str) -> Mark:
-        """How it fared, now that `action` has come."""
-        actions, leaders, untied, top_k = self
+    def mark(self, action: str) -> Mark | tuple[()]:
+        """How it fared, now that `action` has come. It is empty if that was not on offer."""
+        actions, leaders, untied, top_k, offer = self
+        if offer and not offering(tuple(offer)).scores(action):
+            return ()
         if action not in actions:
             return int(bool(actions)), 0.0, 0.0
         place = actions.index(action)
@@ -47,7 +52,7 @@ class Ranking(NamedTuple):
 
 
 def ranked(
-    predict: Callable[[int], list[Prediction]], top_k: int
+    predict: Callable[[int], list[Prediction]], top_k: int, offer: Sequence[str]
 ) -> tuple[list[Prediction], Ranking]:
     """What `predict(top_k)` returns, and its ranking. It asks for more, to see the ties."""
     depth = top_k + 1 if top_k > 0 else top_k  # which is refused
@@ -61,7 +66,7 @@ def ranked(
     leaders = 1
     while leaders < end and best[leaders][1] >= best[0][1] * (1 - TIE):
         leaders += 1
-    fields = next(zip(*best[:end], strict=True), ()), leaders, untied, top_k
+    fields = next(zip(*best[:end], strict=True), ()), leaders, untied, top_k, offer
     return best[:top_k], tuple.__new__(Ranking, fields)  # twice as fast
 
 

@@ -15,6 +15,7 @@ from spa_core.files import check_output
 from spa_core.logs.log import Log
 from spa_core.predictors.base import Base
 from spa_core.predictors.model import Explanation, Prediction
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.predictor import Predictor, compile_for
 from spa_core.predictors.questions.next_action import NEXT_ACTION
 from spa_core.predictors.questions.typing import TYPING
@@ -168,12 +169,12 @@ class Store:
         threshold: float = 0.0,
         *,
         state: str | None = None,
-        among: Iterable[str] | None = None,
+        among: Iterable[str] | Offer | None = None,
         prefix: str = "",
         session: SessionId = None,
     ) -> list[Prediction]:
         """`Predictor.predict` for one user. Asking about an unknown user stores nothing."""
-        if among is not None and iter(among) is among:  # a tie is asked about again
+        if isinstance(among, Iterator):  # a tie is asked about again
             among = list(among)
         with self._lock:
             name, own = self._open_users().asked(user)
@@ -182,6 +183,7 @@ class Store:
                     depth, threshold, state=state, among=among, prefix=prefix, session=session
                 ),
                 top_k,
+                among.patterns if isinstance(among, Offer) else (),
             )
             self._users.give(name, session, ranking)
             return best

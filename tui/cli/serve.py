@@ -34,6 +34,9 @@ def serve(
     threshold: float | None = setting(
         "T", "The usual threshold of predict. [default: 0]", parser=fraction
     ),
+    offer: list[str] | None = setting(
+        "PATTERN", "Predict only the actions that match. Repeatable."
+    ),
     max_sessions: int | None = setting(
         "N", "The most open sessions of a user. [default: 1000]", min=1
     ),
@@ -48,6 +51,7 @@ def serve(
     {"jsonrpc":"2.0","id":1,"method":"learn","params":{"user":"ann","action":"open"}}
     {"jsonrpc":"2.0","id":2,"method":"predict","params":{"user":"ann"}}
     """
+    from spa_core.predictors.offer import Offer
     from spa_core.shipping import server
     from spa_core.shipping.rpc import Service
     from spa_core.shipping.store import EVERYONE, MAX_SESSIONS, Store
@@ -55,7 +59,7 @@ def serve(
     if idle is not None and not 0 < idle <= _MOST_IDLE_SECONDS:
         raise InputError(f"idle must be over 0 and at most {_MOST_IDLE_SECONDS:,} seconds.")
     named = specs if specs or config else ["mixer"]
-    options = SetupOptions(named, threshold=threshold, config=config, trust=trust)
+    options = SetupOptions(named, threshold=threshold, offer=offer, config=config, trust=trust)
     with server.StopSignals() as stop, ExitStack() as opened:
         # Before a plug-in is imported, since it may print even then.
         if socket is None:
@@ -85,7 +89,8 @@ def serve(
         opened.callback(stop.defer)
         if program := users.predictor.program:
             program.request()
-        usual = {"top_k": top_k or scoring.top_k, "threshold": scoring.threshold}
+        among = Offer(*scoring.offer) if scoring.offer else None
+        usual = {"top_k": top_k or scoring.top_k, "threshold": scoring.threshold, "among": among}
         service = Service(users, _report, **usual, **({} if user is None else {"user": user}))
         gc.freeze()  # or a collection would go through every module while a client waits
         if socket is None:

@@ -81,6 +81,9 @@ class SetupOptions:
     question: str | None = _scoring(
         "question", "NAME", "What to ask: next, typing, suffix or time.", ""
     )
+    offer: list[str] | None = setting(
+        "PATTERN", "Offer and score only what matches, but learn everything.", heading="Scoring"
+    )
     ask: str | None = setting(
         "early|late",
         "Where sessions overlap: right after a session's last action, or just before its next. "
@@ -121,7 +124,7 @@ class SetupOptions:
         from spa_core.evaluation.setup import Entry, Setup, load_setup
 
         given = {field.name: getattr(self, field.name, None) for field in fields(Scoring)}
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: value for name, value in given.items() if value not in (None, [])}
         if "target_accuracy" in chosen and "threshold" in chosen:
             raise InputError("--target-accuracy chooses the thresholds. Leave out --threshold.")
         if self.folds is not None and self.folds.strip().lstrip("-").isdecimal():

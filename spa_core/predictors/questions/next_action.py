@@ -1,13 +1,15 @@
 """Which action comes next?"""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.predictors.event import Names
 from spa_core.predictors.figures import ANSWERS, HITS, PROBABILITY, Figure, Term
 from spa_core.predictors.futures import Futures
-from spa_core.predictors.model import Model, Prediction
+from spa_core.predictors.model import Explanation, Model, Prediction
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import TIE
 
@@ -57,7 +59,7 @@ class NextAction(Question):
 
     name, summary, method = "next", "the next action", "predict"
     has_threshold = True
-    example = "top_k={top_k}", "threshold={threshold}"
+    example: ClassVar[tuple[str, ...]] = "top_k={top_k}", "threshold={threshold}"
     figures = (
         HIT_RATE,
         TOP_K_HIT_RATE,
@@ -92,7 +94,7 @@ class NextAction(Question):
         top_k: int = 3,
         threshold: float = 0.0,
         *,
-        among: Iterable[str] | None = None,
+        among: Iterable[str] | Offer | None = None,
         prefix: str = "",
     ) -> list[Prediction]:
         """See `Predictor.predict`."""
@@ -102,19 +104,38 @@ class NextAction(Question):
             raise TypeError("among is a collection of actions, not one string.")
         if not isinstance(prefix, str):
             raise TypeError(f"A prefix is a string, not {prefix!r:.80}.")
-        if among is not None:
+        if isinstance(among, Offer) or (prefix and among is None):
+            best = model.starting_with(coming, names, prefix, top_k, among)
+        elif among is not None:
             offered = {each for each in among if each[: len(prefix)] == prefix}
-            best = model.among(coming, names, offered)[:top_k]
-        elif prefix:
-            best = model.starting_with(coming, names, prefix, top_k)
+            best = model.among(coming, names, offered, top_k)
         else:
             best = model.best(coming.item(), names, top_k)
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
 
     def score(
-        self, model: Model, events: Array, names: Names, outcomes: Array, lists: Array, _: Futures
+        self,
+        model: Model,
+        events: Array,
+        names: Names,
+        outcomes: Array,
+        lists: Array,
+        _: Futures | None = None,
     ) -> None:
         model.run(events, names, outcomes, lists)
 
+    def scores(self, action: str) -> bool:
+        """Whether an event with this action is scored."""
+        return True
+
+    def explain(self, model: Model, coming: Array, names: Names, action: str) -> Explanation:
+        """The terms behind the probability that its answer gives to `action`."""
+        return model.explain(coming, names, action)
+
 
 NEXT_ACTION = NextAction()
+
+
+def ranking_of(question: Question) -> NextAction:
+    """The question whose ranking a run notes while it asks this one."""
+    return question if isinstance(question, NextAction) else NEXT_ACTION
