@@ -13,8 +13,13 @@ import pytest
 
 from spa_core import FxL, InputError, Mixer, evaluate, learn_base, load, load_base
 from spa_core.logs import ReadOptions, log_from_columns
+from spa_core.predictors.algorithms.mixer.base.counting import UserCounts
 from spa_core.predictors.algorithms.mixer.online.algorithm import YOUNG
+from spa_core.predictors.algorithms.mixer.online.contexts import PERSONAL, WHOLE
+from spa_core.predictors.algorithms.mixer.online.history import name_hash
+from spa_core.predictors.event import EVENT, LEARN, Names
 from spa_core.predictors.saving import BASE, read_file, write_saved
+from spa_core.progress import silent
 
 ROUTINES = ["open edit save", "open find close", "build test fix build", "pull merge push"]
 
@@ -156,6 +161,36 @@ def test_what_too_few_share_is_left_out_however_often_they_do_it():
 
     assert "rare" not in base_with(4).actions
     assert "rare" in base_with(5).actions
+
+
+def test_what_enough_share_is_kept_though_each_of_them_went_on_to_other_things():
+    def actions_of(user):
+        later = [each for n in range(60) for each in ("menu", f"own{user}-{n % 20}")]
+        return ["menu", "help"] * 50 + ["menu", "tour"] + ["idle"] * 400 + later * 2
+
+    rows = [(f"u{n}", "s", each, "", 0.0, "") for n in range(5) for each in actions_of(n)]
+    assert learn_base(as_log(rows)).actions == ["help", "idle", "menu", "tour"]
+
+
+def test_a_long_users_shares_are_counted_exactly():
+    done, names = random.Random(0).choices(range(3), [1, 2, 6], k=2000), Names(["a", "b", "c"])
+    events = np.zeros(len(done), EVENT)
+    events["action"], events["mode"] = done, LEARN
+    shared = UserCounts([events], names, silent).shared(np.ones(1, bool), 1).arrays
+    assert (shared["rows.context"][0], shared["rows.length"][0]) == (PERSONAL, 3)  # "overall"
+    assert shared["followers.recent"][:3].tolist() == [
+        round(WHOLE * done.count(action) / len(done)) for action in (2, 1, 0)
+    ]
+
+
+def test_a_base_knows_which_column_tells_the_most():
+    chance, length = random.Random(0), 400
+    hints = chance.choices("abcdef", k=5 * length + 1)
+    context = {"hint": hints[1:], "noise": chance.choices("abcdef", k=5 * length)}
+    users = [f"u{n // length}" for n in range(5 * length)]
+    log = log_from_columns(hints[:-1], user=users, context=context)
+    merits = learn_base(log).model.shared.merits
+    assert merits[name_hash("hint")] > 10 * abs(merits[name_hash("noise")])
 
 
 @pytest.mark.parametrize("pause", [0, 1, 60, YOUNG, YOUNG + 9])

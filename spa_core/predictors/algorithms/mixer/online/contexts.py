@@ -307,6 +307,17 @@ def with_rows(
     return empty._replace(rows=rows, followers=followers, buckets=buckets)
 
 
+def clear(counts: ContextCounts) -> None:
+    """Remove every row, and keep the memory for new ones."""
+    for pool in counts.rows, counts.followers, counts.buckets:
+        in_use(pool).view(np.uint8)[:] = 0
+        pool.fill["used"] = 1
+    counts.spare_blocks[:] = 0
+    counts.sizes["room"] = counts.sizes["capacity"]
+    for field in "dropped", "generation", "made":
+        counts.sizes[field] = 0
+
+
 def fits(empty: ContextCounts, sizes: Array) -> bool:
     """Whether rows of these sizes leave room for another event's."""
     wanted = np.bincount(sizes, minlength=len(WIDTHS)) + _NEW_ROWS
