@@ -2,7 +2,8 @@
 
     user      one user's mixer on a base
     fitting   fits starting weights, by letting simulated users learn
-    making    counts what users share, and fits weights to those counts
+    counting  counts what users share
+    making    fits weights to those counts
 
 The base itself is in `online.start`, since every mixer starts from one, if only an empty one.
 """
