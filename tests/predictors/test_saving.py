@@ -23,6 +23,8 @@ from tests.generated import interleaved, sessions
 VERSION_1 = Path(__file__).with_name("version-1.spa")
 VERSION_2 = Path(__file__).with_name("version-2")  # also holds a base of version 1
 PREDICTED = json.loads((VERSION_2 / "predictions.json").read_text())  # just before saving
+VERSION_4 = Path(__file__).with_name("version-4")  # each was fitted on sessions with times
+ANSWERED = json.loads((VERSION_4 / "predictions.json").read_text())
 # They keep the sequences, or rows up to a cap.
 KEEP_MORE = "onisi", "cpt-plus", "after-last", "mixer", "ranker", "sequential-rules", "session-knn"
 
@@ -134,6 +136,16 @@ def test_version_2_predicts_as_it_did_when_saved(name):
     base = load_base(VERSION_2 / "team.base") if name == "on-base" else None
     predictions = load(VERSION_2 / f"{name}.spa", base=base).predict(2, state="x", session="a")
     assert dict(predictions) == pytest.approx(PREDICTED[name], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ANSWERED)
+def test_version_4_answers_as_it_did_when_saved(name):
+    predictor, expected = load(VERSION_4 / f"{name}.spa"), ANSWERED[name]
+    assert dict(predictor.predict(2, session="a")) == pytest.approx(expected["next"], abs=1e-4)
+    if predictor.tells_time:
+        seconds = [each.seconds for each in predictor.predict_time(session="a")]
+        assert seconds == pytest.approx(expected["seconds"], rel=1e-3)
+        assert predictor.predict_suffix(session="a") == expected["suffix"]
 
 
 @pytest.mark.parametrize("version", [1, 2])

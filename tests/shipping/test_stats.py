@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spa_core import FxL, InputError, Store, evaluate, learn_base
+from spa_core import FxL, InputError, Offer, Store, evaluate, learn_base
 from spa_core.logs import log_from_columns
 from spa_core.shipping import answers, ledger
 from spa_core.shipping.shell import USER, ShellFolder, ShellStore
@@ -61,6 +61,21 @@ def test_with_restarts_it_counts_as_evaluate_does(path, spec, threshold, moment)
         assert stats.asked == sum(day.asked for day in stats.by_day.values()) == size
         for figure in "hit_rate", "top_k_hit_rate", "accuracy", "applicability":
             assert getattr(stats, figure) == pytest.approx(getattr(expected, figure))
+
+
+def test_it_counts_only_what_is_on_offer_as_evaluate_does(path):
+    actions = random.Random(0).choices(["Edit.Cut", "Edit.Copy", "Idle", "Focus"], k=60)
+    for action in actions:
+        with Store(path, "mixer") as store:
+            if store.users():
+                store.predict("ann", among=Offer("Edit.*"))
+        with Store(path, "mixer") as store:
+            store.learn("ann", action)
+            stats = store.stats()
+    log = log_from_columns(actions)
+    expected = evaluate(log, ["mixer"], offer="Edit.*", warmup=1 / 60).results[0].metrics
+    assert (stats.events, stats.asked) == (60, expected.scored)
+    assert stats.hit_rate == pytest.approx(expected.hit_rate)
 
 
 def test_only_the_last_answer_of_that_session_is_marked_and_only_once():
