@@ -22,6 +22,7 @@ _COMMANDS = [
     "evaluate editor",
     "evaluate shell --typing",
     "evaluate form --protocol cases",
+    "evaluate form --protocol clicks -p ranker -p session-knn",
     "evaluate team --protocol new-users --min-users 2 -p mixer -p fxl",
     "evaluate team --protocol pooled -p mixer -p fxl --report report.html",
     "tune editor -p fxl --target-accuracy 0.8",
