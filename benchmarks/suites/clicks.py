@@ -5,6 +5,7 @@ import gzip
 import importlib
 import json
 import os
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -17,7 +18,7 @@ import numpy as np
 
 from benchmarks.driving import is_current, key_milliseconds, peak_megabytes, until_idle
 from benchmarks.report import Figure, best_seconds
-from benchmarks.terminal import COMMAND, Terminal
+from benchmarks.terminal import COMMAND, PeakMemory, Terminal
 from spa_core import Log, Ranker, evaluate, log_from_sessions, read_log
 
 _FIRST_ORDER = "fxl:k=2"
@@ -65,16 +66,17 @@ def _ranker(data: Path, name: str) -> Iterator[Figure]:
     ranker = Ranker().compile()
     words = ["evaluate", later, "--protocol", "clicks", "--pretrain", earlier, "-p", "ranker"]
     with subprocess.Popen(
-        [*COMMAND, *map(str, words), "--json"], stdout=subprocess.PIPE
+        [*COMMAND, *map(str, words), "--json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as process:
         assert process.stdout is not None
+        memory = PeakMemory(process.pid)
         (result,) = json.load(process.stdout)["results"]
         usage = os.wait4(process.pid, 0)[2]
     own, seconds = f"{name}: Ranker", usage.ru_utime + usage.ru_stime
     yield Figure(f"{own}, hit rate at 20", 100 * result["top_k_hit_rate"], "%", at_least=hit_rate)
     yield Figure(f"{own}, MRR at 20", 100 * result["mrr_at_k"], "%", at_least=mrr)
     yield Figure(f"{own}, the command's CPU time", seconds, "s", at_most=20)
-    yield Figure(f"{own}, its peak memory", usage.ru_maxrss / 1e3, "MB", at_most=1000)
+    yield Figure(f"{own}, its peak memory", memory.peak_bytes / 1e6, "MB", at_most=1000)
     ranker.fit(read_log(earlier), ends=False)
     times = []
     for session in _sessions(later)[:3000]:
@@ -116,9 +118,7 @@ def on_the_screen(data: Path) -> Iterator[Figure]:
     with Terminal(command) as terminal:
         yield Figure("diginetica: first frame", terminal.until("Opening"), "s", at_most=1)
         yield Figure("diginetica: training's progress", terminal.until("training…", 60), "s")
-        terminal.until(
-            lambda text: is_current(text) and "train" not in text.partition("\n")[2], 600
-        )
+        terminal.until(lambda text: is_current(text) and not re.search("train(ing)?…", text), 600)
         until_idle(terminal)
         yield Figure("diginetica: a step", key_milliseconds(terminal), "ms", at_most=50)
         yield Figure("diginetica: why opens", terminal.send("w").until("evidence for"), "s")

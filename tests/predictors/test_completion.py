@@ -77,7 +77,7 @@ def test_a_prefix_is_among_the_actions_that_begin_with_it(kind):
         found = predictor.predict(5, prefix=prefix)
         wanted = predictor.predict(5, among=[line for line in lines if line.startswith(prefix)])
         assert [each.action for each in found] == [each.action for each in wanted]
-        if kind.name == "mixer":  # unlike a list, a prefix leaves room for new ones
+        if kind.name in ("mixer", "ranker"):  # unlike a list, a prefix leaves room for new ones
             assert all(each[1] < wanted[0][1] for each in found)
         else:
             assert [each[1] for each in found] == pytest.approx([each[1] for each in wanted])

@@ -93,6 +93,7 @@ def serve(
         usual = {"top_k": top_k or scoring.top_k, "threshold": scoring.threshold, "among": among}
         service = Service(users, _report, **usual, **({} if user is None else {"user": user}))
         gc.freeze()  # or a collection would go through every module while a client waits
+        gc.set_threshold(20_000)  # at the usual 700, collecting takes 4% of the time
         if socket is None:
             server.serve_streams(*streams, service, stop, idle)
         else:
