@@ -7,6 +7,7 @@ from spa_core.predictors.compiled import Algorithm, CompiledModel
 from spa_core.predictors.event import Names
 from spa_core.predictors.inside import NamedNumber
 from spa_core.predictors.parameters import Parameter
+from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import Candidates
 from spa_core.predictors.structures.history import (
@@ -50,6 +51,13 @@ class StoringModel(SearchingModel):
     """One that learns nothing from its predictions."""
 
     learn_all = SearchingModel.store_all
+
+
+class SearchingPredictor(CompiledPredictor):
+    """A predictor that searches its history for each prediction."""
+
+    def suffix_seconds(self, length: float, has_ends: bool) -> float:
+        return 3e-3 * length  # each drawn action takes a search
 
 
 def events_stored(history: History) -> NamedNumber:

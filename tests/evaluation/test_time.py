@@ -26,7 +26,7 @@ from spa_core import (
     read_log,
 )
 from spa_core.evaluation.protocols import PROTOCOLS
-from spa_core.predictors.questions.time import KINDS, noted_time
+from spa_core.predictors.questions.time import KINDS, TIME, noted_time
 from spa_core.predictors.timing import pauses
 from spa_core.shipping.rpc import Service
 from tests.analysis.test_commands import run
@@ -290,3 +290,8 @@ def test_a_changed_array_of_times_is_refused_or_gives_a_sane_answer(on_new_claim
                 for each in filter(None, loaded.predict_time(session=rows[0]["case"])):
                     assert all(0 <= value < math.inf for value in each), name
     assert verdicts == {"refused", "answered"}
+
+
+def test_the_best_coverage_is_that_nearest_to_80_percent():
+    coverage = next(each for each in TIME.figures if each.key == "next_time_coverage")
+    assert max([0.7, 0.81, 0.9, None], key=coverage.merit) == 0.81

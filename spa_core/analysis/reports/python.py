@@ -189,7 +189,7 @@ class Shipment:
             lines = [f"{'trained' if is_copied else 'predictor'} = {trained}"]
             if is_copied:
                 lines.append("predictor = trained.clone()  # one for each session")
-            if kind.has_ends:
+            if kind.has_ends and self.scoring.question_kind.needs_only_a_ranking:
                 lines.append(f"# The prediction {END!r} means that the session is over.")
             return lines
         lines, new = [], repr(predictor)

@@ -8,9 +8,9 @@ from spa_core.compiler import Array, kernel
 from spa_core.predictors.inside import ContextRow, ContextTable, Inside
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
-from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.searching import (
     MEMORY,
+    SearchingPredictor,
     StoringModel,
     events_stored,
     searching_algorithm,
@@ -116,7 +116,7 @@ ALGORITHM = searching_algorithm(
 )
 
 
-class SequentialRules(CompiledPredictor):
+class SequentialRules(SearchingPredictor):
     """What has come soon after the session's latest actions, and the sooner the better.
 
     Each time that b came d steps after a, the rule from a to b gained 1 / d. An action's score is

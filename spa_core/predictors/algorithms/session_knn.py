@@ -10,9 +10,9 @@ from spa_core.predictors.compiled import scores_inside
 from spa_core.predictors.inside import Inside, Match, Matches
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter
-from spa_core.predictors.predictor import CompiledPredictor
 from spa_core.predictors.searching import (
     MEMORY,
+    SearchingPredictor,
     StoringModel,
     events_stored,
     searching_algorithm,
@@ -177,7 +177,7 @@ ALGORITHM = searching_algorithm(
 )
 
 
-class SessionKNN(CompiledPredictor):
+class SessionKNN(SearchingPredictor):
     """The k past sessions that are most like this one vote for their actions.
 
     Similarity is the cosine of the two sessions' actions. It counts this session's later actions

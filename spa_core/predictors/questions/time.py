@@ -14,7 +14,14 @@ from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Model
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import OUTCOME
-from spa_core.predictors.timing.estimates import Duration, TimePrediction, no_estimates
+from spa_core.predictors.timing.estimates import (
+    HIGH,
+    LEVELS,
+    LOW,
+    Duration,
+    TimePrediction,
+    no_estimates,
+)
 from spa_core.predictors.timing.model import TimedModel
 from spa_core.predictors.trace import Trace
 from spa_core.text import time_unit
@@ -52,6 +59,13 @@ class DurationFigure(Figure):
     def text(self, value: float | None, *, rounded: bool = False) -> str:
         figure = self.suited_to(value)
         return Figure.text(figure, value, rounded=rounded) + ("" if value is None else figure.unit)
+
+
+class CoverageFigure(Figure):
+    """The share of true times within their intervals. It is best at 80%, and not above."""
+
+    def merit(self, value: float | None) -> float:
+        return -np.inf if value is None else -abs(value - (LEVELS[HIGH] - LEVELS[LOW]))
 
 
 def noted_time(noted: Mapping[str, Any], kind: str) -> tuple[float | None, Duration | None]:
@@ -95,7 +109,7 @@ def _figures(kind: str, event: str, held_heading: str) -> tuple[Figure, Figure]:
         is_higher_better=False,
         needs_ends=kind == "remaining",
     )
-    held = Figure(
+    held = CoverageFigure(
         f"{kind}_time_coverage",
         f"{kind}-time coverage",
         f"true {kind} times within the 80% interval",

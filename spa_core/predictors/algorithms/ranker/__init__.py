@@ -17,8 +17,7 @@ from spa_core.compiler import Array
 from spa_core.predictors.algorithms.ranker.algorithm import ALGORITHM
 from spa_core.predictors.algorithms.ranker.parts import PARAMETERS, empty_model
 from spa_core.predictors.event import Names
-from spa_core.predictors.predictor import CompiledPredictor
-from spa_core.predictors.searching import SearchingModel
+from spa_core.predictors.searching import SearchingModel, SearchingPredictor
 from spa_core.progress import Progress, share_of, silent
 
 TRAINED_EVENTS = 90_000
@@ -64,7 +63,7 @@ class RankerModel(SearchingModel):
             self.end_session(1)
 
 
-class Ranker(CompiledPredictor):
+class Ranker(SearchingPredictor):
     """For clicks on thousands of items: similar sessions make a shortlist, and a network ranks it.
 
     One model serves all visitors, each of whom is a session of it. Its probabilities leave room for
