@@ -310,6 +310,9 @@ def _read_stores(source: Source, options: ReadOptions) -> Iterator[Batch]:
         contexts = [each.get("context", {}) for each in events]
         if not wanted and any(contexts):
             source.report.remark("The store was also given context. Add --context-column all.")
+        times = np.array([_seconds(each.get("time")) for each in events], float)
+        if np.isnan(times).sum() > sum("time" not in each for each in events):
+            source.report.remark("Some times are too large to be seconds, and were left out.")
         columns = chain(*contexts) if ALL_COLUMNS in wanted else ()
         names = dict.fromkeys([*(wanted - {ALL_COLUMNS}), *columns])
         yield Batch(
@@ -318,7 +321,7 @@ def _read_stores(source: Source, options: ReadOptions) -> Iterator[Batch]:
             [each["user"] for each in events],
             labels,
             [each.get("state", "") for each in events],
-            np.array([_seconds(each.get("time")) for each in events], float),
+            times,
             in_order=True,
             free_text=True,
             context={name: [each.get(name, "") for each in contexts] for name in names},

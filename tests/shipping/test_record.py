@@ -177,3 +177,9 @@ def test_a_base_is_trained_from_it():
             teach(store, user, f"open edit own{user} open edit")
     printed = run("train", RECORD, "--as-base", "--min-users", 2, "-o", "base", "--json").stdout
     assert (json.loads(printed)["users"], load_base("base").actions) == (3, ["edit", "open"])
+
+
+def test_times_in_milliseconds_are_not_dropped_silently(tmp_path):
+    with Store(None, "fxl", record=tmp_path / "late.jsonl") as store:
+        store.learn("ann", "open", time=1.7e12)
+    assert "too large to be seconds" in " ".join(read_log(tmp_path / "late.jsonl").notes)
