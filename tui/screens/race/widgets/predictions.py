@@ -56,7 +56,7 @@ class Panels(RaceCanvas):
             shown = window(len(views), height, views.index(self.viewer.focused))
             return [self._row(views[number], width, label_width) for number in shown]
         edges = [width * column // self.columns for column in range(self.columns + 1)]
-        lines, depth = [], height // ceil(len(views) / self.columns) - 2
+        lines, depth = [], max(height // ceil(len(views) / self.columns) - 2, 1)
         for first in range(0, len(views), self.columns):
             row = zip(views[first : first + self.columns], edges, edges[1:], strict=False)
             lines += side_by_side((self._card(view, b - a, depth), b - a) for view, a, b in row)
@@ -94,7 +94,7 @@ class Panels(RaceCanvas):
 
     def _in_columns(self, view: LaneView, width: int, depth: int) -> list[Line]:
         """Its predictions in `depth` lines, and in as many columns as k needs and there is room."""
-        needed = ceil(self.viewer.race.scoring.top_k / max(depth, 1))
+        needed = ceil(self.viewer.race.scoring.top_k / depth)
         count = max(min(needed, (width + 1) // _NARROWEST_COLUMN), 1)
         each = (width + 1) // count
         cells = self._candidates(view, each - 1, count * depth)
