@@ -17,6 +17,7 @@ from spa_core.replay.inspector import Inspector
 from tests.lengths import SEEDS, length
 from tests.screens.driving import launch, press, replay_screen, showing, until
 from tui.screens.race.replay import ReplayScreen
+from tui.screens.race.widgets.predictions import Panels
 from tui.screens.start import StartScreen
 
 KEYS = [
@@ -99,6 +100,8 @@ async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ran
         assert app.screen_stack[1] is screen
         while app.screen is not screen:
             await app.pop_screen()
+        # Until it has resumed, a move is not drawn, and `is_complete` is about an earlier one.
+        await until(pilot, lambda: screen.viewer.on_change == screen.changed)
         race = screen.viewer.race
         screen.viewer.pause()
         race.view_user(None)
@@ -111,6 +114,14 @@ async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ran
         assert shown == pytest.approx([result.headline for result in expected])
         shown = [view.threshold for view in screen.viewer.snapshot.lanes]
         assert shown == [result.scoring.threshold for result in expected]
+
+
+async def test_cards_are_drawn_in_too_few_lines_as_just_after_a_resize():
+    async with showing(replay_screen("team", ["fxl", "markov"])) as pilot:
+        await press(pilot, "end", "left")
+        panels = pilot.app.screen.query_one(Panels)
+        panels.columns = 2
+        assert [len(panels.draw(80, height)) for height in (1, 2, 3, 4)] == [3, 3, 3, 4]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
