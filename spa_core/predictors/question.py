@@ -1,7 +1,7 @@
 """What a predictor can be asked. Each question is declared once, in a file of `questions`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -17,6 +17,23 @@ from spa_core.predictors.structures.candidates import OUTCOME
 
 Moment: TypeAlias = Literal["early", "late"]
 """When a question is asked: right after its session's previous event, or just before its own."""
+
+
+def run_with_stops(
+    model: Model, events: Array, names: Names, outcomes: Array, lists: Array, stops: Iterable[int]
+) -> Iterator[tuple[int, Array]]:
+    """As `Model.run`, but stop before each of these events, so that the model can be asked.
+
+    Each stop yields the event's index and what a model may know of it beforehand. The fields of
+    OUTCOME in `outcomes` are filled in once the iterator is exhausted.
+    """
+    ranked, done = np.zeros(len(events), OUTCOME), 0
+    for index in stops:
+        model.run(events[done:index], names, ranked[done:index], lists[done:index])
+        done = index
+        yield index, coming_for(events[index])
+    model.run(events[done:], names, ranked[done:], lists[done:])
+    outcomes[list(OUTCOME.names or ())] = ranked
 
 
 class Question(ABC):
@@ -112,16 +129,11 @@ class Question(ABC):
         /,
     ) -> None:
         """As `Model.run`, but the events to ask about are judged before the model takes them."""
-        ranked, noted = np.zeros(len(events), OUTCOME), np.zeros(len(events), self.columns)
-        done = 0
-        for index in futures.asked():
-            model.run(events[done:index], names, ranked[done:index], lists[done:index])
-            coming, done = coming_for(events[index]), index
+        noted = np.zeros(len(events), self.columns)
+        for index, coming in run_with_stops(model, events, names, outcomes, lists, futures.asked()):
             noted[index] = self.judge_ahead(model, coming, names, futures.of(index))
-        model.run(events[done:], names, ranked[done:], lists[done:])
-        for part in ranked, noted:
-            for name in part.dtype.names or ():
-                outcomes[name] = part[name]
+        for name in noted.dtype.names or ():
+            outcomes[name] = noted[name]
 
     def affordable_sample(self, predictors: Sequence[Any], sessions: Sessions, events: int) -> int:
         """If it `can_sample`: of how many events to ask these `Predictor`s about only one."""

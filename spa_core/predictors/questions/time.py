@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.predictors.event import Names, coming_for
+from spa_core.predictors.event import Names
 from spa_core.predictors.figures import Figure, Term
 from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Model
-from spa_core.predictors.question import Question
-from spa_core.predictors.structures.candidates import OUTCOME
+from spa_core.predictors.question import Question, run_with_stops
 from spa_core.predictors.timing.estimates import (
     HIGH,
     LEVELS,
@@ -165,19 +164,14 @@ class Time(Question):
         lists: Array,
         futures: Futures,
     ) -> None:
-        ranked, done = np.zeros(len(events), OUTCOME), 0
         if isinstance(model, TimedModel):
-            estimates = model.estimate_times(events, names)
+            estimates, asked = model.estimate_times(events, names), []
         else:
-            estimates = no_estimates(len(events))
-            for index in futures.asked():
-                model.run(events[done:index], names, ranked[done:index], lists[done:index])
-                estimates[index] = model.time(coming_for(events[index]), names).as_estimate()
-                done = index
-        model.run(events[done:], names, ranked[done:], lists[done:])
+            estimates, asked = no_estimates(len(events)), futures.asked()
+        for index, coming in run_with_stops(model, events, names, outcomes, lists, asked):
+            estimates[index] = model.time(coming, names).as_estimate()
         noted = np.concatenate([futures.durations()[:, :, None], estimates], axis=2)
         by_column = noted.reshape(len(events), len(KINDS) * len(_PARTS)).T
-        outcomes[list(OUTCOME.names or ())] = ranked
         for name, values in zip(self.columns.names or (), by_column, strict=True):
             outcomes[name] = values
 
