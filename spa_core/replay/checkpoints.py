@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 from weakref import WeakSet
 
@@ -86,6 +87,11 @@ class Fork:
     def __call__(self, progress: Progress) -> Origin:
         """A new copy of that model."""
         return Origin([self.job.as_asked(progress)(progress).model])
+
+    @cached_property
+    def asked_job(self) -> RunnerJob:
+        """The job for that model, if it keeps sessions apart."""
+        return replace(self.job, position=self.job.stream.asked_at(self.job.position))
 
 
 class _Near(NamedTuple):
@@ -203,11 +209,17 @@ class Checkpoints:
         """About how long the run took from the user's first event to the job's position."""
         return (job.position - job.user_start) * self._event_seconds
 
+    def seconds_left(self, job: RunnerJob) -> float:
+        """`regrowing_seconds`, from the last checkpoint before the job's position."""
+        return (job.position - self._latest(job)[0]) * self._event_seconds
+
     @property
-    def forked_seconds(self) -> float:
-        """`regrowing_seconds` for the model of another run that this one starts from, or 0."""
-        make = self._make_origin
-        return make.job.checkpoints.regrowing_seconds(make.job) if isinstance(make, Fork) else 0.0
+    def far_fork(self) -> RunnerJob | None:
+        """The job for another run's model that this one is to start from, while that `is_far`."""
+        if self._origin is not None or not isinstance(self._make_origin, Fork):
+            return None
+        job = self._make_origin.asked_job
+        return job if job.checkpoints.is_far(job) else None
 
     def _has_near(self, job: RunnerJob) -> bool:
         at, model = self._latest(job)

@@ -25,6 +25,7 @@ IDLE = 4
 
 _LOOKAHEAD = 8  # events past the cursor that are worth interpreting
 _NEAR = 20_000
+_SOON_SECONDS = 1.0
 _COMPLETING_COST = 10  # of reading an action's text, in events learned
 
 
@@ -151,6 +152,10 @@ class Run:
         job = self.runner_job(min(cursor, len(self.stream)))
         return job if self._checkpoints.is_far(job) else None
 
+    def _far_fork(self) -> RunnerJob | None:
+        """In a "what if": the job for its starting model, while that has far to go."""
+        return self._checkpoints.far_fork if self._runner is None else None
+
     def _due_query(self) -> Query | None:
         unanswered = (each for each in self.queries.wanted if each not in self.queries.answers)
         return next(filter(self._can_answer, unanswered), None)
@@ -178,11 +183,13 @@ class Run:
         is_ahead = self._next > target + _LOOKAHEAD
         if self.is_compiling and (is_ahead or distance * cost > WORTH_COMPILING):
             return None
+        if job := self._far_fork():
+            # Quick ones first. Then the slowest, which are large and must grow while there is room.
+            seconds = job.checkpoints.seconds_left(job)
+            return (2, seconds) if seconds < _SOON_SECONDS else (3, -seconds)
         if not self.predicted and self._runner is None and training_size > _NEAR:
             # Training is one long step, so those that are trained catch up first, then quick ones.
             return 2, cost
-        if self._runner is None and (seconds := self._checkpoints.forked_seconds):
-            return 1, -seconds  # the slowest are the largest too, and grow while there is room
         if abs(self._next - target) <= _NEAR:
             return 1, self._next
         return 2 if self._next < target else 3, -cost
@@ -194,7 +201,7 @@ class Run:
     def step(self, cursor: int, on_progress: Callable[[], object]) -> bool:
         """Do about a frame's worth of work, or all the training, which `on_progress` hears of.
 
-        Returns False if it was idle work, which changes nothing that is shown.
+        Returns False if it only moved a checkpoint, which changes nothing that is shown.
         """
         self._on_progress, self._outdated = on_progress, None
         try:
@@ -204,6 +211,9 @@ class Run:
                 pass
             elif job := self._idle_job(cursor):
                 self._approach(job)
+                return False
+            elif job := self._far_fork():  # in steps, so that other lanes need not wait
+                job.checkpoints.approach(job)
                 return False
             else:
                 self._advance(cursor)

@@ -113,6 +113,22 @@ def test_a_model_beyond_the_budget_is_not_kept_and_idle_work_ends(monkeypatch, r
     assert sum(relearned) == 300
 
 
+def test_straight_after_a_jump_back_what_if_regrows_in_steps_and_only_once(monkeypatch, relearned):
+    race = race_over(LOG, ["active-lezi"])
+    rest_at(race, 600)
+    race.suspend()
+    race.cursor = 300
+    monkeypatch.setattr(checkpoints, "CHUNK", 50)
+    relearned.clear()
+    branch = LiveRace.branching(race, TypedInput(Recorder(None)))
+    run = branch.lanes[0].run
+    assert not run.step(0, lambda: None)
+    assert 0 < sum(relearned) <= 50
+    branch.type("x")
+    assert_has_learned(branch, [*ACTIONS[:300], "x"])
+    assert sum(relearned) == 300
+
+
 def test_a_replaced_run_leaves_its_share_of_the_budget_to_the_new_one(monkeypatch, relearned):
     race = race_over(LOG, ["fxl"])
     rest_at(race, 600)
