@@ -68,3 +68,11 @@ def test_every_key_has_its_action(make):
     actions = {binding.action.partition("(")[0] for binding in screen.BINDINGS}
     assert actions
     assert [name for name in actions if not hasattr(screen, f"action_{name}")] == []
+
+
+async def test_the_palette_says_when_nothing_matches():
+    async with showing(replay_screen()) as pilot:
+        await press(pilot, "ctrl+p", *"zzz")
+        assert "Nothing in the list matches." in text(pilot)
+        await press(pilot, "ctrl+u", *"end go")
+        assert "Nothing in the list" not in text(pilot)

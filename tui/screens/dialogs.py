@@ -98,6 +98,8 @@ class Prompt(Dialog[Answer]):
         lines = [Line(), *paragraph(message, width, style)]
         if self._choices:
             lines.append(Line())
+            if self.input.value and not self._listed and not self._problem:
+                lines.append(Line(" Nothing in the list matches.", theme.warning))
             rows = window(len(self._listed), height - len(lines), self._chosen)
             notes = max((len(self._listed[row].note) for row in rows), default=0)
             longest = max((cell_len(self._listed[row].value[:width]) for row in rows), default=0)
