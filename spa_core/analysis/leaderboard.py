@@ -1,7 +1,7 @@
 """The leaderboard's columns, for the screen, the command line and the web page."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from spa_core.evaluation.evaluate import Evaluation, Result
@@ -14,6 +14,8 @@ from spa_core.logs.log import Log
 from spa_core.predictors.figures import HITS, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 from spa_core.text import counted, percent, share_text
+
+_MINOR = 6  # the drop order from which a figure is not on the printed leaderboard
 
 
 class Heading(NamedTuple):
@@ -152,25 +154,44 @@ def _target_remarks(evaluation: Evaluation) -> str:
 
 
 def leaderboard(evaluation: Evaluation) -> dict[Heading, list[str]]:
-    """Each column's cells, best predictor first: its label, its figures and its costs."""
-    ranked, stream, scoring = evaluation.ranked, evaluation.stream, evaluation.setup.scoring
+    """Each column's cells, best predictor first: its label and its figures."""
+    scoring = evaluation.setup.scoring
+    cells = _labels(evaluation.ranked) | _figures(evaluation, lambda order: order < _MINOR)
+    is_asked_for = scoring.applicability != Scoring.applicability and not scoring.target_accuracy
+    return cells | _accuracy_at(evaluation) if is_asked_for else cells
+
+
+def further_columns(evaluation: Evaluation) -> dict[Heading, list[str]]:
+    """The same, for what the `leaderboard` leaves out: minor figures, and costs."""
+    ranked, stream = evaluation.ranked, evaluation.stream
     events = len(evaluation.log if stream.shares_one_model else stream)
     is_shared = stream.shares_one_model or stream.is_frozen
     model = "the model's size" if is_shared else "the largest user's model"
+    cells = _labels(ranked) | _figures(evaluation, lambda order: order >= _MINOR)
+    if not evaluation.setup.scoring.target_accuracy:
+        errors = [_fraction(each.calibration.error) for each in ranked]
+        cells |= _accuracy_at(evaluation) | {Heading("ECE", "calibration error", 1): errors}
+    times = [_amount(each.seconds / events * 1e6) for each in ranked]
+    sizes = [_amount(each.memory / 1e6) for each in ranked]
+    return cells | {Heading("µs", "CPU time per event", 1): times, Heading("MB", model, 1): sizes}
+
+
+def _figures(evaluation: Evaluation, has_order: Callable[[int], bool]) -> dict[Heading, list[str]]:
+    ranked, scoring = evaluation.ranked, evaluation.setup.scoring
     abstaining = any(each.scoring.threshold for each in ranked)
-    columns = score_columns(scoring, abstaining, len(evaluation.log.users))
-    cells: dict[Heading, Callable[[Result], str]] = {
-        Heading("predictor", "", 0): lambda r: r.label,
-        **{each.heading: each.cell for each in columns.values()},
-    }
-    if not scoring.target_accuracy:  # these two are read from the curves, and not summed
-        at = f"{100 * scoring.applicability:g}"
-        accuracy_at = Heading(f"acc@{at}", f"accuracy when answering {at}%", 4)
-        cells[accuracy_at] = lambda r: percent(r.accuracy_at)
-        cells[Heading("ECE", "calibration error", 7)] = lambda r: _fraction(r.calibration.error)
-    cells[Heading("µs", "CPU time per event", 3)] = lambda r: _amount(r.seconds / events * 1e6)
-    cells[Heading("MB", model, 3)] = lambda r: _amount(r.memory / 1e6)
-    return {heading: [cell(result) for result in ranked] for heading, cell in cells.items()}
+    columns = score_columns(scoring, abstaining, len(evaluation.log.users)).values()
+    wanted = (each for each in columns if has_order(each.heading.drop_order))
+    return {each.heading: list(map(each.cell, ranked)) for each in wanted}
+
+
+def _labels(ranked: Sequence[Result]) -> dict[Heading, list[str]]:
+    return {Heading("predictor", "", 0): [each.label for each in ranked]}
+
+
+def _accuracy_at(evaluation: Evaluation) -> dict[Heading, list[str]]:
+    at = f"{100 * evaluation.setup.scoring.applicability:g}"
+    heading = Heading(f"acc@{at}", f"accuracy when answering {at}%", 1)
+    return {heading: [percent(each.accuracy_at) for each in evaluation.ranked]}
 
 
 def fitting(widths: dict[Heading, int], room: int, fewest: int) -> list[Heading]:

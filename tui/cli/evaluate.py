@@ -23,6 +23,7 @@ from tui.zsh import ONLY_IN_ZSH, TURN_ON_ZSH
 
 if TYPE_CHECKING:
     from spa_core.analysis.details import Detail
+    from spa_core.analysis.leaderboard import Heading
     from spa_core.analysis.logs_table import LogsTable
     from spa_core.analysis.reports.tables import Table
 
@@ -45,7 +46,7 @@ def evaluate(
     markdown: bool = flag("--markdown", "Print a table for a paper, as Markdown.", "Output"),
     latex: bool = flag("--latex", "Print it as LaTeX.", "Output"),
     details: bool = flag(
-        "--details", "Add F1, MCC, Brier, and the figures by fold and by prefix length.", "Output"
+        "--details", "Add time, memory, F1, MCC, and figures by fold and prefix length.", "Output"
     ),
     events: Path | None = setting("FILE", "Write every prediction, as CSV.", heading="Output"),
     plot: Path | None = PLOT,
@@ -111,7 +112,7 @@ def _show_evaluation(
     written: "Callable[[Table], str] | None",
 ) -> None:
     """Print one log's result, with any `details`. `written` gives a table for a paper."""
-    from spa_core.analysis.leaderboard import remarks
+    from spa_core.analysis.leaderboard import further_columns, leaderboard, remarks, subtitle
     from spa_core.analysis.logs_table import summary
     from spa_core.analysis.paper_tables import detail_tables, results_table
 
@@ -130,7 +131,13 @@ def _show_evaluation(
             for remark in filter(None, [json["verdict"], remarks(evaluation)]):
                 note(remark)
             return
-        _print_leaderboard(evaluation, json["verdict"])
+        say(subtitle(evaluation.log, evaluation.setup.scoring))
+        _print_columns(leaderboard(evaluation))
+        for paragraph in filter(None, [json["verdict"], remarks(evaluation)]):
+            print()
+            say(paragraph)
+        if details:
+            _print_columns(further_columns(evaluation))
         for table in tables:
             print()
             say(table.caption)
@@ -188,20 +195,17 @@ def _print_in_parts(table: "Table", best: Callable[[str], str]) -> None:
         print_table(header, lines)
 
 
-def _print_leaderboard(evaluation: "spa_core.Evaluation", verdict: str | None) -> None:
-    from spa_core.analysis.leaderboard import fitting, leaderboard, remarks, subtitle
+def _print_columns(cells: "dict[Heading, list[str]]") -> None:
+    """Print those that fit the terminal, and what their abbreviations mean."""
+    from spa_core.analysis.leaderboard import fitting
 
-    cells, room = leaderboard(evaluation), shutil.get_terminal_size((WIDTH, 0)).columns
+    room = shutil.get_terminal_size((WIDTH, 0)).columns
     widths = {each: 2 + max(map(len, [each.text, *cells[each]])) for each in cells}
     shown = fitting(widths, room + 2, fewest=3)
-    say(subtitle(evaluation.log, evaluation.setup.scoring))
     print()
     print_table([each.text for each in shown], zip(*(cells[each] for each in shown), strict=True))
     abbreviated = (each for each in shown if len(each.text) < 6 or "@" in each.text)
     say(" · ".join(f"{each.text}: {each.meaning}" for each in abbreviated))
-    for paragraph in filter(None, [verdict, remarks(evaluation)]):
-        print()
-        say(paragraph)
 
 
 @with_groups
