@@ -84,7 +84,19 @@ def test_a_long_context_keeps_its_oldest_action_and_its_length(room, shown):
 def test_a_contexts_actions_give_way_before_its_words():
     actions = ["View.SolutionExplorer", "Edit.Paste"]
     words = f"after {' › '.join(actions)} at the same pace"
-    assert phrase(words, actions, 34) == "after 2 actions at the same pace"
+    assert phrase(words, actions, 44) == "after the last 2 actions at the same pace"
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 45)])
+async def test_mixer_shows_a_few_contexts_in_whole_words(tmp_path, size):
+    names = "Edit.BreakLine", "View.SolutionExplorer", "Debug.Enter Run Mode", "Edit.InsertTab"
+    played = [names[turn * turn % 7 % 4] for turn in range(200)]
+    (tmp_path / "log.txt").write_text("\n".join([*played, *played[:3]]))
+    async with showing(replay_screen(tmp_path / "log.txt", ["mixer"]), size) as pilot:
+        await press(pilot, "end", "w", "z")
+        table = re.search(r"contexts by trust.*?\n(.*?)\n and \d+ more", text(pilot), re.S)[1]
+        assert len(table.splitlines()) == 5 and not re.search(r"\w…", table)
+        assert "first word" not in text(pilot)
 
 
 async def test_zooming_shows_the_inside_alone_and_then_the_evidence(tmp_path):

@@ -13,6 +13,8 @@ from tui.theme import ThemeStyles
 from tui.widgets.canvas import window
 from tui.widgets.line import Line, paragraph, shortened
 
+_SHORTEST_BAR = 4  # cells; with fewer to spare, the names take them all
+
 
 @dataclass(frozen=True)
 class CandidatePainter:
@@ -27,25 +29,27 @@ class CandidatePainter:
 
     def table(self, width: int, height: int) -> list[Line]:
         """A line for each."""
-        theme, length = self.theme, min(width // 5, 20)
+        theme, rows = self.theme, self._rows(height - 1)
+        spare = width - 8 - max((self._name(row, 2, width).width for row in rows), default=0)
+        length = min(width // 5, 20, spare) if spare >= _SHORTEST_BAR else 0
         heading = Line("    candidate", theme.muted)
         lines = [heading.flush_right(Line("probability ", theme.muted), width).on(theme.band)]
-        for row in self._rows(height - 1):
+        for row in rows:
             probability = self.reasons.explanations[row].probability
-            line = self._name(row, 2, width - length - 12).pad(width - length - 7)
+            line = self._name(row, 2, width - length - 11).pad(width - length - 7)
             line.meter(probability, length, theme.series(self.colour), theme.track)
             lines.append(self._finished(row, line))
         return lines
 
     def strip(self, width: int) -> Line:
-        """The first few on one line, for a small screen."""
-        for room in range(width, 0, -2):
+        """As many of the first three as fit whole on one line, for a small screen."""
+        for count in 3, 2, 1:
             line = Line()
-            for row in self._rows(3):
-                line.extend(self._finished(row, self._name(row, 1, room))).add(" ")
+            for row in self._rows(count):
+                line.extend(self._finished(row, self._name(row, 1, width - 11))).add(" ")
             if line.width <= width + 1:
-                return line
-        return Line()
+                break
+        return line
 
     def _rows(self, count: int) -> list[int]:
         """Those around the chosen one. The action that came takes the last place, if it must."""
@@ -97,7 +101,7 @@ def evidence_lines(
     length = 12 if width >= 100 else 0
     text = width - length - 10
     spare = text - max(cell_len(term.source) for term in terms)
-    detail = min(max(cell_len(term.detail) for term in terms) + 2, max(text // 2, spare))
+    detail = min(max(cell_len(term.detail) for term in terms) + 2, max(text * 4 // 9, spare))
     for term in terms:
         style = theme.text if abs(term.share) >= 0.0005 else theme.muted
         source = phrase(term.source, past[max(len(past) - term.order, 0) :], text - detail)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spa_core.predictors.inside import ContextTable, Inside, NamedNumber, Part
 from spa_core.replay.snapshot import LaneView
-from tui.screens.race.widgets.inside_parts import PartPainter, height_of
+from tui.screens.race.widgets.inside_parts import PartPainter, height_of, is_worded
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line, paragraph, side_by_side
 
@@ -60,7 +60,10 @@ def inside_lines(
     ]
     if inside.changed:
         blocks.append(_block(painter.change_lines, inside.changed, 3))
-    return head + _arranged(blocks, width, height - len(head)), painter.terms
+    height -= len(head)
+    if any(map(is_worded, inside.parts)) and sum(each.wanted for each in blocks) < height:
+        return head + _stacked(blocks, width, height), painter.terms  # words need the width
+    return head + _arranged(blocks, width, height), painter.terms
 
 
 def legend_line(theme: ThemeStyles, terms: set[str], width: int) -> Line:

@@ -28,6 +28,7 @@ MARK = "▲"
 """Beside whatever the last action made, counted or lengthened."""
 _STACKED_FROM = 24  # cells; with fewer, followers are listed instead of drawn to scale
 _LONGEST_BAR = 40
+_MOST_WORDED = 5  # rows of a table whose contexts are sentences; nobody reads more
 
 
 class _Column(NamedTuple):
@@ -45,8 +46,18 @@ def height_of(part: Part) -> int:
     """The lines that a part could fill, with its title."""
     if isinstance(part, Matches):
         return 2 + max(len(part.matches), 1)
-    count = len(_visible(part)) if isinstance(part, Bars) else len(part.rows)
-    return 1 + max(count, 1)
+    if isinstance(part, Bars):
+        return 1 + max(len(_visible(part)), 1)
+    return 1 + max(min(len(part.rows), _most_rows(part) + 1), 1)  # one line stands for the rest
+
+
+def _most_rows(part: Rows) -> int:
+    return _MOST_WORDED if is_worded(part) else len(part.rows)
+
+
+def is_worded(part: Part) -> bool:
+    """Whether its contexts are put in words, as they are more than runs of actions."""
+    return isinstance(part, Rows) and any(row.source for row in part.rows)
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ class PartPainter:
         if isinstance(part, Matches):
             return self._matches(part, width, height)
         if not isinstance(part, Bars):
-            return self._table(part, width, height)
+            return self._table(part, width, min(height, height_of(part)))
         title = self._title(part.title, width)
         if any(each.before is not None for each in part.rows[0].followers):
             what = self._what_changed(width - title.width - 3)
@@ -73,7 +84,8 @@ class PartPainter:
         return [title, *self._bars(part, width, height - 1)]
 
     def _what_changed(self, room: int, where: str = "") -> str:
-        name = shortened(self.inside.last_action or "", max(room // 3, 12), "middle")
+        name = self.inside.last_action or ""
+        name = phrase(name, [name], max(room // 2, 16))
         if self.inside.is_of_this_session:
             full, briefer = f"{MARK} what {name} changed", [f"{MARK} changed"]
         else:
@@ -89,7 +101,7 @@ class PartPainter:
             title = self._what_changed(width - 1, f" after {name}" if name else "")
             bars = replace(self, chosen=action)._bars(part, width, height - 1)
             return [Line(f" {title}", theme.good), *bars]
-        rows = _strongest(part.rows, height - 1)
+        rows = _strongest(part.rows, min(height - 1, _most_rows(part)))
         nothing = RowFollower(action, 0.0, before=0.0)
         own = [next((f for f in row.followers if f.action == action), nothing) for row in rows]
         name = "its count" if part.format == COUNT else "its weight"
@@ -98,7 +110,7 @@ class PartPainter:
         while len(columns) > 1 and sum(column.width for column in columns) > width * 2 // 5:
             columns.pop()
         room = width - sum(column.width for column in columns) - 1
-        labels = self._labels(part, rows, room, as_branches=False)
+        labels = _aligned([self._context(part, row, room, "previous") for row in rows])
         length = min(room - labels[0].width - 2, 24)
         if length >= 8:
             for label, row, each in zip(labels, rows, own, strict=True):
@@ -162,7 +174,7 @@ class PartPainter:
         rows = _strongest(part.rows, height - (2 if is_cut else 1))
         if not rows:
             return [self._title(part.title, width), Line(" None applies here.", theme.muted)]
-        columns = self._figures(rows) if width >= (72 if rows[0].source else 56) else []
+        columns = self._figures(rows) if width >= (110 if is_worded(part) else 56) else []
         if any(row.escape is not None for row in rows):
             arrow = "↓" if rows[0].context else "↑"
             escapes = ["" if r.escape is None else f"{arrow}{_percent(r.escape):>4}" for r in rows]
@@ -170,7 +182,13 @@ class PartPainter:
         if part.has_shares:
             columns.append(_Column("share", [self._share(row.share, width) for row in rows]))
         room = width - sum(column.width for column in columns) - 1
-        labels = self._labels(part, rows, room * 3 // 5, as_branches=isinstance(part, Trie))
+        strongest = (_needed(row.followers[0], part.format) for row in rows if row.followers)
+        most = min(max(room - max(strongest, default=0) - 1, room // 2), room * 3 // 4)
+        most = most if is_worded(part) else min(most, room * 3 // 5)
+        if isinstance(part, Trie):
+            labels = _aligned([self._branch(rows, at, most) for at in range(len(rows))])
+        else:
+            labels = _aligned([self._context(part, row, most, "last") for row in rows])
         title = self._title(part.title, room)
         start = max(labels[0].width, min(title.width, room // 2)) + 1
         what = " what followed", "how often" if part.format != ".2f" else "by weight"
@@ -210,29 +228,18 @@ class PartPainter:
         line = Line().meter(share, length, theme.series(self.colour), theme.track)
         return line.add(_percent(share).rjust(5 if length else 4), self._plain(share))
 
-    def _labels(
-        self, part: Rows, rows: Sequence[ContextRow], most: int, *, as_branches: bool
-    ) -> list[Line]:
-        """The rows' contexts, in lines of one width that is at most `most`."""
-        lines = [
-            self._branch(rows, at, most)
-            if as_branches
-            else self._context(row, most, isinstance(part, Trie))
-            for at, row in enumerate(rows)
-        ]
-        width = max(line.width for line in lines)
-        return [line.pad(width) for line in lines]
-
-    def _context(self, row: ContextRow, room: int, is_in_trie: bool) -> Line:
-        """Its length and its actions, or else its words."""
+    def _context(self, part: Rows, row: ContextRow, room: int, which: str) -> Line:
+        """Its length and its actions, or else its words, which may say only `which` they are."""
         theme, style = self.theme, self._plain(row.share)
         if row.source:
             source = row.source if room >= 48 else row.source.removeprefix("after ")
-            return Line(" ").add(phrase(source, row.context, room - 1), style)
+            return Line(" ").add(phrase(source, row.context, room - 1, which), style)
         line = Line(f" {len(row.context):>2} ", theme.muted)
         mark = self._mark(row.is_changed, "new")
         text = chain(row.context, room - line.width - mark.width)
-        return line.add(text or ("root" if is_in_trie else "overall"), style).extend(mark)
+        return line.add(text or ("root" if isinstance(part, Trie) else "overall"), style).extend(
+            mark
+        )
 
     def _branch(self, rows: Sequence[ContextRow], at: int, room: int) -> Line:
         """From the root to its node. What it shares with the line above is not repeated."""
@@ -255,12 +262,12 @@ class PartPainter:
         return line.extend(mark)
 
     def _followers(self, row: ContextRow, format: str, width: int) -> Line:
-        """Drawn to scale, if the strongest then has room for its name."""
+        """Drawn to scale, if the strongest then has room for its name and figure."""
         theme = self.theme
         if not row.followers:
             return Line(fitted(width, " nothing yet", " none"), theme.muted)
         strongest = row.followers[0]
-        needed = min(cell_len(strongest.action), 7) + 1
+        needed = _needed(strongest, format)
         is_cramped = width < _STACKED_FROM or (width - 1) * strongest.value / row.total < needed
         if is_cramped or row.followers[-1].value < row.least:
             return self._listed(row, format, width)
@@ -276,7 +283,8 @@ class PartPainter:
                 tint = Style(bgcolor=theme.series(self.colour, 0.32 if row.share else 0.16).color)
                 edge, style = theme.series(self.colour) + tint, theme.strong + tint
             figure = f" {each.value:{format}}"
-            text = _named(each.action, figure, cells - 1) or _named(each.action, "", cells - 1)
+            texts = each.action + figure, each.action, ""
+            text = next(text for text in texts if cell_len(text) < cells)
             line.add("▏", edge).cell(text, cells - 1, style)
         return line.pad(width, "·", theme.faint)
 
@@ -286,9 +294,11 @@ class PartPainter:
             is_ignored = each.value < row.least
             figure = f" ({each.value:{format}})" if is_ignored else f" {each.value:{format}}"
             gap = "  " if line.width else " "
-            room = width - line.width - len(gap) - (0 if each is row.followers[-1] else 2)
-            if not (text := _named(each.action, figure, room, 7 if line.width else 3)):
-                return line.add(" …", self.theme.muted)
+            room = width - line.width - len(gap)
+            if line.width and cell_len(each.action + figure) > room:
+                rest = fitted(width - line.width, f" … of {row.total:{format}}", " …", "")
+                return line.add(rest, self.theme.muted)
+            text = shortened(each.action, room - len(figure), "middle") + figure
             if is_ignored:
                 self.terms.add("( )")
             style = self.theme.muted if is_ignored else self._text(each.action == self.chosen)
@@ -360,11 +370,14 @@ class PartPainter:
         return self.theme.text if share else self.theme.muted
 
 
-def _named(action: str, figure: str, room: int, least: int = 7) -> str:
-    """An action and its figure, or nothing if fewer than `least` cells of its name would show."""
-    room -= len(figure)
-    fits = room >= min(cell_len(action), least)
-    return shortened(action, room, "middle") + figure if fits else ""
+def _needed(follower: RowFollower, format: str) -> int:
+    """The cells for its whole name and its figure."""
+    return cell_len(f" {follower.action} {follower.value:{format}} ")
+
+
+def _aligned(lines: list[Line]) -> list[Line]:
+    width = max(line.width for line in lines)
+    return [line.pad(width) for line in lines]
 
 
 def _visible(bars: Rows) -> list[RowFollower]:

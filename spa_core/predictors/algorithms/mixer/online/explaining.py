@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from spa_core.compiler import Array
 from spa_core.predictors.algorithms.mixer.online.contexts import (
     BASE_SOURCES,
+    COMMAND,
     CONTEXTS,
+    LAST,
     PERSONAL,
+    SECOND_LAST,
     WHOLE,
 )
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
@@ -16,7 +21,7 @@ from spa_core.predictors.algorithms.mixer.online.start import layer_count
 from spa_core.predictors.inside import ContextRow, ContextTable, Inside, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.structures.candidates import Candidates, score_of
-from spa_core.predictors.structures.pool import Record
+from spa_core.predictors.structures.pool import Record, in_use
 from spa_core.predictors.wording import Wording
 
 _NAMED = 6  # contexts in an explanation
@@ -43,14 +48,24 @@ def _voters(model: MixerParts, layer: int) -> Iterator[_Voter]:
         followers = counts.followers.items[row["first"] :][: row["length"]]
         votes = latest["per_count"][number] * followers["count"]
         votes += latest["per_recent"][number] * followers["recent"]
+        wording = context.wording
+        if COMMAND in context.facts and _are_single_words(model, context.order):
+            wording = "after {context}"
         yield _Voter(
-            context.wording.format(*columns, context="{context}"),
+            wording.format(*columns, context="{context}"),
             min(context.order, reach),  # early in a session, long contexts are all the same one
             layer > 0 and BASE_SOURCES[number - PERSONAL].of_newcomers,
             row,
             followers,
             votes,
         )
+
+
+def _are_single_words(model: MixerParts, count: int) -> bool:
+    """Whether the last `count` actions, one or two, are their own first words."""
+    actions, hashes = in_use(model.actions), model.now["facts"][[LAST, SECOND_LAST][:count]]
+    latest = actions[np.isin(actions["hash"], hashes)]
+    return bool((latest["command"] == latest["argument"]).all())
 
 
 def evidence(model: MixerParts, candidates: Candidates, action: int) -> list[Evidence]:
