@@ -12,6 +12,7 @@ from spa_core.analysis.tuning import split
 from spa_core.evaluation.holdout import at_target
 from spa_core.evaluation.protocols import PROTOCOLS
 from spa_core.predictors.built_in import BUILT_IN
+from spa_core.predictors.questions import QUESTIONS
 from spa_core.progress import silent
 from spa_core.replay.inspector import Inspector
 from tests.lengths import SEEDS, length
@@ -76,24 +77,20 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize(
-    ("sample", "protocol", "ranking"),
-    [
-        ("form", "personal", "typing"),
-        *zip(["team"] * 5, PROTOCOLS, ["target", "hits", "hits", "target", "hits"], strict=True),
-    ],
-)
-async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ranking, seed):
-    started, target = launch(plays=True), 0.7 if ranking == "target" else None
-    scoring = Scoring(protocol=protocol, typing=ranking == "typing", target_accuracy=target)
-    started.setup = replace(started.setup, scoring=scoring)
-    async with showing(partial(started.replay, sample)) as pilot:
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_replay_survives_and_its_figures_are_right(protocol, seed):
+    """Each protocol begins with another question. Five seeds make every pair."""
+    starts = [{"target_accuracy": 0.7}, *({"question": name} for name in QUESTIONS)]
+    start = starts[(list(PROTOCOLS).index(protocol) + seed) % len(starts)]
+    started = launch(["fxl", "median", "markov"], plays=True)
+    started.setup = replace(started.setup, scoring=Scoring(protocol=protocol, **start))
+    async with showing(partial(started.replay, "team")) as pilot:
         app = pilot.app
         await until(pilot, lambda: isinstance(app.screen, ReplayScreen))
         screen = app.screen
         await stress(
             pilot,
-            f"{sample}{protocol}{seed}",
+            f"{protocol}{seed}",
             keys=[*KEYS, *"pppp12345"],
             check=partial(assert_nothing_is_stale, screen),
         )
@@ -107,12 +104,13 @@ async def test_a_replay_survives_and_its_figures_are_right(sample, protocol, ran
         race.view_user(None)
         screen.viewer.seek(len(race.stream))
         await until(pilot, lambda: screen.is_complete)
-        expected = evaluate(read_log(sample), race.setup.entries, race.scoring).results
-        shown = [view.scored.metrics.top_k_hit_rate for view in screen.viewer.snapshot.lanes]
+        expected = evaluate(read_log("team"), race.setup.entries, race.scoring).results
+        views = [view for view in screen.viewer.snapshot.lanes if not view.lane.run.error]
+        shown = [view.scored.metrics.top_k_hit_rate for view in views]
         assert shown == pytest.approx([result.metrics.top_k_hit_rate for result in expected])
-        shown = [view.scored.headline for view in screen.viewer.snapshot.lanes]
+        shown = [view.scored.headline for view in views]
         assert shown == pytest.approx([result.headline for result in expected])
-        shown = [view.threshold for view in screen.viewer.snapshot.lanes]
+        shown = [view.threshold for view in views]
         assert shown == [result.scoring.threshold for result in expected]
 
 
