@@ -18,7 +18,7 @@ from spa_core.logs.log import Log
 from spa_core.predictors.algorithms.mixer import Mixer
 from spa_core.predictors.base import Base
 from spa_core.predictors.predictor import Predictor
-from spa_core.predictors.registry import create, names_code, parse_spec
+from spa_core.predictors.registry import create, expanded, names_code, parse_spec
 from spa_core.text import parse_share, shell_command
 
 VERSION = 4
@@ -94,10 +94,16 @@ class Setup:
         predictors: Iterable[Entry | Predictor | str | type] | None = None,
         scoring: Scoring | None = None,
     ) -> "Setup":
-        """From any mix of specs, classes and instances. With none, the default line-up."""
+        """From any mix of specs, classes and instances. With none, the default line-up.
+
+        The spec "published" stands for the six predictors of Hartmann and Schreiber's paper.
+        """
         scoring = scoring or Scoring()
         given = [predictors] if isinstance(predictors, str) else predictors
-        return cls(tuple(map(Entry.of, given or default_line_up(scoring))), scoring)
+        entries: list[Entry] = []
+        for each in given or default_line_up(scoring):
+            entries += map(Entry.of, expanded(each) if isinstance(each, str) else [each])
+        return cls(tuple(entries), scoring)
 
     def scoring_of(self, entry: Entry) -> Scoring:
         """The scoring for one entry: the set-up's, with the entry's own threshold if any."""
@@ -275,7 +281,9 @@ def load_setup(
             scoring = replace(scoring, ask=scoring.ask or "late")
         if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
             raise InputError("write each predictor under a [[predictor]] line, with a name.")
-        entries = [] if predictors else [_entry(each, Path(path).parent, trust) for each in tables]
+        entries: list[Entry] = []
+        for table in [] if predictors else tables:
+            entries += _entries(table, Path(path).parent, trust)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
@@ -299,7 +307,7 @@ def _scoring(table: Any) -> Scoring:
     return Scoring(**values)
 
 
-def _entry(table: dict[str, Any], folder: Path, trust: bool) -> Entry:
+def _entries(table: dict[str, Any], folder: Path, trust: bool) -> list[Entry]:
     name, threshold = table.pop("name", None), table.pop("threshold", None)
     if not isinstance(name, str):
         raise InputError('each [[predictor]] needs a name, as in name = "fxl".')
@@ -313,9 +321,11 @@ def _entry(table: dict[str, Any], folder: Path, trust: bool) -> Entry:
         )
     if threshold is not None:
         threshold = _scoring({"threshold": threshold}).threshold
-    predictor = create(name)
-    _check_keys(table, [*predictor.params, "name", "threshold"])
-    return Entry(predictor.with_params(**table), threshold)
+    entries = []
+    for predictor in map(create, expanded(name)):
+        _check_keys(table, [*predictor.params, "name", "threshold"])
+        entries.append(Entry(predictor.with_params(**table), threshold))
+    return entries
 
 
 def _seen_from(folder: Path, name: str) -> str:

@@ -16,6 +16,9 @@ from spa_core.predictors.saving import read_file
 from spa_core.progress import Progress, silent
 
 PUBLISHED = ("ipam", "onisi", "jacobs-blockeel", "active-lezi", "fxl", "adaptive-fxl")
+"""The six predictors that Hartmann and Schreiber compared."""
+ALL_PUBLISHED = "published"
+"""The name that stands for all of those, wherever several predictors can be given."""
 DEFAULT_LINE_UP = ("mixer", *PUBLISHED, "markov", "frequent")
 _BY_NAME = {kind.name: kind for kind in BUILT_IN}
 _FILE = re.compile(r"(?P<where>.+?\.py)(?::(?P<name>\w+))?(?::(?P<settings>.*))?", re.I)
@@ -31,6 +34,18 @@ def available() -> dict[str, type[Predictor]]:
         except InputError as error:
             warnings.warn(str(error), stacklevel=2)
     return kinds
+
+
+def expanded(spec: str) -> list[str]:
+    """The specs that one stands for: six for `published`, each with its settings, or else itself.
+
+    >>> expanded("published:threshold=0.5")[:2], expanded("fxl")
+    (['ipam:threshold=0.5', 'onisi:threshold=0.5'], ['fxl'])
+    """
+    if _spelling(spec) != ALL_PUBLISHED:
+        return [spec]
+    _, colon, settings = spec.partition(":")
+    return [name + colon + settings for name in PUBLISHED]
 
 
 def create(spec: str | type | Predictor) -> Predictor:
@@ -112,13 +127,18 @@ def _kind_and_settings(spec: str) -> tuple[type[Predictor], str]:
     spelling = _spelling(spec)
     if spelling in _BY_NAME:
         return _BY_NAME[spelling], settings
+    if spelling == ALL_PUBLISHED:
+        raise InputError(
+            f"{ALL_PUBLISHED} names six predictors, and only one can be used here. "
+            f"Choose from: {', '.join(PUBLISHED)}."
+        )
     if found := _FILE.fullmatch(spec):
         return adapter.in_file(found["where"], found["name"]), found["settings"] or ""
     points = adapter.entry_points()
     if spelling in points:
         return adapter.from_entry_point(spelling, points[spelling]), settings
     known = [*_BY_NAME, *points]
-    close = get_close_matches(spelling, known, n=1)
+    close = get_close_matches(spelling, [*known, ALL_PUBLISHED], n=1)
     found = _MODULE.fullmatch(spec)
     # "fxll:k" could name a module, but is taken for a typo unless there is such a module.
     if found and (not close or "." in name or find_spec(name)):

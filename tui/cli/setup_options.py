@@ -51,7 +51,7 @@ class SetupOptions:
     """The options of every command that runs a line-up. None stands for one not given."""
 
     predictor: list[str] | None = predictor_option(
-        "A predictor to run, such as fxl:k=3. Repeatable. See `spa-tui predictors`."
+        "Such as fxl:k=3, or published for the paper's six. Repeatable. See `spa-tui predictors`."
     )
     top_k: int | None = setting(
         "K", "How many predictions count, 1 to 100. [default: 3; clicks 20]", heading="Scoring"
