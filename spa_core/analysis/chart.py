@@ -61,6 +61,11 @@ class Series:
         known = sorted((x, y) for x, y in points.items() if y is not None)
         return cls(label, position, *np.array(known, float).reshape(-1, 2).T)
 
+    def at(self, x: float) -> float | None:
+        """The y of the line at `x`, also between its points. None beyond its ends."""
+        is_on_line = len(self.x) and self.x[0] <= x <= self.x[-1]
+        return float(np.interp(x, self.x, self.y)) if is_on_line else None
+
 
 @dataclass(frozen=True, eq=False)
 class Chart:
@@ -75,6 +80,17 @@ class Chart:
     """How to read it, in a sentence."""
     diagonal: bool = False
     """Whether y = x is the ideal, and is drawn as a guide."""
+    x_range: tuple[float, float] | None = None
+    """The lowest and highest x, if they are known before all the points are."""
+
+    def places(self) -> list[float]:
+        """The values of x to read the lines at: their own, or tenths if their shares differ."""
+        own = [each.x.tolist() for each in self.series if len(each.x)]
+        places = sorted({x for xs in own for x in xs})
+        differ = any(xs != places for xs in own)
+        if self.x.format == "percent" and not self.x_range and (len(places) > 12 or differ):
+            return [tenth / 10 for tenth in range(1, 10)]
+        return places
 
     def points(self, series: Series) -> list[dict[str, Any]]:
         """Each point of one series, as values by key."""

@@ -49,3 +49,19 @@ def test_cost_shows_which_models_keep_growing():
     growing, fixed = memory.series
     assert time.series[0].x.tolist() == [1000, 2000, 5000, 10_000]
     assert growing.y[-1] > 3 * growing.y[0] and fixed.y[-1] < 1.5 * fixed.y[0]
+
+
+def test_a_watcher_sees_the_points_come_and_changes_no_figure(monkeypatch):
+    monkeypatch.setattr("spa_core.analysis.experiments.cores", lambda: 2)
+    log, line_up, seen = generate(length=600, users=3), ["published", "fxl"], []
+    watched = experiment("noise", log, line_up, watch=seen.append)
+    counts = [sum(len(line.x) for line in each.charts[1].series) for each in seen]
+    assert counts == sorted(counts) and set(counts) >= {0, 2, 4, 6, 7, 9, 49}
+    assert not any(each.judgments for each in seen)
+    assert watched.as_dict() == experiment("noise", log, line_up).as_dict()
+
+
+def test_a_model_at_its_memory_limit_is_mentioned_once():
+    log = generate(length=20_000, alphabet=500, filler=1)
+    (remark,) = experiment("cost", log, ["mixer:memory=1", "frequent"]).remarks
+    assert "reached its limit of 1 MB" in remark
