@@ -33,6 +33,7 @@ from spa_core.replay.log_race import LogRace
 from tui.log_options import LogOptions, with_folds
 from tui.screens import savings
 from tui.screens.base import BaseScreen
+from tui.screens.experiments import ExperimentsScreen, OwnLog
 from tui.screens.race.live import LiveScreen
 from tui.screens.race.replay import FollowScreen, ReplayScreen
 from tui.screens.race.viewer import LogInfo
@@ -101,6 +102,29 @@ class Launch:
         launch = replace(self, setup=setup, options=options, plays=False)
         lines = partial(launch._replay, log, source, last=_LAST_LINES)
         return partial(savings.SavingsScreen, evaluation, name, lines)
+
+    def experiments(
+        self, source: str | None, progress: Progress, name: str = "applicability"
+    ) -> Callable[[], BaseScreen]:
+        """Read a log, or with None use synthetic data, to run the paper's experiment `name`."""
+
+        def opener(other: str | None, shown: str) -> Opener:
+            fresh = replace(self, options=LogOptions(), asks=True)  # these were for this log
+            return partial(fresh.experiments, other, name=shown)
+
+        if source is None:
+            return partial(ExperimentsScreen, None, name, opener)
+        try:
+            log = self._load(source, progress)
+        except _AMBIGUOUS as error:
+            return self._asking(partial(Launch.experiments, name=name), source, error)
+
+        def reading_screen(shown: str) -> BaseScreen:
+            method = partial(Launch.experiments, name=shown)
+            return self._rereading(method, source, log.commands, self.setup)
+
+        own = OwnLog(log, [source, *self.options.arguments()], reading_screen)
+        return partial(ExperimentsScreen, own, name, opener)
 
     def follow(self, source: str, progress: Progress) -> Callable[[], BaseScreen]:
         """Read a file as far as it goes, to follow it as it grows."""

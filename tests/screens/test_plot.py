@@ -88,6 +88,16 @@ def test_the_y_axis_holds_its_range_and_its_ticks_are_true_and_even(one, other, 
         assert axis.top - row * axis.per_row == pytest.approx(float(text[:-1]) / 100)
 
 
+@given(st.integers(-300, 700), st.integers(-300, 700), st.integers(2, 70))
+def test_a_logarithmic_y_axis_holds_its_range_and_its_ticks_are_true(one, other, rows):
+    low, high = sorted([one / 100, other / 100])
+    axis = PercentAxis.logarithmic(low, high, rows)
+    assert axis.ticks and 0 <= axis.row(high) <= axis.row(low) < rows
+    for row, text in axis.ticks.items():
+        value = 10 ** (axis.top - row * axis.per_row)
+        assert float(text.replace(",", "")) == pytest.approx(value, rel=0.05)
+
+
 @given(st.integers(1, 130), st.integers(1, 16))
 def test_at_any_size_it_fits_and_cuts_no_figure(width, height):
     lines = [line._replace(figures=["100.0%"]) for line in tangle(0)]

@@ -1,5 +1,6 @@
 from tests.screens.driving import click_on, launch, press, showing, text, until
 from tui.screens.start import StartScreen
+from tui.screens.tasks.record import RecordScreen
 
 
 async def test_a_sample_opens_and_escape_comes_back():
@@ -42,3 +43,11 @@ async def test_a_generated_log_is_replayed():
         assert "length must be" in text(pilot)
         await press(pilot, "ctrl+u", *"length=321 repeat-length=3", "enter")
         await until(pilot, lambda: "0 / 321" in text(pilot))
+
+
+async def test_both_ways_into_task_recognition_are_offered():
+    async with showing(StartScreen(launch()), (80, 24)) as pilot:
+        await click_on(pilot, "recognise tasks…")
+        assert "watch trials" in text(pilot)
+        await press(pilot, "down", "enter")
+        await until(pilot, lambda: isinstance(pilot.app.screen, RecordScreen))

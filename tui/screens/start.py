@@ -1,4 +1,4 @@
-"""The start screen: pick a sample, a file, your shell history, or live entry."""
+"""The start screen: pick a sample, a file, your shell history, live entry, or a paper."""
 
 import os
 from collections.abc import Callable
@@ -11,12 +11,14 @@ from textual.binding import BindingType
 
 from spa_core.errors import InputError
 from spa_core.logs import find_histories
-from spa_core.logs.read import SAMPLE_DESCRIPTIONS, locate
+from spa_core.logs.read import SAMPLE_DESCRIPTIONS
 from spa_core.predictors.parameters import parse_settings
+from spa_core.text import either
 from tui.keys import key
 from tui.launch import Launch
 from tui.screens.base import BaseScreen
-from tui.screens.dialogs import Choice, Prompt
+from tui.screens.dialogs import Prompt, matching
+from tui.screens.log_prompt import log_prompt
 from tui.screens.work import Opener, open_screen
 from tui.theme import ThemeStyles
 from tui.widgets.bars import KeyBar
@@ -92,9 +94,10 @@ class StartScreen(BaseScreen):
             )
         add("type actions", "Watch the predictors learn as you type", self.action_live)
 
-        section = "Recognise tasks from the mouse"
-        add("watch trials", "Cursor traces in an equation grapher", self._watch_tasks)
-        add("record yours", "Record, train, and be recognised", self._record_tasks)
+        section = "From the two papers"
+        experiments = partial(self._open, partial(launch.experiments, None))
+        add("five experiments", "Hartmann and Schreiber: do their claims hold?", experiments)
+        add("recognise tasks…", "Elbahi and Omri: tell the task from the mouse", self._tasks)
         return items
 
     def _draw(self, theme: ThemeStyles, width: int, height: int) -> list[Line]:
@@ -147,11 +150,10 @@ class StartScreen(BaseScreen):
     def action_file(self) -> None:
         """Ask for a file or folder, and replay it."""
 
-        def opener(name: str) -> Opener:
-            return partial(self._launch.replay, str(locate(name.strip().strip("'\""))))
+        def opener(source: str) -> Opener:
+            return partial(self._launch.replay, source)
 
-        hint = "Tab goes into a folder; Enter opens it as a log with a file per user."
-        self.app.push_screen(Prompt("Open a log", hint, opener, choices=_files), self._open)
+        self.app.push_screen(log_prompt("Open a log", opener), self._open)
 
     def _generate(self) -> None:
         from spa_core.analysis.synthetic import GenerateOptions
@@ -164,15 +166,22 @@ class StartScreen(BaseScreen):
         value = "length=5000 alphabet=20 repeat-length=5 noise=0.1 changes=1 seed=0"
         self.app.push_screen(Prompt("Generate a log", hint, opener, value=value), self._open)
 
-    def _watch_tasks(self) -> None:
-        from tui.screens.tasks import open_sample
+    def _tasks(self) -> None:
+        from tui.screens.tasks import open_recorder, open_sample
 
-        self._open(open_sample)
+        ways: dict[str, tuple[str, Opener]] = {
+            "watch trials": ("Cursor traces in an equation grapher", open_sample),
+            "record yours": ("Record, train, and be recognised", open_recorder),
+        }
 
-    def _record_tasks(self) -> None:
-        from tui.screens.tasks import open_recorder
+        def opener(name: str) -> Opener:
+            if name not in ways:
+                raise InputError(f"Choose {either(list(ways))}.")
+            return ways[name][1]
 
-        self._open(open_recorder)
+        title, hint = "Recognise tasks from the mouse", "With Elbahi and Omri's method, a CRF."
+        choices = matching(list(ways), lambda name: ways[name][0])
+        self.app.push_screen(Prompt(title, hint, opener, choices=choices), self._open)
 
 
 def _numbers(text: str, names: list[str]) -> dict[str, Any]:
@@ -189,19 +198,3 @@ def _numbers(text: str, names: list[str]) -> dict[str, Any]:
 
 def _short(path: Path) -> str:
     return str(path).replace(os.path.expanduser("~"), "~", 1)  # noqa: PTH111 - never raises
-
-
-def _files(typed: str) -> list[Choice]:
-    folder, start = os.path.split(typed)
-    try:
-        with os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
-            names = sorted(each.name + (os.sep if each.is_dir() else "") for each in entries)
-    except (OSError, ValueError):
-        return []
-    prefix = typed.removesuffix(start)
-    found = [
-        Choice(prefix + name)
-        for name in names
-        if name.casefold().startswith(start.casefold()) and (start or not name.startswith("."))
-    ]
-    return found if start or not folder else [*found, Choice(typed, "the whole folder")]

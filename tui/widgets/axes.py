@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -106,6 +107,22 @@ class PercentAxis(NamedTuple):
             if value < 100.01
         }
         return PercentAxis(rows, last * per_row * full, per_row * full, ticks)
+
+    @staticmethod
+    def logarithmic(low: float, high: float, rows: int) -> "PercentAxis":
+        """The closest such axis that holds two logarithms. Its ticks say what they stand for."""
+        finer = (1 / per_decade for per_decade in range(rows - 1, 0, -1))
+        for per_row in chain(finer, range(2, 100)):
+            first, last = math.floor(low / per_row + 0.375), math.ceil(high / per_row - 0.375)
+            if last - first < rows:
+                break
+        last += (rows - 1 - last + first) // 2
+        powers = {row: round((last - row) * per_row, 9) for row in range(rows)}
+        ticked = [row for row, power in powers.items() if power % 1 == 0]
+        if len(ticked) < 2:
+            ticked = list(range(min(ticked, default=0) % 3, rows, 3))
+        ticks = {row: f"{float(f'{10 ** powers[row]:.2g}'):,g}" for row in ticked}
+        return PercentAxis(rows, last * per_row, per_row, ticks)
 
     def share(self, value: Array) -> Array:
         """How far each value is from the lowest dot to the highest, from 0 to 1."""

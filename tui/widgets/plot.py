@@ -27,6 +27,7 @@ BRAILLE = 0x2800
 _LABELS_FROM = 40  # the width from which the two bright lines are labelled
 _ALL_LABELS_FROM = 64
 _QUIET, _QUIET_TEXT = 0.45, 0.8  # strengths of colour
+_LEAST_LOGGED = 0.001
 
 
 class Emphasis(IntEnum):
@@ -72,7 +73,7 @@ class PlotCursor(NamedTuple):
     """Written on the x axis."""
     headings: Sequence[str]
     """Of each line's figures."""
-    stops: Array
+    stops: Array | Sequence[float]
     """Where it can stand."""
     move: Callable[[float], object]
     """Called with the stop that is nearest to a click."""
@@ -97,12 +98,18 @@ def plot(
     diagonal: bool = False,
     form: str = "percent",
 ) -> list[Line]:
-    """Draw a plot whose last row is the x axis. With `diagonal`, y = x is drawn as a guide."""
+    """Draw a plot whose last row is the x axis. With `diagonal`, y = x is drawn as a guide.
+
+    `form` is a `Figure`'s, or "log" if each y is the logarithm of the value that it stands for.
+    """
     rows = height - 1
     if rows < 2:
         return []
     lines = sorted((line for line in lines if len(line.x)), key=lambda line: line.emphasis)
-    y_axis = PercentAxis.over(*y_range, rows, form)
+    if form == "log":
+        y_axis = PercentAxis.logarithmic(*y_range, rows)
+    else:
+        y_axis = PercentAxis.over(*y_range, rows, form)
     left = max(map(len, y_axis.ticks.values()), default=0) + 1
     labelled, labels = _labels(theme, lines, y_axis, width, cursor)
     columns = width - left - 2 - max(label.width for label in labels) - 1
@@ -273,7 +280,7 @@ def _labels(
 
 def _hotspots(cursor: PlotCursor, axis: PlotAxis, columns: int) -> list[Hotspot]:
     """Each column moves the cursor to the nearest stop, and of several to the roundest."""
-    stops = sorted(cursor.stops.tolist(), key=lambda stop: len(f"{stop:.0f}".rstrip("0")))
+    stops = sorted(map(float, cursor.stops), key=lambda stop: len(f"{stop:.0f}".rstrip("0")))
     places = np.array([axis.column(stop, columns) for stop in stops])
     nearest = abs(np.arange(columns)[:, None] - places).argmin(axis=1).tolist()
     return [Hotspot(at, at + 1, partial(cursor.move, stops[n])) for at, n in enumerate(nearest)]
@@ -306,17 +313,22 @@ def chart_lines(
     if not lines:
         return centred("There is nothing to draw yet.", width, height, theme.muted)
     low, high = min(line.x[0] for line in lines), max(line.x[-1] for line in lines)
-    if chart.x.format == "percent":
+    if chart.x_range:
+        low, high = chart.x_range
+    elif chart.x.format == "percent":
         low, high = 0, 1
     is_count = chart.x.format == "count"
     x_axis = PlotAxis(low, high, count_text if chart.x.log else chart.x.text, is_count, chart.x.log)
-    scaled = without_straggler(lines)
+    if chart.y.log:  # a clock that ticks slowly can give a time of 0
+        lines = [line._replace(y=np.log10(np.maximum(line.y, _LEAST_LOGGED))) for line in lines]
+    scaled = lines if chart.y.log else without_straggler(lines)
     markers = np.array([line.marker[1] for line in scaled if line.marker])
     y_range = (0, 1) if chart.diagonal else percent_range([*(line.y for line in scaled), markers])
     title = Line(f" ↑ {chart.y.label}", theme.muted)
     if cursor and width >= _LABELS_FROM:
         title.flush_right(cursor.cells(cursor.headings, theme.accent), width - 1)
-    look: dict[str, Any] = {"diagonal": chart.diagonal, "form": chart.y.format}
+    form = "log" if chart.y.log else chart.y.format
+    look: dict[str, Any] = {"diagonal": chart.diagonal, "form": form}
     drawn = plot(theme, width, height - 2, lines, x_axis, y_range, cursor, **look)
     under = drawn[-1].width + 6 if drawn else width
     return [title, *drawn, *centred(f"{chart.x.label} →", min(under, width), 1, theme.muted)]
