@@ -59,6 +59,14 @@ def test_three_forms_of_output(command):
     assert len(rows) > 1 and {len(row) for row in rows} == {len(header)}
 
 
+def test_an_experiment_s_text_has_the_claims_and_remarks_of_its_json():
+    command = "experiment", "applicability", "form", "-p", "published"
+    printed, found = run(*command), json.loads(run(*command, "--json").stdout)
+    assert found["claims"] and found["remarks"][0] in " ".join(printed.stderr.split())
+    for each in found["claims"]:
+        assert all(each[key] in " ".join(printed.stdout.split()) for key in ("claim", "reason"))
+
+
 @every_command
 def test_a_broken_plug_in_is_reported_and_the_others_go_on(command, tmp_path):
     (tmp_path / "mine.py").write_text(BROKEN)

@@ -314,7 +314,14 @@ def experiment(
             name, scored, entries, scoring, pretrain=pretrain, seed=seed, progress=progress
         )
     title = subtitle(f"On {found.subject}", found.scoring)
+    for remark in found.remarks:
+        note(remark)
     output.show_charts(title, found.charts, found.failures, found.as_dict())
+    if not (output.as_json or output.as_csv):
+        for judgment in found.judgments:
+            print()
+            say(f"The paper: {judgment.claim}")
+            say(f"{judgment.heading} {judgment.reason}")
     if plot:
         spa_core.save_plot(plot, found.charts)
 

@@ -95,28 +95,20 @@ def shortened(text: str, width: int) -> str:
 
 def _print_chart(chart: "Chart") -> None:
     """Print it as a table with a row per series, at as many values of x as fit."""
-    import numpy as np
-
     print()
     say(chart.title)
     places = _places(chart, WIDTH - max((len(each.label) for each in chart.series), default=0))
     rows = []
     for each in chart.series:
-        values = np.full(len(places), np.nan)
-        if len(each.x):
-            values[:] = np.interp(places, each.x, each.y, np.nan, np.nan)
-        cells = ["–" if np.isnan(y) else chart.y.text(y, exact=True) for y in values]
+        cells = ["–" if y is None else chart.y.text(y, exact=True) for y in map(each.at, places)]
         rows.append([each.label, *cells])
     print_table([chart.x.key, *map(chart.x.text, places)], rows)
 
 
 def _places(chart: "Chart", room: int) -> list[float]:
-    """The values of x to print: those of the series, or tenths if their shares differ."""
-    own = [each.x.tolist() for each in chart.series]
-    places = sorted({x for xs in own for x in xs})
-    if chart.x.format == "percent" and (len(places) > 12 or any(xs != places for xs in own)):
-        places = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
-    elif chart.x.log and len(places) > 12:
+    """The values of x to print: as many of the chart's places as fit."""
+    places = chart.places()
+    if chart.x.log and len(places) > 12:
         places = [x for x in places[:-1] if f"{x:.0f}".rstrip("0") in ("1", "2", "5")] + places[-1:]
 
     def fits(chosen: list[float]) -> bool:

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from spa_core.errors import InputError
-from spa_core.evaluation.setup import Entry
+from spa_core.evaluation.setup import Setup
 from spa_core.predictors.registry import available
 from spa_core.replay.finding import next_disagreement, next_miss, next_occurrence
 from tui.keys import key
@@ -181,9 +181,10 @@ class LineUpController(RaceController):
         kinds = available()
 
         def add(spec: str) -> None:
-            self.viewer.focus_on(self.viewer.race.add(Entry.of(spec.strip())))
+            for entry in Setup.of([spec.strip()]).entries:
+                self.viewer.focus_on(self.viewer.race.add(entry))
 
-        hint = "Pick one, or type what -p takes: fxl:k=7, or my_file.py:MyClass."
+        hint = "Pick one, or type what -p takes: fxl:k=7, published, or my_file.py:MyClass."
         choices = matching(list(kinds), lambda name: kinds[name].summary())
         self.screen.app.push_screen(Prompt("Add a predictor", hint, add, choices=choices))
 
