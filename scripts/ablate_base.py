@@ -1,4 +1,4 @@
-"""Measure what one of a base's limits costs new users, for the table in docs/results.md.
+"""Measure what one of a base's limits costs new users, as docs/results.md reports.
 
 It prints hit rates on visual-studio-5k under `new-users`. Each run measures one variant, since
 `all-contexts` changes a kernel, and a process compiles that only once.

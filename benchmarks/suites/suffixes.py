@@ -18,7 +18,7 @@ from benchmarks.report import Figure, best_seconds
 from benchmarks.terminal import COMMAND, Terminal
 from spa_core import Log, Result, create, evaluate, read_log
 
-# The best published similarities in that benchmark. docs/suffixes.md gives the credit.
+# The best published similarities in that benchmark. docs/results.md gives the credit.
 _PUBLISHED = {
     "bpi2012": 0.406,
     "bpi2012-a": 0.638,

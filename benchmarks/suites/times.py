@@ -16,7 +16,7 @@ from spa_core import Log, Mixer, evaluate, read_log
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.questions.time import KINDS
 
-# The published errors in days, for the next and the remaining time. docs/times.md has the credit.
+# The published errors in days, for the next and the remaining time. docs/results.md has the credit.
 _PUBLISHED = {
     "bpi2012": (0.339, 7.36),
     "bpi2012-a": (1.161, 7.77),

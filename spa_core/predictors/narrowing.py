@@ -3,7 +3,7 @@
 Each offered action's probability is divided by the probability of the whole offer. That is the sum
 over its scored actions, plus its part of the *unassigned* probability, which a predictor such as
 Mixer keeps for the actions that it gave no score. This file estimates that part from how many
-actions of each kind there are. docs/metrics.md says how its constants were chosen.
+actions of each kind there are. docs/results.md says how its constants were chosen.
 """
 
 import math
