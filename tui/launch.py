@@ -33,7 +33,6 @@ from spa_core.replay.log_race import LogRace
 from tui.log_options import LogOptions, with_folds
 from tui.screens import savings
 from tui.screens.base import BaseScreen
-from tui.screens.experiments import ExperimentsScreen, OwnLog
 from tui.screens.race.live import LiveScreen
 from tui.screens.race.replay import FollowScreen, ReplayScreen
 from tui.screens.race.viewer import LogInfo
@@ -107,6 +106,7 @@ class Launch:
         self, source: str | None, progress: Progress, name: str = "applicability"
     ) -> Callable[[], BaseScreen]:
         """Read a log, or with None use synthetic data, to run the paper's experiment `name`."""
+        from tui.screens.experiments import ExperimentsScreen, OwnLog  # slow to import
 
         def opener(other: str | None, shown: str) -> Opener:
             fresh = replace(self, options=LogOptions(), asks=True)  # these were for this log
