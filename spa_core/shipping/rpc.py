@@ -69,6 +69,7 @@ class _Parameter:
         self._wanted = " or ".join(_JSON_TYPES[kind][0] for kind in kinds)
         self._types = {each for kind in kinds for each in _JSON_TYPES[kind][1]}
         self._time_type = next((kind for kind in kinds if kind in (date, datetime)), None)
+        self.takes_any_text = str in self._types and self._time_type is None
         self._lowest, self._highest, self._range = _RANGES.get(self.name, (-math.inf, math.inf, ""))
 
     def checked(self, value: Any) -> Any:
@@ -96,9 +97,9 @@ class _Method:
     """A method of the store or else a question, to be called with a request's `params`."""
 
     def __init__(self, store: Store, name: str, defaults: Mapping[str, Any]) -> None:
-        self._name = name
+        self._name, self.has_steps = name, hasattr(store, f"{name}_in_steps")
         if hasattr(store, name):
-            self._function = getattr(store, name)
+            self._function = getattr(store, f"{name}_in_steps" if self.has_steps else name)
             declared = _parameters_of(self._function)
         else:
             question = next(each for each in QUESTIONS.values() if each.method == name)
@@ -111,7 +112,8 @@ class _Method:
         self._required = [each.name for each in declared if each.default is each.empty]
         self._defaults = {name: defaults[name] for name in self._parameters if name in defaults}
 
-    def __call__(self, params: list[Any] | dict[str, Any]) -> Any:
+    def call(self, params: list[Any] | dict[str, Any]) -> Any:
+        """Its result or, if it `has_steps`, the `Steps` that lead to it."""
         if isinstance(params, list):
             if len(params) > len(self._parameters):
                 self._refuse("was given too many parameters")
@@ -120,7 +122,9 @@ class _Method:
         for name, value in params.items():
             if (parameter := self._parameters.get(name)) is None:
                 self._refuse(f"has no parameter {name!r:.60}")
-            if value is not None:
+            if type(value) is str and parameter.takes_any_text:
+                arguments[name] = value
+            elif value is not None:
                 arguments[name] = parameter.checked(value)
         for name in self._required:
             if name not in arguments:
@@ -149,21 +153,49 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is no JSON number")
 
 
-_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).raw_decode
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
 
-def _result_json(result: Any) -> str:
-    """Most results are predictions, which take half as long to write without the encoder."""
-    if type(result) is list and result and type(result[0]) is Prediction and result[0][1] <= 1:
+def _parsed(line: bytes) -> Any:
+    """`json.loads`, without its two searches for white space, which take a third of its time."""
+    text = line.decode().removeprefix("\ufeff").strip(" \t\r\n")
+    message, end = _decode(text)
+    if end < len(text):
+        raise json.JSONDecodeError("Extra data", text, end)
+    return message
+
+
+def _refusal(request: Any) -> bytes | None:
+    """The error for what is not a request at all."""
+    if type(request) is not dict:
+        return _error(INVALID_REQUEST, "A request is an object, and a batch an array of them.")
+    kind = type(request_id := request.get("id"))
+    if kind not in (int, str, NoneType) and not (kind is float and math.isfinite(request_id)):
+        return _error(INVALID_REQUEST, "id must be a string, a number or null.")
+    if request.get("jsonrpc") != "2.0" or type(request.get("method")) is not str:
+        return _error(INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and a method.', request_id)
+    if "params" in request and type(request["params"]) not in (dict, list):
+        return _error(INVALID_REQUEST, "params must be an object or an array.", request_id)
+    return None
+
+
+def _response(request_id: object, result: Any) -> bytes:
+    """The usual ids and results are written without the encoder, which takes twice as long."""
+    if result is None:
+        text = "null"
+    elif type(result) is list and result and type(result[0]) is Prediction and result[0][1] <= 1:
         items = [f'{{"action":{_quoted(name)},"probability":{share}}}' for name, share in result]
-        return f"[{','.join(items)}]"
-    return _encode(_with_objects(result))
+        text = f"[{','.join(items)}]"
+    else:
+        text = _encode(_with_objects(result))
+    id_text = request_id if type(request_id) is int else _encode(request_id)
+    return f'{{"jsonrpc":"2.0","id":{id_text},"result":{text}}}\n'.encode()
 
 
 def _error(code: int, message: str, request_id: object = None) -> bytes:
     error = {"code": code, "message": message}
-    return _encode({"jsonrpc": "2.0", "id": request_id, "error": error}).encode()
+    return _encode({"jsonrpc": "2.0", "id": request_id, "error": error}).encode() + b"\n"
 
 
 class Service:
@@ -200,64 +232,55 @@ class Service:
         return answers
 
     def answer(self, line: bytes) -> Iterator[bytes]:
-        """The answer to one line, in a piece for each call, so that a batch can be paused."""
+        """The answer to one line, in pieces between which other clients can be answered."""
         if len(line) > MOST_BYTES:
-            yield _error(INVALID_REQUEST, f"A message has at most {MOST_BYTES:,} bytes.") + b"\n"
-            return
+            return iter([_error(INVALID_REQUEST, f"A message has at most {MOST_BYTES:,} bytes.")])
         try:
-            message = _decode(line.decode().removeprefix("\ufeff"))
+            message = _parsed(line)
         except (ValueError, RecursionError) as error:
-            yield _error(PARSE_ERROR, f"The line is not JSON in UTF-8: {error}.") + b"\n"
-            return
-        if not isinstance(message, list) or message == []:
-            response = self._respond(message)
-            yield response + b"\n" if response else b""
-            return
+            return iter([_error(PARSE_ERROR, f"The line is not JSON in UTF-8: {error}.")])
+        is_batch = type(message) is list and message
+        return self._respond_to_batch(message) if is_batch else self._respond(message)
+
+    def _respond_to_batch(self, requests: list[Any]) -> Iterator[bytes]:
         has_begun = False
-        for request in message:
-            if response := self._respond(request):
-                response = (b"," if has_begun else b"[") + response
-                has_begun = True
-            yield response
+        for request in requests:
+            for piece in self._respond(request):
+                if piece:
+                    piece = (b"," if has_begun else b"[") + piece.removesuffix(b"\n")
+                    has_begun = True
+                yield piece
         if has_begun:
             yield b"]\n"
 
-    def _respond(self, request: Any) -> bytes:
-        """The response to a request, which for a notification is empty."""
-        if not isinstance(request, dict):
-            return _error(INVALID_REQUEST, "A request is an object, and a batch an array of them.")
-        request_id, name = request.get("id"), request.get("method")
-        params = request.get("params", {})
-        is_fraction = isinstance(request_id, float) and math.isfinite(request_id)
-        if type(request_id) not in (int, str, NoneType) and not is_fraction:
-            return _error(INVALID_REQUEST, "id must be a string, a number or null.")
-        if request.get("jsonrpc") != "2.0" or not isinstance(name, str):
-            return _error(
-                INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and a method.', request_id
-            )
-        if not isinstance(params, (dict, list)):
-            return _error(INVALID_REQUEST, "params must be an object or an array.", request_id)
+    def _respond(self, request: Any) -> Iterator[bytes]:
+        """An empty piece for each step of a long call, and then the response's line, if any."""
+        if refusal := _refusal(request):
+            yield refusal
+            return
         try:
-            if (method := self._methods.get(name)) is None:
+            if (method := self._methods.get(name := request["method"])) is None:
                 offer = f"Choose from: {', '.join(self._methods)}."
                 raise _RequestError(METHOD_NOT_FOUND, f"There is no method {name!r:.60}. {offer}")
-            result = method(params)
-            if "id" not in request:
-                return b""
-            # Most ids are integers and most results None, for which the encoder is slow.
-            id_json = request_id if type(request_id) is int else _encode(request_id)
-            result_json = "null" if result is None else _result_json(result)
-            return f'{{"jsonrpc":"2.0","id":{id_json},"result":{result_json}}}'.encode()
+            result = method.call(request.get("params", {}))
+            if method.has_steps:
+                steps = result
+                while (result := next(steps)) is None:
+                    yield b""
+            response = _response(request["id"], result) if "id" in request else b""
         except NotInGroup:
             raise
         except _RequestError as error:
-            code, message = error.code, str(error)
+            response = self._failure(request, error.code, str(error))
         except InputError as error:
-            code, message = STORE_ERROR, str(error)
+            response = self._failure(request, STORE_ERROR, str(error))
         except Exception as error:  # one user's failure must not end the others' service
-            code, message = INTERNAL_ERROR, f"{type(error).__name__}: {error}"
+            response = self._failure(request, INTERNAL_ERROR, f"{type(error).__name__}: {error}")
+        yield response
+
+    def _failure(self, request: dict[str, Any], code: int, message: str) -> bytes:
         if "id" in request:
-            return _error(code, message, request_id)
+            return _error(code, message, request["id"])
         if code not in self._reported_codes:
             self._reported_codes.add(code)
             self._report(f"A notification failed: {message} Send an id to get every error.")

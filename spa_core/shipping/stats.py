@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -106,17 +106,24 @@ class Stats(Counts):
         }
 
 
-def stats_of(ledgers: Iterable[Ledger], since: date | str | None = None) -> Stats:
-    """The sums of these users' counts, from the day `since` on."""
-    first = EARLIER if since is None else _as_date(since).toordinal()
-    sums: defaultdict[int, list[Any]] = defaultdict(lambda: [0, 0, 0, 0.0, 0.0])
-    for ledger in ledgers:
+class DailySums:
+    """Adds up users' counts for each day from `since` on."""
+
+    def __init__(self, since: date | str | None = None) -> None:
+        self._first = EARLIER if since is None else _as_date(since).toordinal()
+        self._sums: defaultdict[int, list[Any]] = defaultdict(lambda: [0, 0, 0, 0.0, 0.0])
+
+    def add(self, ledger: Ledger) -> None:
+        """Add one user's counts."""
         for day, counts in ledger.days.items():
-            if day >= first:
-                sums[day] = [a + b for a, b in zip(sums[day], counts, strict=True)]
-    days = sorted(sums.keys() - {EARLIER})
-    by_day = {date.fromordinal(day).isoformat(): Counts(*sums[day]) for day in days}
-    return Stats(*map(sum, zip(*sums.values(), strict=True)), by_day=by_day)
+            if day >= self._first:
+                self._sums[day] = [a + b for a, b in zip(self._sums[day], counts, strict=True)]
+
+    def stats(self) -> Stats:
+        """The sums so far."""
+        days = sorted(self._sums.keys() - {EARLIER})
+        by_day = {date.fromordinal(day).isoformat(): Counts(*self._sums[day]) for day in days}
+        return Stats(*map(sum, zip(*self._sums.values(), strict=True)), by_day=by_day)
 
 
 def total_of(ledger: Ledger) -> Counts:

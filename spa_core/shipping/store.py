@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 from weakref import WeakSet, ref
 
 from spa_core.errors import InputError
@@ -25,8 +25,9 @@ from spa_core.progress import Progress, silent
 from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
 from spa_core.shipping.entry import LogEntries
+from spa_core.shipping.ledger import Ledger
 from spa_core.shipping.record import Record
-from spa_core.shipping.stats import Stats, stats_of
+from spa_core.shipping.stats import DailySums, Stats
 from spa_core.shipping.store_file import StoreFile
 from spa_core.shipping.store_start import Start
 from spa_core.shipping.store_users import NotInGroup, Users, logger
@@ -38,6 +39,12 @@ MAX_SESSIONS = 1000
 SNAPSHOT_SECONDS = 300.0
 """How often all users who have events get a snapshot."""
 UPKEEP_SECONDS = 1.0
+USERS_PER_STEP = 32
+"""How many users `stats` and `users` read while other calls wait. That takes about 1 ms."""
+
+_Result = TypeVar("_Result")
+Steps: TypeAlias = Iterator[_Result | None]
+"""Long work in short steps. It yields None after each, and its result after the last."""
 
 
 class Store:
@@ -174,7 +181,7 @@ class Store:
         session: SessionId = None,
     ) -> list[Prediction]:
         """`Predictor.predict` for one user. Asking about an unknown user stores nothing."""
-        if isinstance(among, Iterator):  # a tie is asked about again
+        if among is not None and isinstance(among, Iterator):  # a tie is asked about again
             among = list(among)
         with self._lock:
             name, own = self._open_users().asked(user)
@@ -230,16 +237,42 @@ class Store:
         Each event marks the last answer that its session was given. With `since`, such as
         "2024-03-31", earlier days are left out.
         """
-        with self._using_file():
-            return stats_of(self._users.ledgers(user), since)
+        return _finished(self.stats_in_steps(user, since))
+
+    def stats_in_steps(
+        self, user: str | int | None = None, since: date | str | None = None
+    ) -> Steps[Stats]:
+        """`stats`, for a server that answers its other clients between the steps."""
+        sums = DailySums(since)
+        if user is None:
+            yield from self._visit_ledgers(sums.add)
+        else:
+            with self._using_file():
+                sums.add(self._users.ledger(user))
+        yield sums.stats()
 
     def users(self) -> list[str]:
         """The names of its users, in the order in which they came.
 
         Files before version 3 kept no names, so their users are listed from their next event on.
         """
-        with self._using_file():
-            return [each.user for each in self._users.ledgers() if each.user is not None]
+        return _finished(self.users_in_steps())
+
+    def users_in_steps(self) -> Steps[list[str]]:
+        """`users`, for a server that answers its other clients between the steps."""
+        names: list[str | None] = []
+        yield from self._visit_ledgers(lambda ledger: names.append(ledger.user))
+        yield [name for name in names if name is not None]
+
+    def _visit_ledgers(self, visit: Callable[[Ledger], None]) -> Iterator[None]:
+        first: int | None = 0
+        while first is not None:
+            with self._using_file():
+                ids = range(first, first + USERS_PER_STEP)
+                for ledger in self._users.ledgers(ids):
+                    visit(ledger)
+                first = self._file.next_id(ids.stop)
+            yield None
 
     def snapshot(self) -> None:
         """Replace every user's events by a snapshot now, so that none is left in the file.
@@ -351,6 +384,12 @@ class Store:
 
     def __repr__(self) -> str:
         return f"<Store of {self.predictor.spec} in {self._file.path or 'memory'}>"
+
+
+def _finished(steps: Steps[_Result]) -> _Result:
+    while (result := next(steps)) is None:
+        sleep(0)  # or this thread would take the lock again before one that waits for it
+    return result
 
 
 def _keep_up(reference: Callable[[], Store | None]) -> None:

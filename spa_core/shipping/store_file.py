@@ -248,10 +248,16 @@ class StoreFile(Database):
         )
         return {row[0]: _checked_user(*row) for row in rows}
 
-    def users(self) -> list[UserRow | None]:
-        """All users, in the order in which they came. A damaged one is None."""
-        rows = self._run(f"SELECT id, {_USER_COLUMNS} FROM users ORDER BY id")
+    def users(self, ids: range = range(2**63 - 1)) -> list[UserRow | None]:
+        """The users with these ids, in the order in which they came. A damaged one is None."""
+        query = f"SELECT id, {_USER_COLUMNS} FROM users WHERE id >= ? AND id < ? ORDER BY id"
+        rows = self._run(query, (ids.start, ids.stop))
         return [_checked_user(*row) for row in rows if row[1] != _ERASED]
+
+    def next_id(self, least: int) -> int | None:
+        """The lowest id in use from `least` on; None if there is none."""
+        found: int | None = self._run("SELECT min(id) FROM users WHERE id >= ?", (least,))[0][0]
+        return found
 
     def add(self, name: bytes) -> UserRow:
         """A new user."""

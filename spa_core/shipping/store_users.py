@@ -118,13 +118,10 @@ class Users:
         try:
             active = self._current(name, user, writing=False)
         finally:
-            self._finish()
+            if self.held_back is None:  # a group uses the file only as it ends
+                self._file.finish()
         self._after_use(name)
         return active
-
-    def _finish(self) -> None:
-        if self.held_back is None:  # a group uses the file only as it ends
-            self._file.finish()
 
     def give(self, name: bytes, session: SessionId, answer: Answer) -> None:
         """Keep the answer of a user who was just `asked`, for their next event to mark."""
@@ -146,14 +143,15 @@ class Users:
         active.has_new_answers |= type(own) is Ranking
         return as_stranger if own is None else own
 
-    def ledgers(self, user: str | int | None = None) -> Iterator[Ledger]:
-        """The user's ledger, or everyone's, up to date. The caller must `finish` with the file."""
-        if user is not None:
-            if active := self._used(hashed(user), user):
-                yield active.ledger
-            return
+    def ledger(self, user: str | int) -> Ledger:
+        """The user's ledger, up to date. An unknown user's is empty."""
+        active = self._used(hashed(user), user)
+        return active.ledger if active else Ledger()
+
+    def ledgers(self, ids: range) -> Iterator[Ledger]:
+        """Those of the users with these ids. The caller must `finish` with the file."""
         self._file.begin(writing=False)
-        rows = self._file.users()
+        rows = self._file.users(ids)
         self.notice_changes()
         for row in rows:
             if row and (active := self._active.get(row.name)) and self._is_current(active):
@@ -221,7 +219,8 @@ class Users:
             self._file.finish()
             self.write(user, kind, session, action, state, time, text, context)
         finally:
-            self._finish()
+            if self.held_back is None:
+                self._file.finish()
         self._after_use(name)
 
     def _commit(self, events: list[NewEvent], lines: list[str]) -> None:

@@ -11,7 +11,7 @@ from spa_core.errors import InputError
 from spa_core.predictors.base import load_base
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.saving import BASE, PREDICTOR, read_file
-from spa_core.shipping.stats import stats_of, total_of
+from spa_core.shipping.stats import DailySums, total_of
 from spa_core.shipping.store_file import VERSION, StoreFile, is_store, params_in
 
 STORE = "store"
@@ -87,6 +87,9 @@ def _of_store(path: Path) -> dict[str, Any]:
         version, settings, count = file.version(), file.settings(), file.user_count()
         rows = file.users() if version == VERSION else []
         ledgers = [ledger for row in rows if row and (ledger := file.current_ledger(row))]
+    sums = DailySums()
+    for ledger in ledgers:
+        sums.add(ledger)
     return {
         "version": version,
         "predictor": settings.get("predictor"),
@@ -95,7 +98,7 @@ def _of_store(path: Path) -> dict[str, Any]:
         "is_trained": "start" in settings,
         "users": count,
         "damaged_users": len(rows) - len(ledgers),
-        "stats": stats_of(ledgers).as_dict(),
+        "stats": sums.stats().as_dict(),
         "by_user": {
             each.user: total_of(each).as_dict() for each in ledgers if each.user is not None
         },

@@ -16,7 +16,7 @@ from spa_core.shipping.shell import USER, ShellFolder, ShellStore
 from spa_core.shipping.stats import Counts, Stats
 from tests.analysis.test_commands import run
 from tests.shipping.stores import log_of, on_disk, sql, teach
-from tests.shipping.test_serve_protocol import Client, notification, request
+from tests.shipping.test_serve_protocol import Client, encoded, notification, request
 
 HERE, DAY = Path(__file__).parent, 86400
 
@@ -251,3 +251,21 @@ def test_shell_stats_count_lines_by_the_suggestions_that_were_shown(tmp_path, mo
         found = json.loads(run("shell", "stats", "--json").stdout)
     assert [found[key] for key in ("events", "asked", "answered", "right")] == [5, 3, 2, 1]
     assert "50.0% of the answers" in run("shell", "stats").stdout
+
+
+def test_other_clients_are_answered_while_all_users_are_read(monkeypatch):
+    monkeypatch.setattr("spa_core.shipping.store.USERS_PER_STEP", 2)
+    client, names = Client("frequent"), [f"u{number}" for number in range(9)]
+    for name in names:
+        ask_and_teach(client.store, name, "open")
+    for name in names[1:5]:  # which leaves a gap in the ids
+        client.store.forget(name)
+    client.conversation.receive(encoded([request("stats"), request("users")]))
+    turns = 0
+    while client.conversation.has_work:
+        client.conversation.work(0)
+        teach(client.store, "u8", "open")
+        turns += 1
+    ((stats, users),) = client.feed()
+    assert (stats["result"]["asked"], users["result"]) == (5, [names[0], *names[5:]])
+    assert turns > 8 and stats["result"]["events"] > 5
