@@ -66,7 +66,7 @@ def ranked(
     leaders = 1
     while leaders < end and best[leaders][1] >= best[0][1] * (1 - TIE):
         leaders += 1
-    fields = next(zip(*best[:end], strict=True), ()), leaders, untied, top_k, offer
+    fields = [action for action, _ in best[:end]], leaders, untied, top_k, offer
     return best[:top_k], tuple.__new__(Ranking, fields)  # twice as fast
 
 

@@ -49,23 +49,25 @@ class Ledger:
     def take(self, entry: Entry) -> None:
         """Count an event. Its session's answer is used up."""
         self.changes += 1
-        self.answers.pop(entry.session)
+        if self.answers.nbytes:
+            self.answers.pop(entry.session)
         if entry.user is not None:
             self.user = entry.user
         if not entry.counted:
             return
         if self.learned is not None:
             self.learned += 1
-        day, *mark = entry.counted
+        day = entry.counted[0]
         if (counts := self.days.get(day)) is None:
             counts = self.days[day] = [0, 0, 0, 0.0, 0.0]
         counts[0] += 1
-        if mark:
+        if len(entry.counted) > 1:
+            _, answered, right, in_top_k = entry.counted
             counts[1] += 1
-            counts[2] += mark[0]
-            counts[3] += mark[1]
-            counts[4] += mark[2]
-        if len(self.days) - (EARLIER in self.days) > MOST_DAYS:
+            counts[2] += answered
+            counts[3] += right
+            counts[4] += in_top_k
+        if counts[0] == 1 and len(self.days) - (EARLIER in self.days) > MOST_DAYS:
             oldest = self.days.pop(min(self.days.keys() - {EARLIER}))
             earlier = self.days.get(EARLIER, [0] * len(oldest))
             self.days[EARLIER] = [a + b for a, b in zip(earlier, oldest, strict=True)]
