@@ -24,7 +24,6 @@ from spa_core.predictors.timing.estimates import TimePrediction
 from spa_core.progress import Progress, silent
 from spa_core.shipping.answers import Suggestions, ranked
 from spa_core.shipping.database import FileError
-from spa_core.shipping.entry import LogEntries
 from spa_core.shipping.ledger import Ledger
 from spa_core.shipping.record import Record
 from spa_core.shipping.stats import DailySums, Stats
@@ -144,11 +143,7 @@ class Store:
         """`Predictor.learn_log` for one user, in one snapshot. Other calls wait meanwhile."""
         compile_for([self.predictor], len(log), progress)
         with self._using_file():
-            calls = LogEntries(log).between(0, len(log)) if self._record else ()
-            entries = (entry for entry, _ in calls)
-            self._users.replace(
-                user, lambda own: own.learn_log(log, progress), erase=False, entries=entries
-            )
+            self._users.learn_log(user, log, progress)
 
     @contextmanager
     def group_commit(self) -> Iterator[None]:
@@ -305,7 +300,7 @@ class Store:
         the user stays as they were. It is not called for an unknown user.
         """
         with self._using_file():
-            self._users.replace(user, change, erase=True)
+            self._users.rewrite(user, change)
             self._file.empty_log(wait=True)
 
     def export(self, user: str | int, path: str | Path) -> None:

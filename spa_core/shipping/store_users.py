@@ -12,17 +12,19 @@ next event, or else with a snapshot.
 import json
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 from spa_core.errors import InputError
+from spa_core.logs.log import Log
 from spa_core.predictors.predictor import Predictor, as_seconds, check_event
 from spa_core.predictors.saving import Damaged, SessionId, encode_json
+from spa_core.progress import Progress
 from spa_core.shipping.answers import Answer, Answers, Ranking
-from spa_core.shipping.entry import Entry
+from spa_core.shipping.entry import Entry, LogEntries
 from spa_core.shipping.ledger import Ledger, day_of
 from spa_core.shipping.record import Record, forget_masked_texts, line_of
 from spa_core.shipping.store_file import EVERY_USER, NewEvent, Outdated, StoreFile, UserRow, hashed
@@ -248,46 +250,46 @@ class Users:
         finally:
             self.held_back, self._lines = None, []
 
-    def replace(
-        self,
-        user: str | int,
-        change: Callable[[Predictor], object],
-        *,
-        erase: bool,
-        entries: Iterable[Entry] = (),
-    ) -> None:
-        """Alter a user's predictor, and take a snapshot. If `change` raises, nothing changes.
+    def learn_log(self, user: str | int, log: Log, progress: Progress) -> None:
+        """Teach a user a whole log, and take a snapshot. If that fails, nothing changes."""
+        with self._changing(user) as found:
+            active = found or self._add(hashed(user))
+            active.predictor.learn_log(log, progress)
+            ledger = active.ledger
+            ledger.take(Entry("end", None, user=str(user)))
+            if self._record is None:
+                ledger.learned = None
+                self._commit_snapshot(active)
+            else:
+                ledger.learned = None if ledger.learned is None else ledger.learned + len(log)
+                calls = LogEntries(log).between(0, len(log))
+                lines = (line_of(str(user), entry) for entry, _ in calls)
+                self._record.append(lines, partial(self._commit_snapshot, active))
+            active.events_until_measured = 0
 
-        With `erase`, no process keeps the old one in memory, and an unknown user is not added. The
-        record gets the `entries`, which are the events that `change` teaches.
-        """
+    def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:
+        """Alter a known user's predictor, and let no process keep the old one in memory."""
+        with self._changing(user) as active:
+            if active is not None:
+                change(active.predictor)
+                active.ledger.take(Entry("end", None, user=str(user)))
+                active.ledger.answers = Answers(self._max_sessions)  # they name actions
+                self.drop(active.row.name)
+                self._file.announce_erased(active.row.id)
+                self._commit_snapshot(active)
+
+    @contextmanager
+    def _changing(self, user: str | int) -> Iterator[_ActiveUser | None]:
+        """The user, within a transaction. If that raises, they are read from the file again."""
         name = hashed(user)
         try:
             self._file.begin(writing=True)
-            active = self._current(name, user, writing=True)
-            if active is None and erase:
-                return
-            active = active or self._add(name)
-            change(active.predictor)
-            active.ledger.user = str(user)
-            active.ledger.take(Entry("end", None))
-            if erase:
-                active.ledger.answers = Answers(self._max_sessions)  # they name actions
-                self.drop(name)
-                self._file.announce_erased(active.row.id)
-            elif self._record is None:
-                active.ledger.learned = None
-            if self._record is None:
-                self._commit_snapshot(active)
-            else:
-                lines = (line_of(str(user), each) for each in entries)
-                self._record.append(lines, partial(self._commit_snapshot, active))
+            yield self._current(name, user, writing=True)
         except BaseException:
             self.drop(name)
             raise
         finally:
             self._file.finish()
-        active.events_until_measured = 0
         self._after_use(name)
 
     def snapshot(self, name: bytes) -> InputError | None:

@@ -233,3 +233,15 @@ def test_a_user_is_exported_as_a_saved_predictor():
     ]:
         with pytest.raises(InputError, match=message):
             run(*exporting, *words)
+
+
+def test_a_learned_log_is_not_lost_with_the_record_that_held_it():
+    with Store(STORE, "frequent", record=RECORD) as store:
+        store.learn_log("ann", log_from_sessions([["open", "edit"]]))
+        Path(RECORD).rename("old.jsonl")
+        teach(store, "ann", "late")
+    with pytest.raises(InputError, match="part of the events of 1 user"):
+        rebuild_store(STORE, "markov")
+    with Path("old.jsonl").open("a") as file:
+        file.write(Path(RECORD).read_text())
+    assert rebuild_store(STORE, "markov", log="old.jsonl").events == 3
