@@ -55,10 +55,11 @@ def ranked(
     predict: Callable[[int], list[Prediction]], top_k: int, offer: Sequence[str]
 ) -> tuple[list[Prediction], Ranking]:
     """What `predict(top_k)` returns, and its ranking. It asks for more, to see the ties."""
-    depth = top_k + 1 if top_k > 0 else top_k  # which is refused
+    depth = top_k + 1 if top_k > 0 else top_k  # `predict` refuses a bad one
     best = predict(depth)
     untied = end = min(top_k, len(best))
-    if len(best) > top_k and best[top_k][1] >= (edge := best[top_k - 1][1]) * (1 - TIE):
+    edge = best[end - 1][1] if best else 0.0  # the probability of the last in the top k
+    if len(best) > top_k and best[top_k][1] >= edge * (1 - TIE):
         while len(best) == depth < top_k + MOST_TIED and best[-1][1] >= edge * (1 - TIE):
             best = predict(depth := min(8 * depth, top_k + MOST_TIED))
         untied = sum(probability > edge * (1 + TIE) for _, probability in best)
@@ -67,7 +68,7 @@ def ranked(
     while leaders < end and best[leaders][1] >= best[0][1] * (1 - TIE):
         leaders += 1
     fields = [action for action, _ in best[:end]], leaders, untied, top_k, offer
-    return best[:top_k], tuple.__new__(Ranking, fields)  # twice as fast
+    return best[:top_k], tuple.__new__(Ranking, fields)  # twice as fast as Ranking(...)
 
 
 class Suggestions(NamedTuple):

@@ -52,7 +52,7 @@ class Database:
         self._cursor: sqlite3.Cursor | None = None
         self._lock: FileLock | None = None
         self._data_version: int | None = None
-        self._is_exclusive = self._has_log = False
+        self._is_exclusive = self._has_wal = False
 
     def _connect(self) -> sqlite3.Cursor:
         try:
@@ -78,9 +78,9 @@ class Database:
             raise
         return connection.cursor()
 
-    def use_log(self) -> None:
+    def use_wal(self) -> None:
         """Put the file into WAL mode. Until then, what is written goes straight into it."""
-        self._has_log = self._run("PRAGMA journal_mode = WAL") == [("wal",)]
+        self._has_wal = self._run("PRAGMA journal_mode = WAL") == [("wal",)]
 
     def close(self) -> None:
         """Close the connection. The next use opens another."""
@@ -119,7 +119,7 @@ class Database:
     # Transactions
 
     def _take_lock(self, seconds: float) -> bool:
-        if not self._has_log:
+        if not self._has_wal:
             return True
         try:
             if self._lock is None:
@@ -166,7 +166,7 @@ class Database:
         before, self._data_version = self._data_version, self._run("PRAGMA data_version")[0][0]
         return bool(before != self._data_version)
 
-    def empty_log(self, *, wait: bool) -> None:
+    def empty_wal(self, *, wait: bool) -> None:
         """Move the write-ahead log into the file and cut it to nothing, unless it is in use."""
         deadline = time.monotonic() + PATIENCE
         while not self._take_lock(_MOMENT) or self._run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:

@@ -12,7 +12,7 @@ from typing import Self
 
 from spa_core.predictors.saving import encode_json
 from spa_core.shipping.answers import Answers, Ranking
-from spa_core.shipping.entry import Entry
+from spa_core.shipping.calls import Call
 
 MOST_DAYS = 400
 """How many of a user's days are counted apart."""
@@ -46,23 +46,23 @@ class Ledger:
         """The fields of `Counts`, by the ordinal of each day with events."""
         self.answers = Answers(max_sessions)
 
-    def take(self, entry: Entry) -> None:
+    def take(self, call: Call) -> None:
         """Count an event. Its session's answer is used up."""
         self.changes += 1
         if self.answers.nbytes:
-            self.answers.pop(entry.session)
-        if entry.user is not None:
-            self.user = entry.user
-        if not entry.counted:
+            self.answers.pop(call.session)
+        if call.user is not None:
+            self.user = call.user
+        if not call.counted:
             return
         if self.learned is not None:
             self.learned += 1
-        day = entry.counted[0]
+        day = call.counted[0]
         if (counts := self.days.get(day)) is None:
             counts = self.days[day] = [0, 0, 0, 0.0, 0.0]
         counts[0] += 1
-        if len(entry.counted) > 1:
-            _, answered, right, in_top_k = entry.counted
+        if len(call.counted) > 1:
+            _, answered, right, in_top_k = call.counted
             counts[1] += 1
             counts[2] += answered
             counts[3] += right

@@ -15,7 +15,7 @@ from spa_core.logs.recording import stored_event
 from spa_core.predictors.base import Base
 from spa_core.predictors.predictor import Predictor, compile_for
 from spa_core.progress import Progress, silent
-from spa_core.shipping.entry import Entry, LogEntries
+from spa_core.shipping.calls import Call, LogCalls
 from spa_core.shipping.ledger import Ledger
 from spa_core.shipping.record import is_record
 from spa_core.shipping.store_file import StoreFile, UserRow, hashed
@@ -41,12 +41,12 @@ class _LogEvents:
     """Each user's events in any log."""
 
     def __init__(self, log: Log) -> None:
-        self.name, self._entries = log.name, LogEntries(log)
+        self.name, self._calls = log.name, LogCalls(log)
         self._bounds = dict(zip(log.users, pairwise(log.user_bounds.tolist()), strict=True))
         self.sizes = {user: stop - start for user, (start, stop) in self._bounds.items()}
 
-    def of(self, user: str) -> Iterator[tuple[Entry, str | None]]:
-        return self._entries.between(*self._bounds[user])
+    def of(self, user: str) -> Iterator[tuple[Call, str | None]]:
+        return self._calls.between(*self._bounds[user])
 
 
 class _RecordedEvents:
@@ -68,18 +68,18 @@ class _RecordedEvents:
                         self.sizes[user] = self.sizes.get(user, 0) + ("action" in event)
                     start += len(line)
 
-    def of(self, user: str) -> Iterator[tuple[Entry, str | None]]:
+    def of(self, user: str) -> Iterator[tuple[Call, str | None]]:
         with readable(self.name), self._path.open("rb") as file:
             for start in self._starts[user]:
                 file.seek(start)
                 if (event := stored_event(file.readline())) is None or event["user"] != user:
                     raise InputError(f"{self.name} was changed meanwhile. Try again.")
                 if event.get("action") is None:
-                    yield Entry("end", event.get("session")), None
+                    yield Call("end", event.get("session")), None
                 else:
                     kind = "observe" if event.get("observed") else "learn"
                     fields = map(event.get, ["session", "action", "state", "time", "context"])
-                    yield Entry._make([kind, *fields, (), None]), None
+                    yield Call._make([kind, *fields, (), None]), None
 
 
 def rebuild_store(
@@ -122,17 +122,17 @@ def rebuild_store(
             name = hashed(user)
             row, ledger = old.pop(name) if name in old else (file.add(name), Ledger())
             own = start.predictor.clone()
-            for number, (entry, text) in enumerate(events.of(user)):
+            for number, (call, text) in enumerate(events.of(user)):
                 if number % _BETWEEN_REPORTS == 0:
                     progress(f"Rebuilding {file.name}", min((done + number) / max(total, 1), 1))
-                entry.give_to(own, text)
+                call.give_to(own, text)
             ledger.user, ledger.learned, done = user, size, done + size
             file.replace_snapshot(row, own.saved_bytes(), ledger.saved_bytes())
         for row, _ in old.values():
             file.remove(row.id, row.name)
         start.replace_in(file)
         file.commit()
-        file.empty_log(wait=False)
+        file.empty_wal(wait=False)
     return Rebuilt(start.predictor.spec, len(events.sizes), total, len(old))
 
 

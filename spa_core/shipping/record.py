@@ -22,17 +22,17 @@ from spa_core.databases import database_of, is_database
 from spa_core.errors import InputError
 from spa_core.logs import limits
 from spa_core.shipping import database
+from spa_core.shipping.calls import Call
 from spa_core.shipping.database import FileError
-from spa_core.shipping.entry import Entry
 from spa_core.shipping.file_lock import FileLock
 
 _CHUNK_BYTES = 1 << 20
 _CACHED_TEXTS, _CACHED_LENGTH = 50_000, 200
 
 
-def line_of(user: str, entry: Entry) -> str:
+def line_of(user: str, call: Call) -> str:
     """An event's line, with its secrets masked."""
-    kind, session, action, state, time, context, _, _ = entry
+    kind, session, action, state, time, context, _, _ = call
     line = _beginning(user)
     if session is not None:
         line += f'"session":{_quoted(session) if isinstance(session, str) else session},'

@@ -113,7 +113,7 @@ class _Method:
         self._defaults = {name: defaults[name] for name in self._parameters if name in defaults}
 
     def call(self, params: list[Any] | dict[str, Any]) -> Any:
-        """Its result or, if it `has_steps`, the `Steps` that lead to it."""
+        """Its result or, if it `has_steps`, the `InSteps` that lead to it."""
         if isinstance(params, list):
             if len(params) > len(self._parameters):
                 self._refuse("was given too many parameters")

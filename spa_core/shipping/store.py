@@ -42,7 +42,7 @@ USERS_PER_STEP = 32
 """How many users `stats` and `users` read while other calls wait. That takes about 1 ms."""
 
 _Result = TypeVar("_Result")
-Steps: TypeAlias = Iterator[_Result | None]
+InSteps: TypeAlias = Iterator[_Result | None]
 """Long work in short steps. It yields None after each, and its result after the last."""
 
 
@@ -236,7 +236,7 @@ class Store:
 
     def stats_in_steps(
         self, user: str | int | None = None, since: date | str | None = None
-    ) -> Steps[Stats]:
+    ) -> InSteps[Stats]:
         """`stats`, for a server that answers its other clients between the steps."""
         sums = DailySums(since)
         if user is None:
@@ -253,7 +253,7 @@ class Store:
         """
         return _finished(self.users_in_steps())
 
-    def users_in_steps(self) -> Steps[list[str]]:
+    def users_in_steps(self) -> InSteps[list[str]]:
         """`users`, for a server that answers its other clients between the steps."""
         names: list[str | None] = []
         yield from self._visit_ledgers(lambda ledger: names.append(ledger.user))
@@ -281,7 +281,7 @@ class Store:
                 if isinstance(error := self._users.snapshot(name), FileError):
                     raise error
         with self._using_file():
-            self._file.empty_log(wait=True)
+            self._file.empty_wal(wait=True)
 
     def _users_with_events(self) -> list[bytes]:
         with self._using_file():
@@ -291,7 +291,7 @@ class Store:
         """Erase a user and their counts from the file, the record and every process's memory."""
         with self._using_file():
             self._users.forget(user)
-            self._file.empty_log(wait=True)
+            self._file.empty_wal(wait=True)
 
     def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:
         """Let `change` alter a user's predictor in place, and erase the old one as `forget` would.
@@ -301,7 +301,7 @@ class Store:
         """
         with self._using_file():
             self._users.rewrite(user, change)
-            self._file.empty_log(wait=True)
+            self._file.empty_wal(wait=True)
 
     def export(self, user: str | int, path: str | Path) -> None:
         """Save one user's predictor as `Predictor.save` does, for `load`."""
@@ -347,11 +347,11 @@ class Store:
                 self._clear_erased()
 
     def _clear_erased(self) -> None:
-        """Clear what was erased out of memory and out of the file's log, even if no call comes."""
+        """Clear what was erased out of memory and out of the write-ahead log, without a call."""
         with self._using_file():
             self._users.notice_changes()
             if self._file.has_erased:
-                self._file.empty_log(wait=False)
+                self._file.empty_wal(wait=False)
 
     def close(self) -> None:
         """Take a snapshot and let go of the file. If the disk is full, the events stay in it."""
@@ -381,7 +381,7 @@ class Store:
         return f"<Store of {self.predictor.spec} in {self._file.path or 'memory'}>"
 
 
-def _finished(steps: Steps[_Result]) -> _Result:
+def _finished(steps: InSteps[_Result]) -> _Result:
     while (result := next(steps)) is None:
         sleep(0)  # or this thread would take the lock again before one that waits for it
     return result

@@ -26,8 +26,8 @@ from spa_core.databases import address
 from spa_core.errors import InputError
 from spa_core.predictors.parameters import Value
 from spa_core.predictors.saving import Damaged, require
+from spa_core.shipping.calls import Call
 from spa_core.shipping.database import Database, FileError
-from spa_core.shipping.entry import Entry
 from spa_core.shipping.ledger import Ledger
 
 VERSION = 3
@@ -109,7 +109,7 @@ class StoreFile(Database):
                 self._create()
             self.commit()
         is_old = self.version() < VERSION
-        self.use_log()
+        self.use_wal()
         if is_old:
             self.begin(writing=True)
             if self.version() == 1:
@@ -370,7 +370,7 @@ class StoreFile(Database):
         try:
             ledger = Ledger.loaded(self.ledger(user))
             for content in self.events(user, 0):
-                ledger.take(Entry(*json.loads(content)))
+                ledger.take(Call(*json.loads(content)))
         except Damaged:
             return None
         return ledger
@@ -435,16 +435,16 @@ def _settings_checksum(settings: Mapping[str, str]) -> str:
 
 
 def _encrypted(content: bytes, key: bytes, position: int) -> bytes:
-    return _masked(content + zlib.crc32(content).to_bytes(4), key, position)
+    return _xored(content + zlib.crc32(content).to_bytes(4), key, position)
 
 
 def _decrypted(stored: bytes | None, key: bytes, position: int) -> bytes:
-    plain = _masked(stored or b"", key, position)
+    plain = _xored(stored or b"", key, position)
     if zlib.crc32(content := plain[:-4]).to_bytes(4) != plain[-4:]:
         raise Damaged
     return content
 
 
-def _masked(content: bytes, key: bytes, position: int) -> bytes:
+def _xored(content: bytes, key: bytes, position: int) -> bytes:
     mask = hashlib.shake_128(b"%b%d" % (key, position)).digest(len(content))
     return (int.from_bytes(content) ^ int.from_bytes(mask)).to_bytes(len(content))

@@ -24,7 +24,7 @@ from spa_core.predictors.predictor import Predictor, as_seconds, check_event
 from spa_core.predictors.saving import Damaged, SessionId, encode_json
 from spa_core.progress import Progress
 from spa_core.shipping.answers import Answer, Answers, Ranking
-from spa_core.shipping.entry import Entry, LogEntries
+from spa_core.shipping.calls import Call, LogCalls
 from spa_core.shipping.ledger import Ledger, day_of
 from spa_core.shipping.record import Record, forget_masked_texts, line_of
 from spa_core.shipping.store_file import EVERY_USER, NewEvent, Outdated, StoreFile, UserRow, hashed
@@ -64,17 +64,17 @@ class _ActiveUser:
     has_new_answers: bool = False
     """Whether the answers in its ledger differ from those in the file."""
 
-    def take(self, entry: Entry, text: str | None = None) -> None:
+    def take(self, call: Call, text: str | None = None) -> None:
         """Give an event to its predictor and its ledger."""
-        entry.give_to(self.predictor, text)
-        self.ledger.take(entry)
+        call.give_to(self.predictor, text)
+        self.ledger.take(call)
         self.events += 1
         self.events_until_measured -= 1
 
-    def take_new(self, entry: Entry, text: str | None = None) -> NewEvent:
+    def take_new(self, call: Call, text: str | None = None) -> NewEvent:
         """`take` an event that the file lacks, and return it as it is to be written."""
-        content = encode_json(entry)
-        self.take(entry, text)
+        content = encode_json(call)
+        self.take(call, text)
         self.events_until_measured -= len(content) // _BYTES_PER_MEASURING_EVENT
         return self.row, self.events - 1, content
 
@@ -185,12 +185,7 @@ class Users:
         check_event(action, state, text, session, context)  # here, so that its user is not dropped
         name, seconds = hashed(user), None if time is None else as_seconds(time)
         context = dict(context) if context else None
-        # Until another process writes, only the commit checks for changes, which is a sixth faster.
-        can_skip_check = self._outside_changes == 1 and self.held_back is None and kind != "end"
-        unchecked = self._active.get(name) if can_skip_check else None
-        # A failed commit would lose its answers, and show followers of the record a false line.
-        if unchecked and (unchecked.ledger.answers or self._record):
-            unchecked = None
+        unchecked = self._unchecked(name) if self.held_back is None and kind != "end" else None
         try:
             active = unchecked or self._current(name, user, writing=True)
             known = active.predictor if active else self._start.stranger
@@ -200,13 +195,13 @@ class Users:
                 mark = () if answer is None else answer.mark(action)
                 counted = () if kind == "end" else (day_of(seconds), *mark)
                 named = str(user) if active.ledger.user is None else None
-                entry = Entry(kind, session, action, state, seconds, context, counted, named)
-                entries, events = [entry], [active.take_new(entry, text)]
+                call = Call(kind, session, action, state, seconds, context, counted, named)
+                calls, events = [call], [active.take_new(call, text)]
                 # A loop over `open_sessions` would first copy them all.
                 while len(sessions := active.predictor._sessions.slots) > self._max_sessions:
-                    entries.append(Entry("end", next(iter(sessions))))
-                    events.append(active.take_new(entries[-1]))
-                lines = [line_of(str(user), each) for each in entries] if self._record else []
+                    calls.append(Call("end", next(iter(sessions))))
+                    events.append(active.take_new(calls[-1]))
+                lines = [line_of(str(user), each) for each in calls] if self._record else []
                 if self.held_back is None:
                     self._commit(events, lines)
                 else:
@@ -224,6 +219,16 @@ class Users:
             if self.held_back is None:
                 self._file.finish()
         self._after_use(name)
+
+    def _unchecked(self, name: bytes) -> _ActiveUser | None:
+        """The user, if it is safe to leave the check for outside changes to the commit.
+
+        That is a sixth faster, and is done until another process writes. But a commit that fails
+        would lose the user's answers, and would show followers of the record a false line.
+        """
+        active = self._active.get(name)
+        is_alone = self._outside_changes == 1 and self._record is None
+        return active if is_alone and active and not active.ledger.answers else None
 
     def _commit(self, events: list[NewEvent], lines: list[str]) -> None:
         if self._record is None:
@@ -256,14 +261,14 @@ class Users:
             active = found or self._add(hashed(user))
             active.predictor.learn_log(log, progress)
             ledger = active.ledger
-            ledger.take(Entry("end", None, user=str(user)))
+            ledger.take(Call("end", None, user=str(user)))
             if self._record is None:
                 ledger.learned = None
                 self._commit_snapshot(active)
             else:
                 ledger.learned = None if ledger.learned is None else ledger.learned + len(log)
-                calls = LogEntries(log).between(0, len(log))
-                lines = (line_of(str(user), entry) for entry, _ in calls)
+                calls = LogCalls(log).between(0, len(log))
+                lines = (line_of(str(user), call) for call, _ in calls)
                 self._record.append(lines, partial(self._commit_snapshot, active))
             active.events_until_measured = 0
 
@@ -272,7 +277,7 @@ class Users:
         with self._changing(user) as active:
             if active is not None:
                 change(active.predictor)
-                active.ledger.take(Entry("end", None, user=str(user)))
+                active.ledger.take(Call("end", None, user=str(user)))
                 active.ledger.answers = Answers(self._max_sessions)  # they name actions
                 self.drop(active.row.name)
                 self._file.announce_erased(active.row.id)
@@ -360,7 +365,7 @@ class Users:
             if active is None or active.row != row:
                 active = self._loaded(row, active)
             for content in self._file.events(row, active.events):
-                active.take(Entry(*json.loads(content)))
+                active.take(Call(*json.loads(content)))
         except Damaged:
             who = "A user" if user is None else f"User {user!r:.60}"
             raise InputError(
