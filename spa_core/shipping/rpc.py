@@ -170,8 +170,9 @@ def _refusal(request: Any) -> bytes | None:
     """The error for what is not a request at all."""
     if type(request) is not dict:
         return _error(INVALID_REQUEST, "A request is an object, and a batch an array of them.")
-    kind = type(request_id := request.get("id"))
-    if kind not in (int, str, NoneType) and not (kind is float and math.isfinite(request_id)):
+    request_id = request.get("id")
+    is_fraction = type(request_id) is float and math.isfinite(request_id)
+    if type(request_id) not in (int, str, NoneType) and not is_fraction:
         return _error(INVALID_REQUEST, "id must be a string, a number or null.")
     if request.get("jsonrpc") != "2.0" or type(request.get("method")) is not str:
         return _error(INVALID_REQUEST, 'A request needs "jsonrpc": "2.0" and a method.', request_id)

@@ -39,7 +39,7 @@ SNAPSHOT_SECONDS = 300.0
 """How often all users who have events get a snapshot."""
 UPKEEP_SECONDS = 1.0
 USERS_PER_STEP = 32
-"""How many users `stats` and `users` read while other calls wait. That takes about 1 ms."""
+"""How many users `stats` and `users` read while other calls wait. That takes 1 to 2 ms."""
 
 _Result = TypeVar("_Result")
 InSteps: TypeAlias = Iterator[_Result | None]
