@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from datetime import date
 from pathlib import Path
@@ -227,7 +228,8 @@ def test_older_stores_are_inspected_unchanged_and_then_begin_to_count(path, vers
 def test_inspect_knows_bases_and_saved_predictors(tmp_path):
     FxL(k=3).learn_log(log_of([1])).save(tmp_path / "model")
     (base := learn_base(log_of(range(2), 10), min_users=2)).save(tmp_path / "base")
-    assert "fxl:k=3" in run("inspect", tmp_path / "model").stdout
+    printed = run("inspect", tmp_path / "model").stdout
+    assert "fxl:k=3" in printed and re.search(r"\(\d\.\d kB\)", printed) and "0.0 kB" not in printed
     assert base.id in run("inspect", tmp_path / "base").stdout
 
 

@@ -23,7 +23,7 @@ def print_summary(summary: Mapping[str, Any], top: int) -> None:
     params = ",".join(f"{name}={value}" for name, value in summary["params"].items())
     title = "saved" if summary["kind"] == "predictor" else summary["kind"]
     facts = {
-        title: f"{summary['name']} ({summary['bytes'] / 1e6:,.2f} MB)",
+        title: f"{summary['name']} ({_size(summary['bytes'])})",
         "predictor": ":".join(filter(None, [summary["predictor"], params])),
         "id": summary.get("id"),
         "on base": summary.get("base"),
@@ -44,6 +44,10 @@ def print_summary(summary: Mapping[str, Any], top: int) -> None:
     if rows:
         print()
         print_table(["busiest users", "events", "asked", "answers", "accuracy"], rows)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
 
 
 def _users(summary: Mapping[str, Any]) -> str:
