@@ -6,11 +6,11 @@ from typing import Any
 from spa_core.text import counted, percent, visible
 from tui.cli.console import print_json, print_table, progress_bar
 from tui.cli.groups import setting, with_groups
+from tui.cli.output import JSON
 from tui.cli.tasks.options import (
     DataArgument,
     DataOptions,
     FoldOptions,
-    JsonFlag,
     RecognizerOptions,
     SamplingOptions,
 )
@@ -29,7 +29,7 @@ def evaluate(
     misjudged: int = setting(
         "N", "Explain this many misjudged trials. [default: 5]", default=5, show_default=False
     ),
-    as_json: JsonFlag = False,
+    as_json: bool = JSON,
     sampling_options: SamplingOptions,
     data_options: DataOptions,
 ) -> None:

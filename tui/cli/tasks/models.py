@@ -8,10 +8,10 @@ from spa_core.errors import InputError
 from spa_core.text import counted, percent, visible
 from tui.cli.console import print_json, print_table, progress_bar
 from tui.cli.groups import flag, option, with_groups
+from tui.cli.output import JSON
 from tui.cli.tasks.options import (
     DataArgument,
     DataOptions,
-    JsonFlag,
     RecognizerOptions,
     SamplingOptions,
 )
@@ -25,7 +25,7 @@ def train(
     *,
     output: Annotated[str, option("--output", "-o", metavar="MODEL", help="The file to write.")],
     recognizer_options: RecognizerOptions,
-    as_json: JsonFlag = False,
+    as_json: bool = JSON,
     sampling_options: SamplingOptions,
     data_options: DataOptions,
 ) -> None:
@@ -63,7 +63,7 @@ def recognize(
     data: DataArgument,
     *,
     tags: bool = flag("--tags", "Also label every step; without --json, as CRF++ does."),
-    as_json: JsonFlag = False,
+    as_json: bool = JSON,
     data_options: DataOptions,
 ) -> None:
     """Name the task of each trial with a saved model. The trials need no task column."""

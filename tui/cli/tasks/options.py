@@ -27,7 +27,6 @@ DATA_HELP = (
 DataArgument: TypeAlias = Annotated[
     str, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)
 ]
-JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @dataclass(frozen=True)
