@@ -7,6 +7,7 @@ import numpy as np
 
 from spa_core.analysis.chart import Axis, Chart, Series
 from spa_core.analysis.compare import Comparison, compare
+from spa_core.analysis.leaderboard import limit_remark
 from spa_core.analysis.tuning import NEGLIGIBLE, SEARCH_EVENTS, earlier_stream, split, spread
 from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Result, all_results, run_line_up
@@ -36,6 +37,8 @@ class ParameterSweep:
     """By those figures; the present value if none is better."""
     later: Comparison
     """The best value (a) against the present one (b), on the later part."""
+    limit_remarks: list[str]
+    """A sentence for each of those two whose model reached its memory limit."""
 
     @property
     def present(self) -> Value:
@@ -129,6 +132,7 @@ def sweep_parameter(
         later.append(replace(at_target(*split(result, holdout)), trace=None, best=None))
 
     report = share_of(progress, trying, checking, trying + checking)
-    all_results(run_line_up(stream, Setup(to_check, scoring), watch=keep_later, progress=report))
+    outcomes = run_line_up(stream, Setup(to_check, scoring), watch=keep_later, progress=report)
+    limits = [limit_remark(each) for each in all_results(outcomes) if each.reached_limit]
     comparison = compare(later[0], later[-1], [f"{name}={best:g}", f"{name}={present:g}"])
-    return ParameterSweep(predictor, declared[name], values, rates, best, comparison)
+    return ParameterSweep(predictor, declared[name], values, rates, best, comparison, limits)
