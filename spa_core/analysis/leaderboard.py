@@ -15,6 +15,8 @@ from spa_core.predictors.figures import HITS, Figure
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, HIT_RATE
 from spa_core.text import counted, percent, share_text
 
+_FEW_USERS = 3  # with so few, an interval reaches over four standard errors to each side
+
 
 class Heading(NamedTuple):
     """What stands above one column of the leaderboard."""
@@ -110,6 +112,12 @@ def remarks(evaluation: Evaluation) -> str:
     """What the reader of a leaderboard must know beyond its figures. Mostly it is empty."""
     leader = evaluation.ranked[0]
     sentences = [_target_remarks(evaluation), *map(limit_remark, evaluation.ranked)]
+    interval = interval_of(leader, leader.scoring.headline)
+    if interval and interval.unit == "user" and interval.units <= _FEW_USERS:
+        sentences.append(
+            f"The intervals are for people in general, so with only {interval.units} users they "
+            "can be very wide."
+        )
     if ends := ends_remark(leader, leader.label, leader.hits_on_ends):
         sentences.append(f"{ends} To score only the actions, use --protocol clicks.")
     return " ".join(filter(None, sentences))

@@ -204,7 +204,9 @@ def test_a_shared_model_has_a_larger_limit_unless_one_is_given(protocol):
     assert setup.entries[0].predictor.with_params(rate=0.1).label == "Mixer rate=0.1"
 
 
-@pytest.mark.parametrize("command", ["tune --parameter none", "breakdown", "curve top-k"])
+@pytest.mark.parametrize(
+    "command", ["tune --parameter none", "breakdown", "curve top-k", "sweep memory"]
+)
 def test_commands_without_a_leaderboard_note_a_limit(command, tmp_path):
     log = written(tmp_path / "shop.csv", SESSIONS)
     assert "reached its limit" in spa_tui(*command.split(), log, "-p", "mixer:memory=1").stderr

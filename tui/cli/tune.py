@@ -155,6 +155,8 @@ def sweep(
     _, stream = given.read_stream()
     with progress_bar() as progress:
         found = spa_core.sweep_parameter(stream, entry, scoring, parameter, progress)
+    for remark in found.limit_remarks:
+        note(remark)
 
     def print_text() -> None:
         marks = {found.present: "present", found.best: "best"}
