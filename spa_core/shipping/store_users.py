@@ -12,17 +12,19 @@ next event, or else with a snapshot.
 import json
 import logging
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 from spa_core.errors import InputError
+from spa_core.logs.log import Log
 from spa_core.predictors.predictor import Predictor, as_seconds, check_event
 from spa_core.predictors.saving import Damaged, SessionId, encode_json
+from spa_core.progress import Progress
 from spa_core.shipping.answers import Answer, Answers, Ranking
-from spa_core.shipping.entry import Entry
+from spa_core.shipping.calls import Call, LogCalls
 from spa_core.shipping.ledger import Ledger, day_of
 from spa_core.shipping.record import Record, forget_masked_texts, line_of
 from spa_core.shipping.store_file import EVERY_USER, NewEvent, Outdated, StoreFile, UserRow, hashed
@@ -62,17 +64,17 @@ class _ActiveUser:
     has_new_answers: bool = False
     """Whether the answers in its ledger differ from those in the file."""
 
-    def take(self, entry: Entry, text: str | None = None) -> None:
+    def take(self, call: Call, text: str | None = None) -> None:
         """Give an event to its predictor and its ledger."""
-        entry.give_to(self.predictor, text)
-        self.ledger.take(entry)
+        call.give_to(self.predictor, text)
+        self.ledger.take(call)
         self.events += 1
         self.events_until_measured -= 1
 
-    def take_new(self, entry: Entry, text: str | None = None) -> NewEvent:
+    def take_new(self, call: Call, text: str | None = None) -> NewEvent:
         """`take` an event that the file lacks, and return it as it is to be written."""
-        content = encode_json(entry)
-        self.take(entry, text)
+        content = encode_json(call)
+        self.take(call, text)
         self.events_until_measured -= len(content) // _BYTES_PER_MEASURING_EVENT
         return self.row, self.events - 1, content
 
@@ -118,13 +120,10 @@ class Users:
         try:
             active = self._current(name, user, writing=False)
         finally:
-            self._finish()
+            if self.held_back is None:  # a group uses the file only as it ends
+                self._file.finish()
         self._after_use(name)
         return active
-
-    def _finish(self) -> None:
-        if self.held_back is None:  # a group uses the file only as it ends
-            self._file.finish()
 
     def give(self, name: bytes, session: SessionId, answer: Answer) -> None:
         """Keep the answer of a user who was just `asked`, for their next event to mark."""
@@ -146,14 +145,15 @@ class Users:
         active.has_new_answers |= type(own) is Ranking
         return as_stranger if own is None else own
 
-    def ledgers(self, user: str | int | None = None) -> Iterator[Ledger]:
-        """The user's ledger, or everyone's, up to date. The caller must `finish` with the file."""
-        if user is not None:
-            if active := self._used(hashed(user), user):
-                yield active.ledger
-            return
+    def ledger(self, user: str | int) -> Ledger:
+        """The user's ledger, up to date. An unknown user's is empty."""
+        active = self._used(hashed(user), user)
+        return active.ledger if active else Ledger()
+
+    def ledgers(self, ids: range) -> Iterator[Ledger]:
+        """Those of the users with these ids. The caller must `finish` with the file."""
         self._file.begin(writing=False)
-        rows = self._file.users()
+        rows = self._file.users(ids)
         self.notice_changes()
         for row in rows:
             if row and (active := self._active.get(row.name)) and self._is_current(active):
@@ -185,12 +185,7 @@ class Users:
         check_event(action, state, text, session, context)  # here, so that its user is not dropped
         name, seconds = hashed(user), None if time is None else as_seconds(time)
         context = dict(context) if context else None
-        # Until another process writes, only the commit checks for changes, which is a sixth faster.
-        can_skip_check = self._outside_changes == 1 and self.held_back is None and kind != "end"
-        unchecked = self._active.get(name) if can_skip_check else None
-        # A failed commit would lose its answers, and show followers of the record a false line.
-        if unchecked and (unchecked.ledger.answers or self._record):
-            unchecked = None
+        unchecked = self._unchecked(name) if self.held_back is None and kind != "end" else None
         try:
             active = unchecked or self._current(name, user, writing=True)
             known = active.predictor if active else self._start.stranger
@@ -200,13 +195,13 @@ class Users:
                 mark = () if answer is None else answer.mark(action)
                 counted = () if kind == "end" else (day_of(seconds), *mark)
                 named = str(user) if active.ledger.user is None else None
-                entry = Entry(kind, session, action, state, seconds, context, counted, named)
-                entries, events = [entry], [active.take_new(entry, text)]
+                call = Call(kind, session, action, state, seconds, context, counted, named)
+                calls, events = [call], [active.take_new(call, text)]
                 # A loop over `open_sessions` would first copy them all.
                 while len(sessions := active.predictor._sessions.slots) > self._max_sessions:
-                    entries.append(Entry("end", next(iter(sessions))))
-                    events.append(active.take_new(entries[-1]))
-                lines = [line_of(str(user), each) for each in entries] if self._record else []
+                    calls.append(Call("end", next(iter(sessions))))
+                    events.append(active.take_new(calls[-1]))
+                lines = [line_of(str(user), each) for each in calls] if self._record else []
                 if self.held_back is None:
                     self._commit(events, lines)
                 else:
@@ -221,8 +216,19 @@ class Users:
             self._file.finish()
             self.write(user, kind, session, action, state, time, text, context)
         finally:
-            self._finish()
+            if self.held_back is None:
+                self._file.finish()
         self._after_use(name)
+
+    def _unchecked(self, name: bytes) -> _ActiveUser | None:
+        """The user, if it is safe to leave the check for outside changes to the commit.
+
+        That is a sixth faster, and is done until another process writes. But a commit that fails
+        would lose the user's answers, and would show followers of the record a false line.
+        """
+        active = self._active.get(name)
+        is_alone = self._outside_changes == 1 and self._record is None
+        return active if is_alone and active and not active.ledger.answers else None
 
     def _commit(self, events: list[NewEvent], lines: list[str]) -> None:
         if self._record is None:
@@ -249,46 +255,46 @@ class Users:
         finally:
             self.held_back, self._lines = None, []
 
-    def replace(
-        self,
-        user: str | int,
-        change: Callable[[Predictor], object],
-        *,
-        erase: bool,
-        entries: Iterable[Entry] = (),
-    ) -> None:
-        """Alter a user's predictor, and take a snapshot. If `change` raises, nothing changes.
+    def learn_log(self, user: str | int, log: Log, progress: Progress) -> None:
+        """Teach a user a whole log, and take a snapshot. If that fails, nothing changes."""
+        with self._changing(user) as found:
+            active = found or self._add(hashed(user))
+            active.predictor.learn_log(log, progress)
+            ledger = active.ledger
+            ledger.take(Call("end", None, user=str(user)))
+            if self._record is None:
+                ledger.learned = None
+                self._commit_snapshot(active)
+            else:
+                ledger.learned = None if ledger.learned is None else ledger.learned + len(log)
+                calls = LogCalls(log).between(0, len(log))
+                lines = (line_of(str(user), call) for call, _ in calls)
+                self._record.append(lines, partial(self._commit_snapshot, active))
+            active.events_until_measured = 0
 
-        With `erase`, no process keeps the old one in memory, and an unknown user is not added. The
-        record gets the `entries`, which are the events that `change` teaches.
-        """
+    def rewrite(self, user: str | int, change: Callable[[Predictor], object]) -> None:
+        """Alter a known user's predictor, and let no process keep the old one in memory."""
+        with self._changing(user) as active:
+            if active is not None:
+                change(active.predictor)
+                active.ledger.take(Call("end", None, user=str(user)))
+                active.ledger.answers = Answers(self._max_sessions)  # they name actions
+                self.drop(active.row.name)
+                self._file.announce_erased(active.row.id)
+                self._commit_snapshot(active)
+
+    @contextmanager
+    def _changing(self, user: str | int) -> Iterator[_ActiveUser | None]:
+        """The user, within a transaction. If that raises, they are read from the file again."""
         name = hashed(user)
         try:
             self._file.begin(writing=True)
-            active = self._current(name, user, writing=True)
-            if active is None and erase:
-                return
-            active = active or self._add(name)
-            change(active.predictor)
-            active.ledger.user = str(user)
-            active.ledger.take(Entry("end", None))
-            if erase:
-                active.ledger.answers = Answers(self._max_sessions)  # they name actions
-                self.drop(name)
-                self._file.announce_erased(active.row.id)
-            elif self._record is None:
-                active.ledger.learned = None
-            if self._record is None:
-                self._commit_snapshot(active)
-            else:
-                lines = (line_of(str(user), each) for each in entries)
-                self._record.append(lines, partial(self._commit_snapshot, active))
+            yield self._current(name, user, writing=True)
         except BaseException:
             self.drop(name)
             raise
         finally:
             self._file.finish()
-        active.events_until_measured = 0
         self._after_use(name)
 
     def snapshot(self, name: bytes) -> InputError | None:
@@ -359,7 +365,7 @@ class Users:
             if active is None or active.row != row:
                 active = self._loaded(row, active)
             for content in self._file.events(row, active.events):
-                active.take(Entry(*json.loads(content)))
+                active.take(Call(*json.loads(content)))
         except Damaged:
             who = "A user" if user is None else f"User {user!r:.60}"
             raise InputError(
