@@ -52,7 +52,8 @@ class Store:
     Each user starts as a copy of `predictor`, which may be a spec or a class, on `base` if one is
     given. The file keeps the parameters and a trained predictor for later openings. The latest
     users stay in about `memory` bytes. When a user has more than `max_sessions` open, the one that
-    has waited longest ends. With `record`, the events are also kept in that file, as a log.
+    has waited longest ends. With `record`, the events are also kept in that file, as a log, and
+    later openings go on with that file for as long as it is there.
 
     The methods are those of a `Predictor`, with the user first. A user is named by a string or an
     integer, and 7 is the same as "7". Threads and processes may share a store, even for one user.
@@ -78,12 +79,14 @@ class Store:
             raise InputError("memory must be 0 or more bytes, and max_sessions 1 or more.")
         self._start, self._file = Start(predictor, base), StoreFile(path)
         self._record = None if record is None else Record(record)
-        self._users = Users(self._file, self._record, self._start, memory, max_sessions)
         self._lock = threading.RLock()
         self._is_closed = self._has_upkeep = False
         with _opening:
             try:
                 self._file.open()
+                if record is None and (ongoing := self._file.ongoing_record()):
+                    self._record = Record(ongoing)
+                self._users = Users(self._file, self._record, self._start, memory, max_sessions)
                 self._start.agree_with(self._file, self._users.snapshot)
                 if self._record is not None:
                     self._record.append([])  # which makes the file, or refuses it

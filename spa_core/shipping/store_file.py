@@ -29,6 +29,7 @@ from spa_core.predictors.saving import Damaged, require
 from spa_core.shipping.calls import Call
 from spa_core.shipping.database import Database, FileError
 from spa_core.shipping.ledger import Ledger
+from spa_core.shipping.record import is_record
 
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"spaU")
@@ -205,6 +206,10 @@ class StoreFile(Database):
     def latest_record(self) -> Path | None:
         """The last of those that still exists."""
         return next(filter(Path.exists, reversed(self.records())), None)
+
+    def ongoing_record(self) -> Path | None:
+        """The one that it was last given, unless that has been moved away or replaced."""
+        return next(filter(is_record, self.records()[-1:]), None)
 
     def note_record(self, record: Path) -> None:
         """Add to `records`, by its place beside the store, so that both can be moved together."""

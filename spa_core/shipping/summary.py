@@ -85,6 +85,7 @@ def summarize(path: Path, kind: str) -> dict[str, Any]:
 def _of_store(path: Path) -> dict[str, Any]:
     with _reading_store(path) as file:
         version, settings, count = file.version(), file.settings(), file.user_count()
+        record = file.ongoing_record()
         rows = file.users() if version == VERSION else []
         ledgers = [ledger for row in rows if row and (ledger := file.current_ledger(row))]
     sums = DailySums()
@@ -96,6 +97,7 @@ def _of_store(path: Path) -> dict[str, Any]:
         "params": params_in(settings),
         "base": settings.get("base"),
         "is_trained": "start" in settings,
+        "record": record and str(record),
         "users": count,
         "damaged_users": len(rows) - len(ledgers),
         "stats": sums.stats().as_dict(),

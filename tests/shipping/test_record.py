@@ -84,6 +84,23 @@ def test_it_is_off_by_default_and_private_when_on():
     assert os.name == "nt" or RECORD.stat().st_mode & 0o777 == 0o600
 
 
+def test_later_openings_go_on_with_it_until_it_is_moved_away():
+    def learn_without_naming_it(action):
+        with Store("users.db", "frequent") as store:
+            store.learn("ann", action)
+
+    recording().close()
+    learn_without_naming_it("kept")
+    assert RECORD.name in run("inspect", "users.db").stdout
+    RECORD.rename("old.jsonl")
+    learn_without_naming_it("left out")
+    assert sessions_in(read_log("old.jsonl")) == [("ann", "kept")]
+    assert not RECORD.exists() and "record" not in run("inspect", "users.db").stdout
+    RECORD.write_text("another file")
+    learn_without_naming_it("left out")
+    assert RECORD.read_text() == "another file"
+
+
 def test_secrets_and_cut_text_stay_out():
     with recording() as store:
         context = {"password": "swordfish", "url": "https://ann:opensesame@host"}

@@ -28,6 +28,7 @@ def print_summary(summary: Mapping[str, Any], top: int) -> None:
         "id": summary.get("id"),
         "on base": summary.get("base"),
         "start": summary.get("is_trained") and "a trained predictor",
+        "record": summary.get("record"),
         "users": "users" in summary and _users(summary),
         "actions": "actions" in summary and f"{summary['actions']:,}",
         "sessions": "open_sessions" in summary and f"{summary['open_sessions']:,} open",
