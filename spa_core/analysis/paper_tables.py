@@ -31,11 +31,10 @@ def figure_cells(evaluation: Evaluation, figure: Figure) -> dict[str, Cell]:
         Cell(shown.text(value), "" if value is None else margin_text(each, shown).strip("–"))
         for each, value in zip(ranked, values, strict=True)
     ]
-    if len(ranked) > 1:
-        cells = with_best(cells, [*map(figure.merit, values)])
-        if figure is evaluation.setup.scoring.headline:
-            leads = all(each.different for each in against_leader(ranked))
-            cells[0] = cells[0]._replace(leads=leads)
+    cells = with_best(cells, [*map(figure.merit, values)])
+    if len(ranked) > 1 and figure is evaluation.setup.scoring.headline:
+        leads = all(each.different for each in against_leader(ranked))
+        cells[0] = cells[0]._replace(leads=leads)
     return {each.label: cell for each, cell in zip(ranked, cells, strict=True)}
 
 

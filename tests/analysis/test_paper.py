@@ -146,6 +146,10 @@ def test_a_table_has_its_measure_intervals_and_marks(tmp_path):
     assert f"| editor.txt | **{rate}%** ± {margin}† |" in table.markdown()
 
 
+def test_a_lone_predictor_is_not_marked_as_the_best():
+    assert "**" not in run("evaluate", "editor", "shell", "-p", "fxl", "--markdown").stdout
+
+
 def test_a_lead_that_could_be_chance_has_no_mark():
     printed = run("evaluate", "editor", "-p", "fxl", "-p", "fxl", "-p", "frequent", "--markdown")
     assert "**" in printed.stdout and "†" not in printed.stdout

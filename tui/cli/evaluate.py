@@ -159,14 +159,16 @@ def _evaluate_logs(logs: list[str], given: CommandInputs) -> "LogsTable":
     given.log_options.inputs(*logs)  # a mistyped name is found before any long work
     if logs.count("-") > 1:
         raise InputError("Standard input can be read only once. Give - for one log.")
-    pretrain, arguments = given.pretraining(), list[str | None](logs) or [None]
+    pretrain = given.pretraining()
+    if len(logs) == 2 and pretrain is None and given.setup.scoring.protocol_kind.is_frozen:
+        note("Each log is split and scored on its own. To train on one, give it as --pretrain.")
 
-    def evaluated(argument: str | None) -> "spa_core.Evaluation":
+    def evaluated(argument: str) -> "spa_core.Evaluation":
         evaluation = given.evaluate_on(given.read_scored(argument), pretrain)
         note_limits(evaluation.results)
         return evaluation
 
-    return LogsTable.of(map(evaluated, arguments))
+    return LogsTable.of(map(evaluated, logs))
 
 
 def _print_logs(logs: "LogsTable") -> None:

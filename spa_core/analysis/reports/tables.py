@@ -34,8 +34,10 @@ class Cell(NamedTuple):
 
 
 def with_best(cells: Sequence[Cell], merits: Sequence[float]) -> list[Cell]:
-    """The cells, of which those with the highest merit are the best, unless none has a figure."""
-    top = max(merits, default=-float("inf"))
+    """The cells, of which those with the highest merit are the best, if there is a choice."""
+    if len(cells) < 2:
+        return list(cells)
+    top = max(merits)
     pairs = zip(cells, merits, strict=True)
     return [cell._replace(is_best=merit >= top - _TIED > -float("inf")) for cell, merit in pairs]
 
