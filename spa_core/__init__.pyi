@@ -14,6 +14,8 @@ from .analysis.jumps import next_disagreement as next_disagreement
 from .analysis.jumps import next_miss as next_miss
 from .analysis.jumps import next_occurrence as next_occurrence
 from .analysis.logs_table import evaluate_logs as evaluate_logs
+from .analysis.patterns import Patterns as Patterns
+from .analysis.patterns import find_patterns as find_patterns
 from .analysis.repeats import repetitive_sequences as repetitive_sequences
 from .analysis.reports.csv_files import write_events as write_events
 from .analysis.reports.page import save_report as save_report

@@ -179,5 +179,5 @@ def test_inspect_counts_repetitive_sequences(tmp_path):
     (tmp_path / "log.txt").write_text("".join(f"open\nedit\nsave\nother {n}\n" for n in range(6)))
     found = json.loads(run("inspect", tmp_path / "log.txt", "--json").stdout)
     assert found["repetitive_sequences"]["by_length"] == [{"length": 3, "sequences": 1}]
-    assert re.search("open › edit › save +3 +6", run("inspect", tmp_path / "log.txt").stdout)
-    assert "repetitive" not in run("inspect", tmp_path / "log.txt", "--no-repeats").stdout
+    assert "No rule" in run("inspect", tmp_path / "log.txt").stdout
+    assert "rule" not in run("inspect", tmp_path / "log.txt", "--no-repeats").stdout

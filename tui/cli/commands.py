@@ -13,6 +13,7 @@ from tui.cli.groups import flag, with_groups
 from tui.cli.help import AppHelp, CommandHelp
 from tui.cli.inspect import inspect
 from tui.cli.output import JSON
+from tui.cli.patterns import patterns
 from tui.cli.serve import serve
 from tui.cli.shell import shell
 from tui.cli.store import store
@@ -45,7 +46,7 @@ def predictors(as_json: bool = JSON) -> None:
 _COMMANDS: dict[str | None, list[Callable[..., None]]] = {
     None: [replay, live, evaluate, tune, train, serve],
     "Choose": [predictors, compare, sweep],
-    "Understand": [curve, breakdown, explain, experiment],
+    "Understand": [patterns, curve, breakdown, explain, experiment],
     "Files": [inspect, convert, generate],
 }
 """By their heading in `--help`. Those with none are the common path, and are described there."""

@@ -1,7 +1,5 @@
 """`spa-tui inspect`."""
 
-import math
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +10,11 @@ from tui.cli.groups import flag, setting, with_groups
 from tui.cli.inspect_shipped import print_facts, print_summary
 from tui.cli.log_options import LogArgument, read_with_notes
 from tui.cli.output import JSON, shortened
+from tui.cli.patterns import print_patterns
 from tui.log_options import LogOptions
 
 _ACTION_WIDTH = 56
-_BAR = 30
+_PATTERNS = 3  # of each kind
 
 
 @with_groups
@@ -25,7 +24,7 @@ def inspect(
     top: int = setting("N", "How many actions to list.", default=10, min=1),
     repeats: bool = flag(
         "--repeats/--no-repeats",
-        "Count repetitive sequences, at about a second per million events.",
+        "Look for patterns, at about a second per million events.",
         default=True,
     ),
     as_json: bool = JSON,
@@ -52,10 +51,14 @@ def inspect(
         "unused_columns": {role: list(names) for role, names in understood.lookalikes.items()},
         "doubt": reading_doubt(understood) or None,
     }
-    if repeats:
-        with progress_bar() as progress:
-            found = spa_core.repetitive_sequences(understood, 5, progress)
-        summary["repetitive_sequences"] = found.as_dict()
+    found = None
+    with progress_bar() as progress:
+        if repeats:
+            found = spa_core.find_patterns(understood, progress=progress)
+            summary["patterns"] = found.as_dict(top)
+        if repeats and as_json:
+            sequences = spa_core.repetitive_sequences(understood, 5, progress)
+            summary["repetitive_sequences"] = sequences.as_dict()
     if as_json:
         print_json(summary)
         return
@@ -66,34 +69,9 @@ def inspect(
         for each in summary["commonest"]
     ]
     print_table(["commonest actions", "events", "share"], rows)
-    if repeats:
-        _print_repeats(summary["repetitive_sequences"])
-
-
-def _print_repeats(found: dict[str, Any]) -> None:
-    print(
-        f"\n{counted(found['sequences'], 'repetitive sequence')}: "
-        f"each done {found['min_occurrences']} times or more, and part of no longer one"
-    )
-    ranges = Counter[str]()
-    for each in found["by_length"]:
-        low = 2 ** (each["length"].bit_length() - 1)
-        name = f"{low:,} to {2 * low - 1:,}" if low >= 8 else str(each["length"])
-        ranges[name] += each["sequences"]
-    if ranges:
+    if found:
         print()
-        rows = [
-            [name, f"{count:,}", ("█" * math.ceil(_BAR * count / max(ranges.values()))).ljust(_BAR)]
-            for name, count in ranges.items()
-        ]
-        print_table(["length", "sequences", ""], rows)
-    if found["commonest"]:
-        print()
-        rows = []
-        for each in found["commonest"]:
-            name = shortened(" › ".join(each["actions"]), _ACTION_WIDTH)
-            rows.append([name, f"{each['length']:,}", f"{each['occurrences']:,}"])
-        print_table(["commonest sequences", "length", "times"], rows)
+        print_patterns(found, _PATTERNS)
 
 
 def _facts(summary: dict[str, Any], commands: bool) -> dict[str, str]:

@@ -11,12 +11,25 @@ from spa_core.analysis.advice import advice_for
 from spa_core.analysis.chart import Chart, colour
 from spa_core.analysis.compare import against_leader, lead_verdict
 from spa_core.analysis.leaderboard import leaderboard, nothing_to_ship, remarks, subtitle
-from spa_core.analysis.reports.plots import drawn
+from spa_core.analysis.patterns import Patterns, find_patterns, wording
+from spa_core.analysis.reports.plots import check_matplotlib, drawn
 from spa_core.analysis.reports.python import Inputs, Preprocessing, Shipment
+from spa_core.errors import InputError
 from spa_core.evaluation.evaluate import Evaluation, Result
-from spa_core.files import atomic_write
+from spa_core.files import atomic_write, check_output
 from spa_core.logs.describe import reading_notes
+from spa_core.progress import Progress, silent
 from spa_core.text import visible
+
+_MOST_PATTERNS = {"rules": 8, "routines": 4, "repeats": 3}
+
+
+def check_report(path: Path) -> None:
+    """Raise `InputError` if no report can be saved there. Call it before long work."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page: end the name {path} in .html.")
+    check_output(path)
+    check_matplotlib()
 
 
 def save_report(
@@ -25,8 +38,9 @@ def save_report(
     charts: Sequence[Chart],
     command: str,
     preprocessing: Preprocessing | None = None,
+    progress: Progress = silent,
 ) -> None:
-    """The leaderboard, the verdict, the charts and the `command` that reproduces them.
+    """The log's patterns, the leaderboard, the verdict, the charts and the `command` for them.
 
     `preprocessing` tells the page's Python what the log does not, such as its pretraining log.
     `save_plot` has an example.
@@ -52,12 +66,15 @@ def save_report(
     python = Shipment(leader.predictor, leader.scoring, inputs, preprocessing).python()
     if leader.misses_target:
         python = [f"# {nothing_to_ship(leader.label, leader.scoring.target_accuracy or 0)}"]
+    patterns = _patterns(find_patterns(log, progress=progress))
+    progress("Drawing the charts", None)
     page = Template(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     content = page.substitute(
         name=_text(log.name),
         sizes=_text(subtitle(log, setup.scoring)),
         verdict=_tag('p class="verdict"', verdict) if verdict else "",
         remarks="".join(_tag('p class="remark"', each) for each in notes),
+        patterns=patterns,
         headings="".join(_tag('th scope="col"', heading.text) for heading in columns),
         rows="\n".join(rows),
         meanings=_text(" · ".join(f"{each.text}: {each.meaning}" for each in [*columns][1:])),
@@ -70,8 +87,30 @@ def save_report(
         command=_text(command),
         python="\n".join(map(_text, python)),
     )
-    with atomic_write(path) as file:
+    progress("Writing the page", None)  # the last chance to cancel
+    with atomic_write(path, private=log.commands) as file:
         file.write(content.encode())
+
+
+def _patterns(found: Patterns) -> str:
+    parts = [_tag("p", wording.summary(found))]
+    shown = [each for each in wording.sections(found, max(_MOST_PATTERNS.values())) if each.rows]
+    for section in shown:
+        best = section.rows[: _MOST_PATTERNS[section.name]]
+        heading = f"{section.heading} ({len(best)} of {section.total:,})"
+        headings = "".join(_tag('th scope="col"', each) for each in [heading, *section.figures])
+        rows = []
+        for row in best:
+            names = " ".join(_tag("span", part) for part in row.parts)
+            others = _tag("small", f"or else {row.others}") if row.others else ""
+            figures = "".join(_tag("td", each) for each in row.figures)
+            rows.append(f'<tr><th scope="row">{names} {others}</th>{figures}</tr>')
+        parts.append(f'<table class="patterns"><thead><tr>{headings}</tr></thead><tbody>')
+        parts += [*rows, "</tbody></table>"]
+    if shown:
+        method = "Found on earlier events, checked on later ones, and counted on all"
+        parts.append(_tag('p class="quiet"', f"{method} · {wording.legend(shown)}"))
+    return "\n".join(parts)
 
 
 def _text(text: str) -> str:
