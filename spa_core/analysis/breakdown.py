@@ -84,9 +84,9 @@ def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdow
     ('open', 'edit')
     """
     part, chosen = slice(scored.start, scored.stop), is_scored(scored)
-    trace, threshold = scored.traced[part], scored.scoring.threshold
+    trace = scored.traced[part]
     names, actual, answer = named_answers(scored, stream)
-    answered = chosen & trace.answered(threshold) & (answer != NOTHING)
+    answered = _answered(scored, answer)
     right = answered & (answer == actual)
 
     events, predicted, confirmed = (
@@ -118,6 +118,31 @@ def breakdown(scored: Scored, stream: Stream, most: int | None = 20) -> Breakdow
         (came, said), count = divmod(int(pairs[at]), len(names)), int(counts[at])
         confusions.append(Confusion(names[came], names[said], count, count / mistakes))
     return Breakdown(user_rows(scored), actions, confusions, ceiling(scored, stream))
+
+
+def events_behind(
+    row: UserFigures | ActionRow | Confusion, scored: Scored, stream: Stream
+) -> Array:
+    """The positions of the events that one row of a breakdown counts."""
+    positions, is_counted = np.arange(scored.start, scored.stop), is_scored(scored)
+    if isinstance(row, UserFigures):
+        first, end = stream.user_bounds[row.user : row.user + 2]
+        is_counted = is_counted & (first <= positions) & (positions < end)
+    else:
+        names, actual, answer = named_answers(scored, stream)
+        if isinstance(row, Confusion):
+            is_counted = _answered(scored, answer) & (answer == names.index(row.predicted))
+        came = row.actual if isinstance(row, Confusion) else row.action
+        is_counted = is_counted & (actual == names.index(came))
+    return scored.start + np.flatnonzero(is_counted)
+
+
+def _answered(scored: Scored, answer: Array) -> Array:
+    """Which events are scored, and were answered with some action."""
+    trace = scored.traced[scored.start : scored.stop]
+    is_answered: Array = is_scored(scored) & trace.answered(scored.scoring.threshold)
+    is_answered &= answer != NOTHING
+    return is_answered
 
 
 def user_rows(scored: Scored) -> list[UserFigures]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from spa_core.analysis import jumps
+from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.replay.race import Lane, Race
 
@@ -24,6 +25,13 @@ def next_occurrence(race: Race, action: str, step: int) -> int:
     """The position of the next event with this action."""
     search = partial(jumps.next_occurrence, race.stream, action)
     return _find(race, search, len(race.stream), step, action)
+
+
+def next_example(positions: Array, cursor: int) -> int:
+    """The index of the first of these rising positions after the cursor, or else 0."""
+    if not len(positions):
+        raise InputError("Its examples are all among the events that are only learned.")
+    return int(positions.searchsorted(cursor, "right")) % len(positions)
 
 
 def _find(

@@ -1,9 +1,8 @@
 """Exporting the present set-up, as a command line, as the ways to ship it, or as a file."""
 
-import os
 import textwrap
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -14,7 +13,6 @@ from textual.widgets import Static, Tab, Tabs
 
 from spa_core.analysis.leaderboard import nothing_to_ship
 from spa_core.analysis.reports.python import Shipment
-from spa_core.errors import InputError
 from spa_core.evaluation.setup import config_options, save_setup
 from spa_core.text import counted, percent, shell_lines, visible
 from tui import clipboard
@@ -22,6 +20,8 @@ from tui.keys import key
 from tui.log_options import command_parts
 from tui.screens.base import Dialog
 from tui.screens.dialogs import Prompt
+from tui.screens.race.saving import FileChoice, ask_for_report
+from tui.screens.race.screen import RaceController
 from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.widgets.line import Line
 
@@ -92,6 +92,18 @@ class ExportPanel(RaceCanvas):
         return lines
 
 
+class ReportController(RaceController):
+    """Saves the report."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("H", "report", "Save a report, as an HTML page", section="Deciding", bar="report")
+    ]
+
+    def action_report(self) -> None:
+        """Ask for a file name, and save the report there."""
+        ask_for_report(self.screen.app, self.viewer, " ".join(race_command(self.viewer)))
+
+
 class ExportDialog(Dialog[None]):
     """The command and a tab for each way to ship, with keys to copy them and to save."""
 
@@ -105,6 +117,7 @@ class ExportDialog(Dialog[None]):
         key("c", "copy_command", "Copy the command"),
         key("p", "copy_way(0)", "Copy the Python"),
         key("s", "save", "Save the set-up"),
+        key("H", "report", "Save a report, as an HTML page"),
         key("e,q", "close", "Close"),
     ]
 
@@ -114,7 +127,6 @@ class ExportDialog(Dialog[None]):
         super().__init__()
         self._setup, self._origin = viewer.race.setup_to_save, _threshold_origin(viewer)
         self._viewer = viewer
-        self._replacing: str | None = None
         self._label, self._command = viewer.focused.label, race_command(viewer)
         self._ways = ways_to_ship(_shipment(viewer))
         if _misses_target(viewer):
@@ -128,7 +140,7 @@ class ExportDialog(Dialog[None]):
         with VerticalScroll(classes="dialog") as box:
             box.styles.height = 28  # so that it stands still from tab to tab
             box.border_title = "This set-up"
-            box.border_subtitle = "←→ ways · enter copy · c copy command · s save · esc close"
+            box.border_subtitle = "←→ ways · enter copy · c command · s save · H report · esc close"
             yield Static(f"On the command line{_scope(self._viewer)}", classes="caption")
             yield Static(Content("\n".join([*shell_lines(self._command, _WIDTH), ""])))
             yield Static(Content(f"To ship {visible(self._label)}"), classes="caption")
@@ -165,15 +177,15 @@ class ExportDialog(Dialog[None]):
     def action_save(self) -> None:
         """Ask for a file name, and save the set-up there."""
         hint = "Every command reads it with --config FILE."
-        self.app.push_screen(Prompt("Save the set-up", hint, self._save, value="setup.toml"))
+        save = partial(self._save, FileChoice("a set-up", ".toml"))
+        self.app.push_screen(Prompt("Save the set-up", hint, save, value="setup.toml"))
 
-    def _save(self, name: str) -> None:
-        path = Path(os.path.expanduser(name.strip()))  # noqa: PTH111 - never raises
-        if os.path.lexists(path) and name != self._replacing:
-            if path.suffix != ".toml":
-                raise InputError(f"{path} exists, and is not a set-up. Choose another name.")
-            self._replacing = name
-            raise InputError(f"{path} exists. Press Enter again to replace it.")
+    def action_report(self) -> None:
+        """Ask for a file name, and save the report there."""
+        ask_for_report(self.app, self._viewer, " ".join(self._command))
+
+    def _save(self, choice: FileChoice, name: str) -> None:
+        path = choice.path(name)
         save_setup(self._setup, path)
         options = visible(config_options(self._setup, path))
         self.notify(f"Saved. Use it with {options}", markup=False)
