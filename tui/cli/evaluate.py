@@ -54,7 +54,6 @@ def evaluate(
 ) -> None:
     """Rank the predictors on one log or several, without the screen."""
     from spa_core.analysis.details import Details
-    from spa_core.analysis.reports.plots import check_matplotlib
     from spa_core.analysis.reports.tables import Table
 
     logs = [name for each in logs or [] for name in _matching_files(each)]
@@ -74,9 +73,9 @@ def evaluate(
         return
     given.check_outputs(events, report, plot=plot)
     if report:
-        if report.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"A report is a web page: end the name {report} in .html.")
-        check_matplotlib()
+        from spa_core.analysis.reports.page import check_report
+
+        check_report(report)
     scored, pretrain = given.read()
     further = Details(scored)
 

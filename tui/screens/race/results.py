@@ -12,6 +12,8 @@ from tui.screens.race.controllers import (
     TargetController,
     TuningController,
 )
+from tui.screens.race.export import ReportController
+from tui.screens.race.patterns_controller import PatternsController
 from tui.screens.race.screen import RaceController
 from tui.screens.race.widgets.dashboard import Dashboard
 
@@ -66,5 +68,7 @@ DASHBOARD_CONTROLLERS = (
     TuningController,
     TargetController,
     ResultsController,
+    PatternsController,
+    ReportController,
 )
 """For the replay and for live entry."""
