@@ -102,4 +102,4 @@ def _speed(data: Path) -> Iterator[Figure]:
         yield Figure(f"a million events of {what}", seconds, "s", at_most=5)
         yield Figure(f"{what} / counting their runs", seconds / _seconds(_count_runs, log), "×")
         longer = _seconds(find_patterns, make(10 * _MILLION), 1)
-        yield Figure(f"{what}, ten times as many", longer / seconds, "×", at_most=25)
+        yield Figure(f"{what}, ten times as many", longer / seconds, "×", at_most=14)

@@ -10,7 +10,13 @@ from string import Template
 from spa_core.analysis.advice import advice_for
 from spa_core.analysis.chart import Chart, colour
 from spa_core.analysis.compare import against_leader, lead_verdict
-from spa_core.analysis.leaderboard import leaderboard, nothing_to_ship, remarks, subtitle
+from spa_core.analysis.leaderboard import (
+    further_columns,
+    leaderboard,
+    nothing_to_ship,
+    remarks,
+    subtitle,
+)
 from spa_core.analysis.patterns import Patterns, find_patterns, wording
 from spa_core.analysis.reports.plots import check_matplotlib, drawn
 from spa_core.analysis.reports.python import Inputs, Preprocessing, Shipment
@@ -46,7 +52,8 @@ def save_report(
     `save_plot` has an example.
     """
     setup, log, ranked = evaluation.setup, evaluation.log, evaluation.ranked
-    columns, comparisons = leaderboard(evaluation), against_leader(evaluation.results)
+    columns = leaderboard(evaluation) | further_columns(evaluation)
+    comparisons = against_leader(evaluation.results)
     rows = [
         f'<tr><th scope="row"><i style="background:{colour(result.position, dark=False)}"></i>'
         f"{_text(cells[0])}</th>{''.join(_tag('td', cell) for cell in cells[1:])}</tr>"
