@@ -239,3 +239,13 @@ def test_names_are_folded_and_never_lost():
     lines = folded(parts, 14)
     assert "".join(lines).replace(" ", "") == "日本語の名前›" + "x" * 30 + "→a␛"
     assert lines[0] == parts[0] and max(map(len, lines)) <= 14
+
+
+def test_a_rule_says_how_often_the_session_ends_instead():
+    played = [["admit", "release"], ["admit", "release"], ["admit", "release", "return", "x"]] * 40
+    found = find_patterns(log_from_sessions(played))
+    shown = {row.pattern.after: row for row in sections(found, 9)[0].rows}
+    rule = shown["release",].pattern
+    assert (rule.count, rule.confidence, rule.ends) == (40, 1, 80)
+    assert shown["release",].parts[-1] == "(unless it ends: 67%)"
+    assert shown["return",].parts == ["return", "→ x"]

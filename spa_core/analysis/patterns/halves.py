@@ -87,6 +87,19 @@ class Halves:
         pairs = self.actions[self.events].astype(np.int64) * len(sizes) + group
         return *np.unique(pairs, return_counts=True), sizes
 
+    def ends_after(self, run: tuple[int, ...]) -> int:
+        """How many sessions end with this run of actions."""
+        lasts, ends = self._ends
+        ends = ends[slice(*lasts.searchsorted([run[-1], run[-1] + 1]))]
+        return len(run_starts(self.actions, run, ends[ends >= len(run)] - len(run)))
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        """The sessions' last actions, sorted, and the place after each."""
+        ends = np.flatnonzero(self.actions == self.mark)[1:]
+        ends = ends[np.argsort(self.actions[ends - 1])]
+        return self.actions[ends - 1], ends
+
     def users_at(self, places: Array) -> tuple[int, float]:
         """How many users these places belong to, and the largest share that one of them has."""
         counts = np.unique(self.user[places], return_counts=True)[1]

@@ -33,6 +33,8 @@ class Rule(NamedTuple):
     """`confidence` among the later events alone."""
     runners_up: dict[str, float]
     """The next two likeliest actions, with their shares of `count`."""
+    ends: int
+    """How often `after` came and its session ended. These times are not among `count`."""
     users: int
     """For how many users it came true."""
     top_user_share: float
@@ -129,6 +131,7 @@ def _rule(halves: Halves, after: tuple[int, ...], chosen: _ByContext) -> Rule:
         len(right) - int(np.count_nonzero(came == chosen[_shorter(after, chosen)].action)),
         float(is_right[halves.is_later[places]].mean()),
         {halves.names[others[at]]: int(counts[at]) / len(places) for at in likeliest},
+        halves.ends_after(after),
         *halves.users_at(right),
         at_start=after[0] == halves.mark,
     )

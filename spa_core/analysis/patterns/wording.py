@@ -11,6 +11,7 @@ from spa_core.text import counted, percent, share_text
 
 _GAIN = "gain: right beyond the commonest action or a shorter rule"
 _ONE_USER = "* mostly one user"
+_OFTEN_ENDED = 0.25  # from this share on, a confidence alone would mislead
 
 
 class Row(NamedTuple):
@@ -81,6 +82,8 @@ def _row(pattern: Rule | Routine, has_users: bool) -> Row:
     if isinstance(pattern, Routine):
         return Row(pattern, _chain(pattern.actions), figures, "")
     parts = [*_chain(pattern.after), f"→ {pattern.action}"]
+    if (ended := pattern.ends / (pattern.ends + pattern.count)) >= _OFTEN_ENDED:
+        parts.append(f"(unless it ends: {percent(ended, 0)})")
     others = ", ".join(f"{name} {percent(share, 0)}" for name, share in pattern.runners_up.items())
     return Row(pattern, parts, [percent(pattern.confidence), *figures], others)
 
