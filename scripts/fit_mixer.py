@@ -14,6 +14,7 @@ from spa_core import Log, Mixer, evaluate, read_log
 from spa_core.compiler import Array
 from spa_core.evaluation.metrics import by_user
 from spa_core.evaluation.stream import Stream
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms.mixer import MixerModel, online
 from spa_core.predictors.algorithms.mixer.base.fitting import Plan, User, fit_start
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
@@ -26,7 +27,6 @@ from spa_core.predictors.algorithms.mixer.online.start import (
     nothing_shared,
     shipped_base,
 )
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.figures import EVENTS, HITS
 from spa_core.predictors.structures.pool import Record, record
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from spa_core import read_log
 from spa_core.compiler import Array
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms import ranker
 from spa_core.predictors.algorithms.ranker import RankerModel, parts
 from spa_core.predictors.algorithms.ranker.algorithm import ALGORITHM
 from spa_core.predictors.algorithms.ranker.parts import START, START_FILE, empty_model
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.event import OBSERVE, Names
 from spa_core.predictors.numbering import number_log
 from spa_core.predictors.structures.network import BATCH, FIRST_RANK

@@ -6,7 +6,7 @@ import re
 
 import spa_core
 from spa_core.compiler import Program, compile_all
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 
 
 def built_in_programs():

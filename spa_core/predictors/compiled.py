@@ -1,308 +1,55 @@
-"""Algorithms that are written as kernels, and the one loop that runs them all."""
+"""The model that runs an `Algorithm`'s programs, and enlarges their memory when it runs short."""
 
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from spa_core.compiler import Array, Program, kernel
+from spa_core.compiler import Array, Program
 from spa_core.compiler.signals import signals_deferred, uninterrupted
 from spa_core.predictors import compacting
-from spa_core.predictors.completion import BY_CANDIDATES, BY_COUNTS, Completion, CompletionMemory
-from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Contexts, Names, Row, pack_event
-from spa_core.predictors.inside import Bars, ContextRow, Inside
-from spa_core.predictors.keystrokes import TypingKernels
-from spa_core.predictors.model import NO_EVENTS, NO_LISTS, NO_OUTCOMES, Evidence, Model, Prediction
+from spa_core.predictors.algorithm import (
+    SHORT_OF_ROOM,
+    Algorithm,
+    Memory,
+    TypingMemory,
+    session_place,
+)
+from spa_core.predictors.completion import Completion, CompletionMemory
+from spa_core.predictors.event import EVENT, NOTHING, Names, Row, pack_event
+from spa_core.predictors.inside import Inside
+from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Model, Prediction
 from spa_core.predictors.narrowing import ANY_NUMBER, CENSUS, given_offer
 from spa_core.predictors.offer import Offer
-from spa_core.predictors.offering import Offering, OfferingMemory, noting_offered
+from spa_core.predictors.offering import Offering, OfferingMemory
 from spa_core.predictors.saving import Saved, SessionId
 from spa_core.predictors.structures.candidates import (
     LISTED,
     OUTCOME,
     TIE,
-    TYPED_OUTCOME,
-    Candidates,
-    candidates_have_room,
-    clear,
-    list_best,
-    new_candidates,
-    record_action,
-    score_outcome,
     unpack_listed,
 )
 from spa_core.predictors.structures.lines import beginning_with, code_points, with_texts
 from spa_core.predictors.structures.pool import (
-    Pool,
-    Record,
     Region,
-    can_hold,
     copied,
     enlarged,
     in_use,
-    new_pool,
     overwrite,
     record,
     regions,
 )
 from spa_core.predictors.structures.ranking import row_scores
-from spa_core.predictors.structures.session import push_action, recent_action, ring_places
+from spa_core.predictors.structures.session import ring_places
 from spa_core.predictors.suffixes.central import most_central
-from spa_core.predictors.suffixes.imagining import imagining, imagining_arguments
+from spa_core.predictors.suffixes.imagining import imagining_arguments
 from spa_core.predictors.suffixes.sampling import end_known_to
-from spa_core.predictors.wording import Wording
 
-_BLANK = 1  # the table of sessions begins with one that stays empty
 _INTERPRETED_AT_ONCE = 64  # events, for which Ctrl-C has to wait
 _WORTH_COMPILING = 20_000  # characters, which take longer to index interpreted than to compile for
-_SHORT_OF_ROOM = -2  # in place of an action's number
 RunMethod = Callable[[Array, Names, Array, Array], None]
-"""A model's `run` or `run_typed`."""
-
-
-@kernel
-def _all_listed(counts: Any, candidates: Candidates, action: int, depth: int) -> None:
-    pass
-
-
-@kernel
-def _only_actions(model: Any, session: Record, event: Record, context: Array) -> None:
-    pass
-
-
-@kernel
-def _always_ready(memory: Any, action: int) -> bool:
-    return True
-
-
-@kernel
-def _not_typed(memory: Any, session: Record, event: Record, outcome: Record) -> None:
-    pass
-
-
-@kernel
-def _not_narrowed(memory: Any, event: Record, outcome: Record, lists: Array, line: int) -> bool:
-    return False
-
-
-def _nothing_to_relearn(saved: Saved) -> Array:
-    return NO_EVENTS
-
-
-def _has_no_limit(model: Any) -> bool:
-    return False
-
-
-def scores_inside(title: str) -> Callable[[Any, Candidates, Wording], Inside]:
-    """`Algorithm.inside` for an algorithm whose whole structure is its candidates' scores."""
-
-    def inside(model: Any, candidates: Candidates, wording: Wording) -> Inside:
-        listed = candidates.listed.items[: candidates.status["size"]]
-        followers = wording.followers(listed["action"], listed["score"])
-        context = wording.context(1) if "{context}" in title else ()
-        total = float(candidates.status["total"])
-        row = ContextRow(context=context, followers=followers, total=total, share=1.0)
-        return Inside([Bars(wording.filled(title, 1), [row], ",.3f")])
-
-    return inside
-
-
-@dataclass(frozen=True, kw_only=True)
-class Algorithm:
-    """How one algorithm predicts and learns. It is its module's `ALGORITHM`.
-
-    Each function takes the `model` first: a structure (see `pool`) that holds what was learned, the
-    parameters, and working memory for the latest prediction. For each event, the loop calls
-    `propose`; then `learn`, unless the event is only observed; and then `advance`.
-    """
-
-    module: str
-    example: Callable[[], Any]
-    """Makes a model, for its types."""
-    session: np.dtype[Any]
-    """The type of its sessions, from `session_layout`."""
-    has_room: Callable[[Any, int], bool]
-    """Kernel: whether the pools can take one more event, with so many different actions in all."""
-    propose: Callable[[Any, Record, Candidates, int], None]
-    """Kernel: list the candidates for a session's next event, of which it knows only the state."""
-    learn: Callable[[Any, Record, Candidates, Record], None]
-    """Kernel: change the model, given the session and the event that was just predicted."""
-    advance: Callable[[Any, Record, Record, Array], None] = _only_actions
-    """Kernel: change the session's own fields, given the event and the ids of its context."""
-    rank: Callable[[Any, Candidates, int, int], None] = _all_listed
-    """Kernel: list what `propose` only weighed, as far as a ranking needs it; see `ranking`.
-
-    It takes just the model's first part, so that algorithms share its compiled form.
-    """
-    evidence: Callable[[Any, Candidates, int], list[Evidence]]
-    """The terms of an action's score in the latest prediction."""
-    inside: Callable[[Any, Candidates, Wording], Inside]
-    """The part of the model that the latest prediction consulted."""
-    save: Callable[[Any, Array], dict[str, Array]]
-    """Named arrays for the model and for these sessions' own fields."""
-    load: Callable[[Any, Array, Saved], Any]
-    """The model that `save` gave, from a new one. It fills in the sessions' own fields."""
-    relearn: Callable[[Saved], Array] = _nothing_to_relearn
-    """For an algorithm that saves the sequences themselves: the events to learn after `load`."""
-    reached_limit: Callable[[Any], bool] = _has_no_limit
-    """Whether the model has forgotten something to stay within its parameter `memory`."""
-    completion: Completion | None = None
-    """How it continues what is typed, if not with its best-ranked match."""
-    composer: Program | None = None
-    """The composer's program, if its models put new command lines together."""
-    program: Program = field(init=False)
-    """The loop over events, with this algorithm's kernels in it."""
-
-    def __post_init__(self) -> None:
-        def example() -> tuple[Any, ...]:
-            memory = Memory.new(self, self.example())
-            return memory, NO_EVENTS, Contexts().ids, 0, NO_OUTCOMES, NO_LISTS
-
-        program = Program(f"{self.module}:ALGORITHM.program", _loop(self), example)
-        object.__setattr__(self, "program", program)
-
-    @cached_property
-    def typing(self) -> "TypingPrograms":
-        """Its programs for typing, which are made and compiled only for those who need them."""
-        usual = BY_CANDIDATES if self.rank is _all_listed else BY_COUNTS
-        completion = self.completion or usual
-        kernels, address = TypingKernels.of(completion), f"{self.module}:ALGORITHM.typing"
-
-        def memory() -> TypingMemory:
-            return TypingMemory(*Memory.new(self, self.example()), completion.new_memory())
-
-        def run_example() -> tuple[Any, ...]:
-            return memory(), NO_EVENTS, Contexts().ids, 0, np.zeros(0, TYPED_OUTCOME), NO_LISTS
-
-        def question_example() -> tuple[Any, ...]:
-            return memory(), code_points("").copy(), 0
-
-        return TypingPrograms(
-            completion,
-            Program(f"{address}.run", _loop(self, kernels.prepare, kernels.enter), run_example),
-            Program(f"{address}.complete", _completing(kernels), question_example),
-        )
-
-    @cached_property
-    def imagining(self) -> Program:
-        """Its program for drawing paths, which is likewise made on first need."""
-
-        def example() -> tuple[Any, ...]:
-            memory = Memory.new(self, self.example())
-            return memory, *imagining_arguments(self.session, 0, NOTHING), Contexts().ids, 0
-
-        return Program(f"{self.module}:ALGORITHM.imagining", imagining(self), example)
-
-    @cached_property
-    def offering(self) -> Program:
-        """The loop that ranks only the offered actions, which is likewise made on first need."""
-
-        def example() -> tuple[Any, ...]:
-            none = np.zeros(0, bool)
-            memory = OfferingMemory(*Memory.new(self, self.example()), Offering.of(none, none))
-            return memory, NO_EVENTS, Contexts().ids, 0, NO_OUTCOMES, NO_LISTS
-
-        loop = _loop(self, note_otherwise=noting_offered(self.rank is not _all_listed))
-        return Program(f"{self.module}:ALGORITHM.offering", loop, example)
-
-
-class TypingPrograms(NamedTuple):
-    """An algorithm's completion, and the two programs that call it."""
-
-    completion: Completion
-    run: Program
-    """The loop over events, which also types each one that it scores."""
-    complete: Program
-    """One suggestion, after the usual loop has made the prediction."""
-
-
-class Memory(NamedTuple):
-    """Everything that the loop reads and writes."""
-
-    model: Any
-    sessions: Pool
-    candidates: Candidates
-
-    @classmethod
-    def new(cls, algorithm: Algorithm, model: Any, sessions: int = 0, actions: int = 0) -> "Memory":
-        """Memory around `model`, with so many empty sessions and room for so many actions."""
-        table = new_pool(algorithm.session, _BLANK + sessions, smallest=2)
-        return cls(model, table, new_candidates(actions))
-
-
-class TypingMemory(NamedTuple):
-    """`Memory`, with what completing needs."""
-
-    model: Any
-    sessions: Pool
-    candidates: Candidates
-    typing: CompletionMemory
-
-
-def _loop(
-    algorithm: Algorithm,
-    prepare: Callable[[Any, int], bool] = _always_ready,
-    enter: Callable[[Any, Record, Record, Record], None] = _not_typed,
-    note_otherwise: Callable[[Any, Record, Record, Array, int], bool] = _not_narrowed,
-) -> Callable[..., int]:
-    has_room, propose, rank = algorithm.has_room, algorithm.propose, algorithm.rank
-    learn, advance = algorithm.learn, algorithm.advance
-
-    def play(
-        memory: Memory, events: Array, contexts: Array, start: int, outcomes: Array, lists: Array
-    ) -> int:
-        """Returns the index of the event at which a pool ran short, or past the last."""
-        model, sessions, candidates = memory.model, memory.sessions, memory.candidates
-        first_scored, depth = len(events) - len(outcomes), lists.shape[1]
-        actions = slots = 0  # how many there is known to be room for
-        for index in range(start, len(events)):
-            event = events[np.uint64(index)]
-            action, slot = event["action"], event["session"] + _BLANK
-            if action >= actions or slot >= slots:
-                actions = max(candidates.actions.fill["used"], action + 1)
-                slots = max(sessions.fill["used"], slot + 1)
-                if not (candidates_have_room(candidates, actions) & can_hold(sessions, slots)):
-                    return index
-                candidates.actions.fill["used"], sessions.fill["used"] = actions, slots
-            if not (has_room(model, actions) and prepare(memory, action)):
-                return index
-            if event["opens"]:
-                slot = 0 if event["mode"] == ASK else slot
-                sessions.items[slot] = sessions.items[0]
-            session = sessions.items[np.uint32(slot)]
-
-            clear(candidates)
-            propose(model, session, candidates, event["state"])
-            if index >= first_scored:
-                outcome = outcomes[np.uint64(index - first_scored)]
-                enter(memory, session, event, outcome)
-                if not note_otherwise(memory, event, outcome, lists, index - first_scored):
-                    rank(model[0], candidates, action, depth)
-                    score_outcome(candidates, action, outcome)
-                    if depth > 0:
-                        list_best(candidates, lists, index - first_scored)
-            if event["mode"] == LEARN:
-                learn(model, session, candidates, event)
-                record_action(candidates, action)
-            if event["mode"] != ASK:
-                advance(model, session, event, contexts[event["context"]])
-                push_action(session, action)
-        return len(events)
-
-    return play
-
-
-def _completing(kernels: TypingKernels) -> Callable[..., int]:
-    prepare, suggest = kernels.prepare, kernels.suggest
-
-    def complete(memory: TypingMemory, text: Array, slot: int) -> int:
-        session, status = memory.sessions.items[slot], memory.typing.status
-        status["latest"] = recent_action(session, 0) if session["length"] > 0 else NOTHING
-        return suggest(memory, session, text) if prepare(memory, NOTHING) else _SHORT_OF_ROOM
-
-    return complete
+"""A model's `run`, or another method that takes the same arguments."""
 
 
 class _Step(NamedTuple):
@@ -408,7 +155,7 @@ class CompiledModel(Model):
         event = coming.item()
         _, _, _, _, slot, _, opens, _ = event
         self.step(event, names)
-        text, place = code_points(typed).copy(), 0 if opens else slot + _BLANK
+        text, place = code_points(typed).copy(), 0 if opens else session_place(slot)
         program = self.algorithm.typing.complete
         while True:
             memory = self._typing_memory(names)
@@ -416,7 +163,7 @@ class CompiledModel(Model):
             if status["clock"] < 0 and lines.text.fill["used"] > _WORTH_COMPILING:
                 program.compile()
             found = uninterrupted(program, self._is_interpreted)(memory, text, place)
-            if found != _SHORT_OF_ROOM:
+            if found != SHORT_OF_ROOM:
                 return None if found == NOTHING else names.actions.names[found]
             self._enlarge()
 
@@ -429,13 +176,9 @@ class CompiledModel(Model):
         unbound = uninterrupted(program, self._is_interpreted)
         imagine = self._imagine or partial(unbound, self.memory)
         paths, *more = imagining_arguments(self.algorithm.session, state, end_known_to(self, names))
-        imagine(paths, *more, names.contexts.ids, 0 if opens else self._place(slot))
+        imagine(paths, *more, names.contexts.ids, 0 if opens else session_place(slot))
         known = names.actions.names
         return [known[number] for number in most_central(paths, len(known))]
-
-    def _place(self, slot: int) -> int:
-        """Where a slot is in the table of sessions."""
-        return slot + _BLANK
 
     def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
         numbers = np.sort(names.actions.look_up(offered))
@@ -493,7 +236,7 @@ class CompiledModel(Model):
         """What the latest prediction gave to each of so many actions."""
         model, _, candidates = self.memory
         scores = np.zeros(actions)
-        if self.algorithm.rank is not _all_listed:
+        if self.algorithm.has_tail:
             scores = row_scores(model[0], actions)
         proposed = candidates.listed.items[: candidates.status["size"]]
         scores[proposed["action"]] = proposed["score"]
@@ -531,12 +274,12 @@ class CompiledModel(Model):
 
     def _sessions(self, slots: Sequence[int]) -> Array:
         """Copies of these sessions. One that has had no event may have no place yet."""
-        table, places = in_use(self.memory.sessions), np.array(slots, np.int64) + _BLANK
+        table, places = in_use(self.memory.sessions), session_place(np.array(slots, np.int64))
         return table[np.where(places < len(table), places, 0)]
 
     def end_session(self, slot: int) -> None:
-        table = in_use(self.memory.sessions)
-        table[slot + _BLANK : slot + _BLANK + 1] = table[0]
+        table, place = in_use(self.memory.sessions), session_place(slot)
+        table[place : place + 1] = table[0]  # a slice, since it may have no place yet
 
     def recent_actions(self, slot: int) -> list[int]:
         sessions = self._sessions([slot])
@@ -573,7 +316,7 @@ class CompiledModel(Model):
         recency = saved.integers("recency", actions)
         in_use(memory.candidates.actions)["last_seen"] = recency
         memory.candidates.status["clock"] = recency.max(initial=0)
-        sessions = in_use(memory.sessions)[_BLANK:]
+        sessions = in_use(memory.sessions)[session_place(0) :]
         sessions["length"] = saved.integers("sessions.length", count)
         places = ring_places(sessions)
         sessions["actions"][places] = saved.actions("sessions.actions", len(places[0]))
@@ -633,7 +376,7 @@ class CompiledModel(Model):
     def unassigned(self) -> float:
         """The probability that the latest prediction kept for actions that it did not score."""
         candidates = self.memory.candidates
-        if self.algorithm.rank is not _all_listed or not candidates.status["total"]:
+        if self.algorithm.has_tail or not candidates.status["total"]:
             return 0.0  # what is not listed belongs to the tail
         listed = candidates.listed.items["score"][: candidates.status["size"]].sum()
         return max(float(1 - listed / candidates.status["total"]), 0.0)
@@ -655,7 +398,7 @@ class CompiledModel(Model):
         self, coming: Array, names: Names, also: Iterable[str] = ()
     ) -> Callable[[], Inside]:
         slot = int(coming["session"][0])
-        then, place = self._sessions([slot]), slice(slot + _BLANK, slot + _BLANK + 1)
+        then, place = self._sessions([slot]), slice(session_place(slot), session_place(slot + 1))
 
         def again() -> Inside:
             now = self._sessions([slot])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.inside import Bars, ContextRow, ContextTable, Inside, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.saving import Saved

@@ -19,7 +19,8 @@ from spa_core.logs.arrival import whole_sessions_by_arrival
 from spa_core.logs.event import NO_STATE, text_id
 from spa_core.logs.log import Log
 from spa_core.parallel import fork_safe_lock
-from spa_core.predictors.compiled import Algorithm, CompiledModel, Memory
+from spa_core.predictors.algorithm import Algorithm, Memory
+from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.event import (
     ASK,
     LEARN,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from spa_core.compiler import Array, Program
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import Names, coming_for
 from spa_core.predictors.figures import Figure
 from spa_core.predictors.futures import Future, Futures, Sessions

@@ -3,7 +3,8 @@
 from typing import Any
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm, CompiledModel
+from spa_core.predictors.algorithm import Algorithm
+from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.event import Names
 from spa_core.predictors.inside import NamedNumber
 from spa_core.predictors.parameters import Parameter

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel, long_loops
+from spa_core.predictors.algorithm import Algorithm, scores_inside
 from spa_core.predictors.algorithms.recent import latest_saved, move_to_front
-from spa_core.predictors.compiled import Algorithm, scores_inside
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
+from spa_core.predictors.algorithm import Algorithm, scores_inside
 from spa_core.predictors.algorithms.recent import LISTED_ACTIONS
-from spa_core.predictors.compiled import Algorithm, scores_inside
 from spa_core.predictors.completion import Completion, CompletionMemory, newest_match
 from spa_core.predictors.event import LEARN, NOTHING
 from spa_core.predictors.inside import Inside

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel, long_loops
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.inside import Inside, Match, Matches, NamedNumber
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter

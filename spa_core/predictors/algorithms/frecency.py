@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel, long_loops
-from spa_core.predictors.compiled import Algorithm, scores_inside
+from spa_core.predictors.algorithm import Algorithm, scores_inside
 from spa_core.predictors.completion import Completion, CompletionMemory
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.model import Evidence

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.inside import Bars, ContextRow, ContextTable, Inside, NamedNumber
 from spa_core.predictors.model import Evidence

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.counting import counted_row, row_evidence
 from spa_core.predictors.event import EVENT, LEARN, OBSERVE
 from spa_core.predictors.inside import Bars, Inside, Match, Matches, NamedNumber

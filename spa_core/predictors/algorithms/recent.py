@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm, scores_inside
+from spa_core.predictors.algorithm import Algorithm, scores_inside
 from spa_core.predictors.event import NOTHING
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.predictor import CompiledPredictor

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import scores_inside
+from spa_core.predictors.algorithm import scores_inside
 from spa_core.predictors.inside import Inside, Match, Matches
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.parameters import Parameter

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from spa_core.errors import InputError, PredictorError
 from spa_core.logs.log import Log
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import Names
 from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import Order, number_log

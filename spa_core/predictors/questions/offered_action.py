@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from spa_core.compiler import Array, Program
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import NOTHING, Names
 from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Explanation, Model, Prediction

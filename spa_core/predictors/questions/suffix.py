@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spa_core.compiler import Array, Program
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import END, Names
 from spa_core.predictors.figures import Figure, Term
 from spa_core.predictors.futures import Future, Sessions

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from spa_core.compiler import Array, Program
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.composer.signs import is_command_line
 from spa_core.predictors.event import Names
 from spa_core.predictors.figures import Figure, Term

@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Self
 
 from spa_core.compiler import Array
+from spa_core.predictors.algorithm import Memory, session_place
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.event import END, Names
 from spa_core.predictors.saving import Saved, require
 from spa_core.predictors.structures.pool import regions
@@ -50,7 +50,7 @@ class RecallingModel(OnlineModel):
                 from spa_core.predictors.algorithms.mixer.offline.nearest import Search
 
                 self._search = Search(precedents, self.memory)
-            if (found := self._search.suffix(self._place(slot), state)) is not None:
+            if (found := self._search.suffix(session_place(slot), state)) is not None:
                 return [names.actions.names[number] for number in found]
         return super().suffix(coming, names)
 

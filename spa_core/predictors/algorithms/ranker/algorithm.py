@@ -1,6 +1,7 @@
 """The kernels that take a ranker through one event: propose, learn and advance."""
 
 from spa_core.compiler import Array, kernel
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.algorithms.ranker import explaining, saving
 from spa_core.predictors.algorithms.ranker.features import describe
 from spa_core.predictors.algorithms.ranker.parts import (
@@ -12,7 +13,6 @@ from spa_core.predictors.algorithms.ranker.parts import (
 )
 from spa_core.predictors.algorithms.ranker.profiles import known_time, learn_profile
 from spa_core.predictors.algorithms.ranker.votes import vote
-from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.searching import has_dropped_events
 from spa_core.predictors.structures.candidates import Candidates, place_of, score_of
 from spa_core.predictors.structures.history import advance_history, history_has_room, store

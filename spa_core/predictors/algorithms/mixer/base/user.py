@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms.mixer.online import saving
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
 from spa_core.predictors.algorithms.mixer.online.start import MixerBase
-from spa_core.predictors.compiled import Memory, RunMethod
+from spa_core.predictors.compiled import RunMethod
 from spa_core.predictors.event import NOTHING, Names, Row
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import (

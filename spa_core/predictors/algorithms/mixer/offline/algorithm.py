@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, compile_all, kernel
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms.mixer.offline.features import (
     COLUMN,
     COLUMNS,
@@ -45,7 +46,6 @@ from spa_core.predictors.algorithms.mixer.online.contexts import budget_of
 from spa_core.predictors.algorithms.mixer.online.history import LATEST_TIME, OWN_FIELDS
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.event import Names
 from spa_core.predictors.inside import Bars, ContextRow, Inside
 from spa_core.predictors.model import Evidence

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, Program, compile_all, kernel
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms.mixer.offline.algorithm import ALGORITHM
 from spa_core.predictors.algorithms.mixer.offline.features import list_features
 from spa_core.predictors.algorithms.mixer.offline.precedents import (
@@ -18,7 +19,6 @@ from spa_core.predictors.algorithms.mixer.offline.precedents import (
     feature_key,
     level_of,
 )
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.structures.candidates import Candidates, score_of
 from spa_core.predictors.structures.index import find
 from spa_core.predictors.structures.pool import Pool, Record, record

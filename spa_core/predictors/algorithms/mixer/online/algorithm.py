@@ -3,6 +3,7 @@
 import numpy as np
 
 from spa_core.compiler import Array, kernel
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.algorithms.mixer.online import (
     contexts,
     explaining,
@@ -23,7 +24,6 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
 )
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts, empty_model
 from spa_core.predictors.algorithms.mixer.online.start import START, MixerBase, layer_count
-from spa_core.predictors.compiled import Algorithm
 from spa_core.predictors.composer.search import PROGRAM
 from spa_core.predictors.event import LEARN
 from spa_core.predictors.structures.candidates import Candidates, put

@@ -9,11 +9,12 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.compiler.signals import signals_deferred
 from spa_core.errors import InputError
+from spa_core.predictors.algorithm import Algorithm, Memory
 from spa_core.predictors.algorithms.mixer.online import contexts, forgetting, history
 from spa_core.predictors.algorithms.mixer.online.contexts import MOST_COLUMNS
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
 from spa_core.predictors.compacting import kept_names
-from spa_core.predictors.compiled import Algorithm, Memory, RunMethod
+from spa_core.predictors.compiled import RunMethod
 from spa_core.predictors.composer.model import ComposingModel
 from spa_core.predictors.event import LEARN, Names, Row
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
