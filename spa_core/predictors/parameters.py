@@ -95,8 +95,8 @@ class Tunable:
     def __init__(self, /, **params: Value | str) -> None:
         declared = {parameter.name: parameter for parameter in self.parameters}
         if unknown := params.keys() - declared.keys():
-            offer = f"It has: {', '.join(declared)}." if declared else "It has none."
-            raise InputError(f"{self.name} has no parameter {min(unknown)!r}. {offer}")
+            hint = f"It has: {', '.join(declared)}." if declared else "It has none."
+            raise InputError(f"{self.name} has no parameter {min(unknown)!r}. {hint}")
         self.params: dict[str, Value] = {
             name: each.checked(params[name], self.name) if name in params else each.default
             for name, each in declared.items()

@@ -23,14 +23,21 @@ from spa_core.predictors.model import Model
 from spa_core.predictors.numbering import Order, number_log
 from spa_core.predictors.parameters import Parameter, Value, address_of
 from spa_core.predictors.plugins.guard import guarded
-from spa_core.predictors.plugins.model import has_own_suffixes, overrides, plugin_model, tells_time
+from spa_core.predictors.plugins.methods import (
+    BY_KEYWORD,
+    has_method,
+    has_own_suffixes,
+    overrides,
+    takes_any_keyword,
+    tells_time,
+)
+from spa_core.predictors.plugins.model import plugin_model
 from spa_core.predictors.predictor import CompiledPredictor, Predictor
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "spa_tui.predictors"
-_NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _METHODS = "a learn and a predict method, or fit and observe in place of learn"
 _OWN_THRESHOLD = "own_threshold"  # in a spec, `threshold` is the common setting
 
@@ -92,7 +99,7 @@ def _blank(plain: type, name: str) -> Predictor:
 def _is_predictor_class(candidate: object) -> bool:
     """Whether it is a class with `predict`, and with `learn` or else `fit` and `observe`."""
     return isinstance(candidate, type) and any(
-        all(callable(getattr(candidate, name, None)) for name in methods)
+        all(has_method(candidate, name) for name in methods)
         for methods in (("learn", "predict"), ("fit", "observe", "predict"))
     )
 
@@ -190,9 +197,9 @@ def _chosen(module: ModuleType, where: str, name: str | None) -> type[Predictor]
         name = defined[0]
     if name is None or not hasattr(module, name):
         problem = f"{where} has no class {name}." if name else f"Name a class, as in {where}:Mine."
-        offer = f"Its predictors: {', '.join(defined)}."
+        found = f"Its predictors: {', '.join(defined)}."
         lack = f"None of its classes has {_METHODS}."
-        raise InputError(f"{problem} {offer if defined else lack}")
+        raise InputError(f"{problem} {found if defined else lack}")
     return adapt(getattr(module, name), f"{where}:{name}")
 
 
@@ -216,7 +223,7 @@ def from_entry_point(name: str, point: "EntryPoint") -> type[Predictor]:
 def _parameters_of(plain: type) -> tuple[Parameter, ...]:
     """Those it declares, if its constructor takes them; else its numeric and boolean defaults."""
     arguments = inspect.signature(plain).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+    takes_any = takes_any_keyword(plain)
     listed = getattr(plain, "parameters", ())
     declared = {
         each.name: each
@@ -226,13 +233,13 @@ def _parameters_of(plain: type) -> tuple[Parameter, ...]:
     inferred = {
         name: _inferred(each)
         for name, each in arguments.items()
-        if each.kind in _NAMED
+        if each.kind in BY_KEYWORD
         and isinstance(each.default, int | float)
         and math.isfinite(each.default)
     }
     found = inferred | declared
     for name, each in arguments.items():
-        if each.kind in _NAMED and each.default is each.empty and name not in found:
+        if each.kind in BY_KEYWORD and each.default is each.empty and name not in found:
             raise PredictorError(f"{plain.__name__} cannot be made: give {name!r} a default.")
     if "threshold" in found:
         found["threshold"] = replace(found["threshold"], name=_OWN_THRESHOLD)

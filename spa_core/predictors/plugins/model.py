@@ -1,20 +1,18 @@
-"""A plain class's instance as a `Model`: what its methods are given, and what they may return."""
+"""A plain class's instance as a `Model`. See also its `methods` and their `answers`."""
 
 import bisect
 import copy
 import gc
 import heapq
-import inspect
 import math
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
-from numbers import Real
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -46,11 +44,28 @@ from spa_core.predictors.model import (
 )
 from spa_core.predictors.narrowing import narrowed
 from spa_core.predictors.offer import Offer
+from spa_core.predictors.plugins.answers import (
+    BadAnswer,
+    line_in,
+    probabilities_in,
+    suffix_in,
+    times_in,
+)
 from spa_core.predictors.plugins.guard import guarded
+from spa_core.predictors.plugins.methods import (
+    event_method,
+    has_method,
+    has_own_suffixes,
+    keeps_sessions_apart,
+    keywords_for,
+    names_session,
+    overrides,
+    ranks_without,
+    takes_any_keyword,
+)
 from spa_core.predictors.plugins.state import Adapt, load_instance, save_instance
-from spa_core.predictors.plugins.suffixes import drawn_suffix, returned_suffix
-from spa_core.predictors.plugins.times import TIME_FORMS, returned_times
-from spa_core.predictors.predictor import CALLED_BY_RUNS, Predictor
+from spa_core.predictors.plugins.suffixes import drawn_suffix
+from spa_core.predictors.predictor import Predictor
 from spa_core.predictors.saving import STEPS, Saved
 from spa_core.predictors.structures.candidates import KEYS, OUTCOME, TIE
 from spa_core.predictors.structures.lines import typed_form
@@ -61,9 +76,10 @@ from spa_core.predictors.wording import MOST_FOLLOWERS
 from spa_core.progress import Progress, silent
 
 _UNLIMITED = {"top_k": RANKED, "k": RANKED, "n": RANKED, "threshold": 0.0, "among": None}
-_FORMS = "a dict of scores, (action, score) pairs or a ranked list of actions"
-_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _Suggest = Callable[[str], str | None]
+_Keywords = dict[str, Any]
+"""All that a method may be given about one event. It gets those that it takes."""
+_Answer = TypeVar("_Answer")
 
 
 class _OpenSession(NamedTuple):
@@ -99,30 +115,11 @@ def _continues(action: str, typed: str) -> bool:
     return len(typed_form(action)) > len(typed) and action.startswith(typed)
 
 
-def overrides(kind: type) -> set[str]:
-    """The methods that runs call, and that this subclass of a built-in has replaced."""
-    methods = CALLED_BY_RUNS if issubclass(kind, Predictor) else ()
-    return {name for name in methods if getattr(kind, name) is not getattr(Predictor, name)}
-
-
-def has_own_suffixes(kind: type) -> bool:
-    """Whether its `predict_suffix` is used. A built-in's knows nothing of a subclass's ranking."""
-    has_only_own_ranking = overrides(kind) & {"predict", "predict_suffix"} == {"predict"}
-    return _has(kind, "predict_suffix") and not has_only_own_ranking
-
-
-def tells_time(kind: type) -> bool:
-    """Whether it has a `predict_time` that answers. Every built-in has one, but few do."""
-    if issubclass(kind, Predictor):
-        return kind.tells_time or "predict_time" in overrides(kind)
-    return _has(kind, "predict_time")
-
-
 def plugin_model(title: str, make: Callable[[], Any], adapt: Adapt) -> Model:
     """The model of a new instance, which `make` returns."""
     with guarded(title):
         instance = make()
-        kind = PluginModel if _keeps_sessions_apart(instance) else _OneSessionModel
+        kind = PluginModel if keeps_sessions_apart(instance) else _OneSessionModel
         return kind(title, instance, make, adapt)
 
 
@@ -134,18 +131,18 @@ class PluginModel(Model):
 
     def __init__(self, title: str, instance: Any, make: Callable[[], Any], adapt: Adapt) -> None:
         self.title, self.instance, self._make, self._adapt = title, instance, make, adapt
-        self.can_learn = _has(instance, "learn")
+        self.can_learn = has_method(instance, "learn")
         """Whether it learns event by event. If not, it only observes what follows `fit`."""
-        self._can_fit = _has(instance, "fit") and not isinstance(instance, Predictor)
-        self._can_complete = _has(instance, "complete")
-        replaced = overrides(type(instance))
-        # A built-in's `complete` knows nothing of the ranking that a subclass's `predict` gives.
-        has_own_ranking = "predict" in replaced and "complete" not in replaced
-        self._completes_by_rank = has_own_ranking or not self._can_complete
-        self._keywords = {LEARN: self._event_keywords(_event_method(instance))}
-        self._predict_keywords = _keywords(
+        self._can_fit = has_method(instance, "fit") and not isinstance(instance, Predictor)
+        self._can_complete = has_method(instance, "complete")
+        self._completes_by_rank = (
+            ranks_without(type(instance), "complete") or not self._can_complete
+        )
+        self._keywords = {LEARN: self._event_keywords(event_method(instance))}
+        self._predict_keywords = keywords_for(
             instance.predict, 0, ("state", "top_k"), (*_UNLIMITED, *self._session_keywords)
         )
+        self._question_keywords: dict[str, tuple[str, ...]] = {}  # by method, once it is called
         self._known_lines: _KnownLines | None = None  # made on first need
         self._sessions: dict[int, _OpenSession] = {}  # by slot
         self._last_id = 0
@@ -158,61 +155,68 @@ class PluginModel(Model):
 
     # Events
 
+    def run(
+        self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
+    ) -> None:
+        def note(line: int, action: str | None, known: _Keywords) -> None:
+            self._score(action, names, outcomes, lists, line)
+
+        self._play(events, names, len(outcomes), note)
+
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         ranks, keys = (outcomes[list(part.names or ())] for part in (OUTCOME, KEYS))
-        self.run(events, names, ranks, lists, keys)
+
+        def note(line: int, action: str | None, known: _Keywords) -> None:
+            keys[line] = count_keys(typed_form(action or ""), self._suggester(known, names))
+            self._score(action, names, ranks, lists, line)
+
+        self._play(events, names, len(outcomes), note)
 
     def run_offered(
         self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
     ) -> None:
-        self.run(events, names, outcomes, lists, offered=offer)
+        def note(line: int, action: str | None, known: _Keywords) -> None:
+            self._narrow(names, offer.__contains__)
+            self._score(action, names, outcomes, lists, line)
 
-    def run(
+        self._play(events, names, len(outcomes), note)
+
+    def _play(
         self,
         events: Array,
         names: Names,
-        outcomes: Array = NO_OUTCOMES,
-        lists: Array = NO_LISTS,
-        keys: Array | None = None,
-        offered: Offer | None = None,
+        scored: int,
+        note: Callable[[int, str | None, _Keywords], None],
     ) -> None:
-        """If it is given `keys`, it also notes there the KEYS that each scored event takes."""
+        """Predict and take each event. In between, `note` scores each of the last `scored`."""
         if not (self.can_learn or self._clock):
             raise PredictorError(
                 f"{self.title} has fit but no learn method, so it must be trained offline. Give "
                 "--protocol cases or new-users (in Python, call fit first), or add a learn method."
             )
-        first_scored = len(events) - len(outcomes)
         with guarded(self.title):
-            for line, event in enumerate(events.tolist(), -first_scored):  # of `outcomes`
+            for line, event in enumerate(events.tolist(), scored - len(events)):
                 number, state_number, _, _, slot, _, opens, mode = event
                 if mode == OBSERVE and OBSERVE not in self._keywords:
                     self._keywords[OBSERVE] = self._event_keywords(self._observe_method())
                 action = None if number == NOTHING else names.action_name(number)
                 state = names.state_name(state_number) or None
-                offer = {"state": state, "session": self._enter(slot, opens, mode), **_UNLIMITED}
-                answer = self.instance.predict(**{k: offer[k] for k in self._predict_keywords})
+                known = {"state": state, "session": self._enter(slot, opens, mode), **_UNLIMITED}
+                answer = self.instance.predict(**{k: known[k] for k in self._predict_keywords})
                 if line >= 0:
-                    self._read(answer)
-                    if offered is not None:
-                        self._narrow(names, offered.__contains__)
-                    self._score(action, outcomes[line : line + 1])
-                    if keys is not None:
-                        suggest = self._suggester(offer, names)
-                        keys[line] = count_keys(typed_form(action or ""), suggest)
-                    if lists.shape[1]:
-                        lists[line] = self._shortlist(names, lists.shape[1])
+                    self._latest = self._read("predict", probabilities_in, answer)
+                    note(line, action, known)
                 if action is not None and mode != ASK:
-                    self._give(action, event, offer, names)
+                    self._give(action, event, known, names)
 
-    def _give(self, action: str, event: Row, offer: dict[str, Any], names: Names) -> None:
-        """Call `learn` or `observe`, with those of the keywords on `offer` that it takes."""
+    def _give(self, action: str, event: Row, known: _Keywords, names: Names) -> None:
+        """Call `learn` or `observe`, with the keywords that it takes."""
         number, _, time, text, slot, context, _, mode = event
         keywords, takes_any = self._keywords[mode]
-        offer["time"] = None if math.isnan(time) else time
+        known["time"] = None if math.isnan(time) else time
         if "text" in keywords:
-            offer["text"] = f"{action} #{self._text_number(text)}" if text else action
-        given = {key: offer[key] for key in keywords if key != "context"}
+            known["text"] = f"{action} #{self._text_number(text)}" if text else action
+        given = {key: known[key] for key in keywords if key != "context"}
         if "context" in keywords or (takes_any and context):
             given["context"] = names.contexts.values(context)
         if mode == LEARN and self.can_learn:
@@ -235,13 +239,15 @@ class PluginModel(Model):
     def _event_keywords(self, method: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
         """The keywords to give `learn` or `observe`, and whether it takes `**keywords`."""
         if_named = "context", *self._session_keywords
-        return _keywords(method, 1, ("state", "time", "text"), if_named), _takes_any_keyword(method)
+        return keywords_for(method, 1, ("state", "time", "text"), if_named), takes_any_keyword(
+            method
+        )
 
     @property
     def can_observe(self) -> bool:
         # A built-in's `observe` would bypass whatever a subclass's `learn` keeps of the session.
         has_only_own_learn = overrides(type(self.instance)) & {"learn", "observe"} == {"learn"}
-        return _has(self.instance, "observe") and not has_only_own_learn
+        return has_method(self.instance, "observe") and not has_only_own_learn
 
     def _observe_method(self) -> Callable[..., Any]:
         if not self.can_observe:
@@ -250,7 +256,7 @@ class PluginModel(Model):
                 "takes what learn takes, and only moves the session on."
             )
         method: Callable[..., Any] = self.instance.observe
-        if self._session_keywords and not _names_session(method):
+        if self._session_keywords and not names_session(method):
             raise PredictorError(f"{self.title}.observe must name `session`, as learn does.")
         return method
 
@@ -319,19 +325,39 @@ class PluginModel(Model):
 
     # Predictions
 
-    def _read(self, answer: Any) -> None:
-        try:
-            self._latest = _probabilities(answer)
-        except _BadAnswer as problem:
-            raise self._bad_return("predict", str(problem)) from None
+    def _answer(
+        self, method: str, read: Callable[[Any], _Answer], known: _Keywords, *args: str
+    ) -> _Answer:
+        """Call the instance's method for a question other than the next action, and `read` it."""
+        call = getattr(self.instance, method)
+        if (keywords := self._question_keywords.get(method)) is None:
+            usual = () if method == "predict_time" else ("state",)
+            keywords = keywords_for(call, len(args), usual, self._session_keywords)
+            self._question_keywords[method] = keywords
+        return self._read(method, read, call(*args, **{key: known[key] for key in keywords}))
 
-    def _score(self, action: str | None, outcome: Array) -> None:
+    def _read(self, method: str, read: Callable[[Any], _Answer], answer: Any) -> _Answer:
+        """`read` what a method returned. If that is refused, the error says where the method is."""
+        try:
+            return read(answer)
+        except BadAnswer as problem:
+            code = getattr(getattr(self.instance, method), "__code__", None)
+            place = f" at {code.co_filename}, line {code.co_firstlineno}" if code else ""
+            message = f"{self.title} failed{place}: {method} returned {problem}"
+            raise PredictorError(message) from None
+
+    def _score(
+        self, action: str | None, names: Names, outcomes: Array, lists: Array, line: int
+    ) -> None:
+        """Fill in one line of `outcomes` and of `lists` from the latest prediction."""
         shares = self._latest.values()
         own = 0.0 if action is None else self._latest.get(action, 0.0)
         low, high = own * (1 - TIE), own * (1 + TIE)
         reaching = [share for share in shares if share >= low] if own else []
         above = sum(share > high for share in reaching)
-        outcome[0] = max(shares, default=0.0), own, above, len(reaching) - above
+        outcomes[line] = max(shares, default=0.0), own, above, len(reaching) - above
+        if lists.shape[1]:
+            lists[line] = self._listed(names, lists.shape[1])
 
     def _ranked(self, names: Names, actions: Collection[str], depth: int) -> list[str]:
         """The `depth` best of `actions` in the latest prediction, the most recent among equals."""
@@ -345,7 +371,7 @@ class PluginModel(Model):
         contenders = [each for each in actions if latest[each] >= best[-1] * (1 - TIE)]
         return sorted(sorted(contenders), key=merit, reverse=True)[:depth]
 
-    def _shortlist(self, names: Names, depth: int) -> list[tuple[int, int, float]]:
+    def _listed(self, names: Names, depth: int) -> list[tuple[int, int, float]]:
         listed = []
         for action in self._ranked(names, self._latest, depth):
             number = names.actions.get(action)
@@ -388,53 +414,29 @@ class PluginModel(Model):
         if self._completes_by_rank:
             self._ask(coming, names)
         with guarded(self.title):
-            return self._suggester(self._offer(coming, names), names)(typed)
+            return self._suggester(self._known_of(coming, names), names)(typed)
 
     def suffix(self, coming: Array, names: Names) -> list[str]:
         if not has_own_suffixes(type(self.instance)):
             return drawn_suffix(self, coming, names)
+        read = partial(suffix_in, has_ends=end_known_to(self, names) != NOTHING)
         with guarded(self.title):
-            offer = self._offer(coming, names)
-            answer = self.instance.predict_suffix(**{k: offer[k] for k in self._suffix_keywords})
-            suffix = returned_suffix(answer, end_known_to(self, names) != NOTHING)
-        if suffix is None:
-            problem = f"a {type(answer).__name__} that is no list of actions, which are strings."
-            raise self._bad_return("predict_suffix", problem)
-        return suffix
-
-    @cached_property
-    def _suffix_keywords(self) -> tuple[str, ...]:
-        return _keywords(self.instance.predict_suffix, 0, ("state",), self._session_keywords)
+            return self._answer("predict_suffix", read, self._known_of(coming, names))
 
     def time(self, coming: Array, names: Names) -> TimePrediction:
         with guarded(self.title):
-            offer = self._offer(coming, names)
-            answer = self.instance.predict_time(**{k: offer[k] for k in self._time_keywords})
-            times = returned_times(answer)
-        if times is None:
-            raise self._bad_return("predict_time", f"{answer!r:.60}. {TIME_FORMS}")
-        return times
+            return self._answer("predict_time", times_in, self._known_of(coming, names))
 
-    @cached_property
-    def _time_keywords(self) -> tuple[str, ...]:
-        return _keywords(self.instance.predict_time, 0, (), self._session_keywords)
-
-    def _offer(self, coming: Array, names: Names) -> dict[str, Any]:
-        """The keywords on offer to a method that is asked about a coming event."""
+    def _known_of(self, coming: Array, names: Names) -> _Keywords:
         _, state, _, _, slot, _, opens, _ = coming.item()
         return {"state": names.state_name(state) or None, "session": self._enter(slot, opens, ASK)}
 
-    def _suggester(self, offer: dict[str, Any], names: Names) -> _Suggest:
+    def _suggester(self, known: _Keywords, names: Names) -> _Suggest:
         """A function that suggests a line for each longer beginning of one action.
 
         It takes the best match in the latest prediction, if that is how the instance completes.
         Failing that, it asks the instance's `complete`, or takes the newest learned match.
         """
-        if self._can_complete:
-            keywords = {key: offer[key] for key in self._complete_keywords}
-            otherwise: _Suggest = partial(self._own_suggestion, keywords)
-        else:
-            otherwise = self._learned_lines(names).newest_match
         matches = list(self._latest) if self._completes_by_rank else []
         best = ""
 
@@ -443,39 +445,19 @@ class PluginModel(Model):
             if not _continues(best, typed):
                 matches = [each for each in matches if _continues(each, typed)]
                 if not matches:
-                    return otherwise(typed)
+                    return self._unranked_suggestion(known, names, typed)
                 best = self._ranked(names, matches, 1)[0]
             return best
 
         return suggest
 
-    def _learned_lines(self, names: Names) -> _KnownLines:
+    def _unranked_suggestion(self, known: _Keywords, names: Names, typed: str) -> str | None:
+        if self._can_complete:
+            return self._answer("complete", partial(line_in, typed=typed), known, typed)
         if self._known_lines is None:
             learned = sorted((seen, action) for action, seen in self._last_seen.items() if seen)
             self._known_lines = _KnownLines(names.action_name(action) for _, action in learned)
-        return self._known_lines
-
-    @cached_property
-    def _complete_keywords(self) -> tuple[str, ...]:
-        return _keywords(self.instance.complete, 1, ("state",), self._session_keywords)
-
-    def _own_suggestion(self, keywords: dict[str, Any], typed: str) -> str | None:
-        shown = self.instance.complete(typed, **keywords)
-        if shown is None or (isinstance(shown, str) and shown in ("", typed)):
-            return None
-        if isinstance(shown, str) and shown.startswith(typed):
-            return shown
-        # What it returned is left out, since a command line can hold a secret.
-        what = f"a {type(shown).__name__}, not a line that would"
-        if isinstance(shown, str):
-            what = "a line that does not"
-        problem = f"{what} begin with what was typed. It must return the whole line, or None."
-        raise self._bad_return("complete", problem)
-
-    def _bad_return(self, method: str, problem: str) -> PredictorError:
-        code = getattr(getattr(self.instance, method), "__code__", None)
-        place = f" at {code.co_filename}, line {code.co_firstlineno}" if code else ""
-        return PredictorError(f"{self.title} failed{place}: {method} returned {problem}")
+        return self._known_lines.newest_match(typed)
 
     def explain(self, coming: Array, names: Names, action: str) -> Explanation:
         self._ask(coming, names)
@@ -617,94 +599,3 @@ class _OneSessionModel(PluginModel):
 
     def end_session(self, slot: int) -> None:
         self._sessions.pop(slot, None)
-
-
-# What its methods take
-
-
-def _has(instance: Any, method: str) -> bool:
-    return callable(getattr(instance, method, None))
-
-
-def _event_method(instance: Any) -> Any:
-    return instance.learn if _has(instance, "learn") else instance.observe
-
-
-def _keeps_sessions_apart(instance: Any) -> bool:
-    """Whether its methods name `session`. `**keywords` is not enough, as it may ignore that."""
-    if overrides(type(instance)) & {"start_session", "end_session"} == {"start_session"}:
-        return False  # it inherits `session`, but resets something of its own for each session
-    return _names_session(_event_method(instance)) and _names_session(instance.predict)
-
-
-def _names_session(method: Callable[..., Any]) -> bool:
-    argument = inspect.signature(method).parameters.get("session")
-    return argument is not None and argument.kind in _BY_KEYWORD
-
-
-def _takes_any_keyword(method: Callable[..., Any]) -> bool:
-    arguments = inspect.signature(method).parameters.values()
-    return any(each.kind is each.VAR_KEYWORD for each in arguments)
-
-
-def _keywords(
-    method: Callable[..., Any], given: int, usual: Collection[str], if_named: Collection[str]
-) -> tuple[str, ...]:
-    """Which keywords to pass to a method, after its first `given` arguments.
-
-    `**keywords` receives the `usual` ones.
-    """
-    arguments = list(inspect.signature(method).parameters.values())
-    named = [each for each in arguments[given:] if each.kind in _BY_KEYWORD]
-    for each in named:
-        if each.default is each.empty and each.name not in (*usual, *if_named):
-            raise PredictorError(
-                f"{method.__qualname__} needs {each.name!r}, which it cannot be given. It may "
-                f"take: {', '.join(usual)}, and session if both learn and predict name it."
-            )
-    wanted = [each.name for each in named if each.name in (*usual, *if_named)]
-    return tuple(dict.fromkeys([*wanted, *(usual if _takes_any_keyword(method) else ())]))
-
-
-# What its `predict` may return
-
-
-class _BadAnswer(Exception):
-    """The message completes "predict returned …"."""
-
-
-def _probabilities(answer: Any) -> dict[str, float]:
-    """The positive ones, by action. Scores that add up to 1 or less are probabilities already."""
-    scores = _scores(answer)
-    try:
-        positive = {action: float(score) for action, score in scores.items() if score != 0}
-    except (TypeError, ValueError):
-        raise _BadAnswer(f"a score that is not a number. It must return {_FORMS}.") from None
-    total = sum(positive.values())
-    if not math.isfinite(total) or min(positive.values(), default=0) < 0:
-        raise _BadAnswer("a negative, infinite or NaN score. Pass logarithms through exp first.")
-    for action in positive:
-        if not isinstance(action, str):
-            raise _BadAnswer(f"the action {action!r:.40}, which is not a string.")
-    return positive if total <= 1 else {action: each / total for action, each in positive.items()}
-
-
-def _scores(answer: Any) -> Any:
-    if answer is None:
-        return {}
-    if isinstance(answer, str):
-        return {answer: 1}
-    if hasattr(answer, "items"):
-        return answer
-    if not isinstance(answer, Iterable):
-        raise _BadAnswer(f"{answer!r:.40}. It must return {_FORMS}.")
-    items = list(answer)
-    if all(isinstance(item, str) for item in items):
-        tied = isinstance(answer, Set)
-        return {each: 1 if tied else 1 / rank for rank, each in enumerate(dict.fromkeys(items), 1)}
-    if len(items) == 2 and isinstance(items[1], Real):  # one pair
-        items = [items]
-    try:
-        return dict(reversed(items))  # an action's first score counts
-    except (TypeError, ValueError):
-        raise _BadAnswer(f"a list holding {items[0]!r:.40}. It must return {_FORMS}.") from None

@@ -1,37 +1,18 @@
-"""A plug-in's suffix: what its `predict_suffix` returns, or else one drawn from its rankings."""
-
-from collections.abc import Iterable, Mapping, Set
-from itertools import islice, takewhile
-from typing import Any
+"""The suffix of a plug-in that has no `predict_suffix`, which is drawn from its rankings."""
 
 import numpy as np
 
 from spa_core.compiler import Array
-from spa_core.predictors.event import END, LEARN, NOTHING, OBSERVE, Names, coming_after
+from spa_core.predictors.event import LEARN, NOTHING, OBSERVE, Names, coming_after
 from spa_core.predictors.model import Model
 from spa_core.predictors.structures.candidates import LISTED
 from spa_core.predictors.suffixes.central import most_central
 from spa_core.predictors.suffixes.sampling import (
     CHOICES,
-    WITHOUT_END,
     end_known_to,
     path_drawer,
     room_for_paths,
 )
-
-_MOST_RETURNED = 10_000  # actions, in case a generator never stops
-
-
-def returned_suffix(answer: Any, has_ends: bool) -> list[str] | None:
-    """The suffix that a `predict_suffix` returned, or None if that is no list of actions."""
-    if answer is None:
-        return []
-    if isinstance(answer, str | Set | Mapping) or not isinstance(answer, Iterable):
-        return None
-    actions = list(islice(answer, _MOST_RETURNED if has_ends else WITHOUT_END))
-    if not all(isinstance(each, str) for each in actions):
-        return None
-    return [str(each) for each in takewhile(lambda each: not (has_ends and each == END), actions)]
 
 
 def drawn_suffix(model: Model, coming: Array, names: Names) -> list[str]:
