@@ -20,7 +20,7 @@ from spa_core.predictors.completion import Completion, CompletionMemory
 from spa_core.predictors.event import EVENT, NOTHING, Names, Row, pack_event
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Model, Prediction
-from spa_core.predictors.narrowing import ANY_NUMBER, CENSUS, given_offer
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.offering import Offering, OfferingMemory
 from spa_core.predictors.saving import Saved, SessionId
@@ -37,7 +37,6 @@ from spa_core.predictors.structures.pool import (
     enlarged,
     in_use,
     overwrite,
-    record,
     regions,
 )
 from spa_core.predictors.structures.ranking import row_scores
@@ -45,6 +44,7 @@ from spa_core.predictors.structures.session import ring_places
 from spa_core.predictors.suffixes.central import most_central
 from spa_core.predictors.suffixes.imagining import imagining_arguments
 from spa_core.predictors.suffixes.sampling import end_known_to
+from spa_core.vocabulary import Vocabulary
 
 _INTERPRETED_AT_ONCE = 64  # events, for which Ctrl-C has to wait
 _WORTH_COMPILING = 20_000  # characters, which take longer to index interpreted than to compile for
@@ -68,6 +68,8 @@ class CompiledModel(Model):
     """Whether it saves memory at the cost of enlarging its pools more often."""
     inherited = 0
     """How many actions, the first ones, it can suggest without having learned them."""
+    _matched: tuple[Offer, Vocabulary[str], Array] | None = None
+    """The latest offer, the actions' names that it was matched with, and which of them it holds."""
 
     def __init__(self, algorithm: Algorithm, memory: Memory) -> None:
         self.algorithm = algorithm
@@ -95,7 +97,7 @@ class CompiledModel(Model):
         self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
     ) -> None:
         count = max(self._actions_met, int(events["action"].max(initial=NOTHING)) + 1)
-        offering = Offering.of(offer.holds(names.actions.names[:count]), self._are_known(count))
+        offering = Offering.of(self._are_offered(offer, names, count), self._are_known(count))
 
         def memory() -> OfferingMemory:
             return OfferingMemory(*self.memory, offering)
@@ -180,34 +182,10 @@ class CompiledModel(Model):
         known = names.actions.names
         return [known[number] for number in most_central(paths, len(known))]
 
-    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
-        numbers = np.sort(names.actions.look_up(offered))
-        return self._best_of(coming, names, numbers[numbers >= 0], most, listed=len(offered))
-
-    def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
+    def among(
+        self, coming: Array, names: Names, narrowing: Narrowing, most: int
     ) -> list[Prediction]:
-        numbers = np.arange(self._actions_met)
-        if prefix:
-            numbers = beginning_with(self._typing_memory(names).typing.lines, prefix)
-        if offer is not None:
-            numbers = numbers[offer.holds([names.actions.names[n] for n in numbers.tolist()])]
-        whole = names.actions.get(prefix, NOTHING) if prefix else NOTHING
-        return self._best_of(coming, names, numbers, most, whole=whole)
-
-    def _best_of(
-        self,
-        coming: Array,
-        names: Names,
-        offered: Array,
-        most: int,
-        listed: int | None = None,
-        whole: int = NOTHING,
-    ) -> list[Prediction]:
-        """The `most` best of the `offered` actions, given that the offer holds the next one.
-
-        The offer is either so many `listed` names, or a prefix that may be a `whole` action.
-        """
+        offered = self._numbers_in(narrowing, names)
         self._ask(coming, names)
         scores = self._probabilities(len(names.actions))
         # Whether an action that was only observed still has a name must make no difference.
@@ -215,22 +193,41 @@ class CompiledModel(Model):
         offered = offered[is_known[offered]]
         if not len(scored := offered[scores[offered] > 0]):
             return []
-        census = record(
-            CENSUS,
+        scores[scored] = narrowing.probabilities(
+            scores[scored],
             known=int(np.count_nonzero(is_known)),
             scored=int(np.count_nonzero(scores)),
             unassigned=self.unassigned,
             offered_known=len(offered),
-            offered_scored=len(scored),
-            offered_unknown=ANY_NUMBER if listed is None else listed - len(offered),
-            probability=scores[scored].sum(),
-            is_whole=whole in offered,
+            is_whole=bool(narrowing.prefix) and names.actions.get(narrowing.prefix) in offered,
         )
-        scores[scored] = given_offer(scores[scored], census)
-        best = scored[np.argsort(-scores[scored])]
-        falls = np.diff(scores[best], prepend=0) < -TIE * scores[best]
-        best = best[np.argsort((falls.cumsum() << 32) - self.last_seen(best))[:most]]
+        by_score = scored[np.argsort(-scores[scored])]
+        # Equal scores share a rank, within which the most recent action comes first.
+        ranks = np.cumsum(np.diff(scores[by_score], prepend=0) < -TIE * scores[by_score])
+        best = by_score[np.argsort((ranks << 32) - self.last_seen(by_score))[:most]]
         return [Prediction(names.action_name(n), float(scores[n])) for n in best.tolist()]
+
+    def _numbers_in(self, narrowing: Narrowing, names: Names) -> Array:
+        """Those of its actions that have a number, in rising order."""
+        among, numbers = narrowing.among, np.arange(self._actions_met)
+        if isinstance(among, Set):
+            numbers = np.sort(names.actions.look_up(among))
+            return numbers[numbers >= 0]
+        if narrowing.prefix:
+            numbers = beginning_with(self._typing_memory(names).typing.lines, narrowing.prefix)
+        if among is not None:
+            numbers = numbers[self._are_offered(among, names, self._actions_met)[numbers]]
+        return numbers
+
+    def _are_offered(self, offer: Offer, names: Names, actions: int) -> Array:
+        """For each of so many actions, whether it is offered. Only new ones are matched."""
+        if self._matched is None or self._matched[:2] != (offer, names.actions):
+            self._matched = offer, names.actions, np.zeros(0, bool)
+        is_offered = self._matched[2]
+        if new := names.actions.names[len(is_offered) : actions]:
+            is_offered = np.append(is_offered, offer.holds(new))
+            self._matched = offer, names.actions, is_offered
+        return is_offered[:actions]
 
     def _probabilities(self, actions: int) -> Array:
         """What the latest prediction gave to each of so many actions."""
@@ -292,7 +289,7 @@ class CompiledModel(Model):
     def restarted(self, origin: Self) -> Self:
         # With thousands of short users, allocating anew would take longer than predicting.
         overwrite(self._own_regions(), origin._own_regions())
-        self._typing = None
+        self._typing = self._matched = None
         return self
 
     def _own_regions(self) -> list[Region]:

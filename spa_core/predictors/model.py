@@ -10,6 +10,7 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.predictors.event import EVENT, NOTHING, Names, Row
 from spa_core.predictors.inside import Inside
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
@@ -179,14 +180,10 @@ class Model(ABC):
         return bool(self.last_seen(np.array([action]))[0])
 
     @abstractmethod
-    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
-        """The `most` best of the `offered` actions, given that one of them comes."""
-
-    @abstractmethod
-    def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
+    def among(
+        self, coming: Array, names: Names, narrowing: Narrowing, most: int
     ) -> list[Prediction]:
-        """Likewise for the actions with this prefix, or for those of them that are on `offer`."""
+        """The `most` best of the actions in `narrowing`, given that one of them comes."""
 
     @abstractmethod
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:

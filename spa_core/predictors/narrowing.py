@@ -7,11 +7,13 @@ actions of each kind there are. docs/metrics.md says how its constants were chos
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 
 import numpy as np
 
 from spa_core.compiler import Array, kernel
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.structures.candidates import TIE
 from spa_core.predictors.structures.pool import Record, record
 
@@ -80,43 +82,57 @@ def offer_probability(census: Record) -> float:
     return float(census["probability"] + part * census["unassigned"])
 
 
-def given_offer(chances: Array, census: Record) -> Array:
-    """The `chances` of the offer's scored actions, given that it holds the next action."""
-    weights = chances ** offer_power(census)
-    given: Array = weights / (weights.sum() * (offer_probability(census) / census["probability"]))
-    return given
+@dataclass(frozen=True)
+class Narrowing:
+    """Which actions compete in one prediction: those `among` some, if given, with the `prefix`.
+
+    >>> "cut" in Narrowing(Offer("*t"), prefix="c"), "cut" in Narrowing({"copy"})
+    (True, False)
+    """
+
+    among: Set[str] | Offer | None = None
+    """If it lists the actions, all of them have the prefix."""
+    prefix: str = ""
+
+    def __contains__(self, action: str) -> bool:
+        return action.startswith(self.prefix) and (self.among is None or action in self.among)
+
+    def probabilities(self, chances: Array, **counts: float) -> Array:
+        """The `chances` of its scored actions, given that it holds the next action.
+
+        `counts` are the fields of CENSUS that only the model can tell: `known`, `scored`,
+        `unassigned`, `offered_known` and `is_whole`.
+        """
+        census = record(CENSUS, offered_scored=len(chances), probability=chances.sum(), **counts)
+        census["offered_unknown"] = ANY_NUMBER
+        if isinstance(self.among, Set):
+            census["offered_unknown"] = len(self.among) - census["offered_known"]
+        weights = chances ** offer_power(census)
+        total = weights.sum() * (offer_probability(census) / census["probability"])
+        given: Array = weights / total
+        return given
 
 
 def narrowed(
-    chances: Mapping[str, float],
-    learned: Iterable[str],
-    is_offered: Callable[[str], bool],
-    listed: int | None = None,
-    prefix: str = "",
+    chances: Mapping[str, float], learned: Iterable[str], narrowing: Narrowing
 ) -> dict[str, float]:
-    """The offered ones of a prediction's `chances`, given that the offer holds the next action.
+    """`Narrowing.probabilities`, for a whole prediction that goes by names, as a plug-in's does.
 
-    The offer is so many `listed` names, or else all that match a pattern or have the `prefix`.
-
-    >>> narrowed({"cut": 0.5, "copy": 0.375, "close": 0.125}, [], lambda action: action != "cut")
+    >>> narrowed({"cut": 0.5, "copy": 0.375, "close": 0.125}, [], Narrowing({"copy", "close"}))
     {'copy': 0.75, 'close': 0.25}
     """
-    kept = {action: chance for action, chance in chances.items() if is_offered(action)}
+    kept = {action: chance for action, chance in chances.items() if action in narrowing}
     total, unassigned = sum(kept.values()), 1 - sum(chances.values())
-    if kept and unassigned > TIE:
-        known = {*chances, *learned}
-        offered = set(filter(is_offered, known))
-        census = record(
-            CENSUS,
-            known=len(known),
-            scored=len(chances),
-            unassigned=unassigned,
-            offered_known=len(offered),
-            offered_scored=len(kept),
-            offered_unknown=ANY_NUMBER if listed is None else listed - len(offered),
-            probability=total,
-            is_whole=bool(prefix) and prefix in offered,
-        )
-        shares = given_offer(np.array(list(kept.values())), census)
-        return dict(zip(kept, shares.tolist(), strict=True))
-    return {action: chance / total for action, chance in kept.items()}
+    if not kept or unassigned <= TIE:  # there is no need to go through all that was learned
+        return {action: chance / total for action, chance in kept.items()}
+    known = {*chances, *learned}
+    offered = {action for action in known if action in narrowing}
+    shares = narrowing.probabilities(
+        np.array(list(kept.values())),
+        known=len(known),
+        scored=len(chances),
+        unassigned=unassigned,
+        offered_known=len(offered),
+        is_whole=bool(narrowing.prefix) and narrowing.prefix in offered,
+    )
+    return dict(zip(kept, shares.tolist(), strict=True))

@@ -9,7 +9,7 @@ from spa_core.compiler import Array
 from spa_core.errors import InputError
 from spa_core.logs.actions import matcher
 
-_REMEMBERED = 1 << 17  # actions, since every prediction asks about all the known ones
+_REMEMBERED = 1 << 17  # actions, since a plug-in's every prediction asks about all the known ones
 
 
 class Offer:

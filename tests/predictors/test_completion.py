@@ -13,6 +13,7 @@ from spa_core.logs import Event, log_from_sessions
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.event import EVENT, Names, coming_event
 from spa_core.predictors.keystrokes import way_through
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.vocabulary import Vocabulary
 from tests import typing_oracle
 
@@ -215,9 +216,9 @@ def test_a_name_that_is_added_during_a_search_changes_no_match(name):
     model, names, coming = create(name).new_model(), Names(), coming_event(state=0)
     for session in (["ab", "ac"], ["ab", "ac"], ["ab", "ac"], ["ab"]):
         give(model, names, session)
-    expected = model.clone().starting_with(coming, names, "a", 5)
+    expected = model.clone().among(coming, names, Narrowing(prefix="a"), 5)
     names.actions = GrowingWhileRead(names.actions.names)
-    assert expected and model.starting_with(coming, names, "a", 5) == expected
+    assert expected and model.among(coming, names, Narrowing(prefix="a"), 5) == expected
 
 
 @pytest.mark.parametrize("name", [kind.name for kind in BUILT_IN])

@@ -6,10 +6,10 @@ import random
 import numpy as np
 import pytest
 
-from spa_core import InputError, Mixer, Offer, Stream
+from spa_core import Frequent, InputError, Mixer, Offer, Stream
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.event import NOTHING, coming_for
-from spa_core.predictors.narrowing import narrowed
+from spa_core.predictors.narrowing import Narrowing, narrowed
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from tests.generated import as_log, sessions
 
@@ -66,14 +66,11 @@ def test_a_plug_in_with_mixers_probabilities_is_narrowed_as_mixer_is(prefix):
     chances, learned = dict(predictor.predict(1000)), predictor.learned_actions()
     assert len(chances) < len(learned)
 
-    def is_offered(action):
-        return action in OFFER and action.startswith(prefix)
-
     found = dict(predictor.predict(99, among=OFFER, prefix=prefix))
-    assert found == pytest.approx(narrowed(chances, learned, is_offered, prefix=prefix))
+    assert found == pytest.approx(narrowed(chances, learned, Narrowing(OFFER, prefix)))
     listed = {"a1", "a2", "new", "newer"}
     found = dict(predictor.predict(99, among=listed))
-    assert found == pytest.approx(narrowed(chances, learned, listed.__contains__, len(listed)))
+    assert found == pytest.approx(narrowed(chances, learned, Narrowing(listed)))
 
 
 @pytest.mark.parametrize("kind", BUILT_IN)
@@ -85,7 +82,7 @@ def test_a_run_ranks_the_offered_actions_as_single_questions_do(kind):
     outcomes, lists = np.zeros(len(events), OUTCOME), np.zeros((len(events), 3), LISTED)
     in_bulk.run_offered(events, names, outcomes, lists, OFFER)
     for index, event in enumerate(events):
-        expected = singly.starting_with(coming_for(event), names, "", 99, OFFER)
+        expected = singly.among(coming_for(event), names, Narrowing(OFFER), 99)
         listed = lists[index][lists[index]["action"] != NOTHING]
         assert list(map(names.action_name, listed["action"])) == [e.action for e in expected[:3]]
         assert listed["probability"] == pytest.approx([each.probability for each in expected[:3]])
@@ -93,3 +90,26 @@ def test_a_run_ranks_the_offered_actions_as_single_questions_do(kind):
         assert outcomes["probability"][index] == pytest.approx(own)
         singly.run(events[index : index + 1], names)
     assert outcomes["probability"].any()
+
+
+def test_an_offer_is_matched_once_with_each_name_and_again_after_renumbering():
+    matched = []
+
+    class Watched(Offer):
+        def holds(self, actions):
+            matched.extend(actions)
+            return super().holds(actions)
+
+    predictor, offer = Frequent(), Watched("a*")
+    for action in "b1", "a1", "a1", "b2", "a2":
+        predictor.learn(action)
+        predictor.predict(among=offer)
+    assert matched == ["b1", "a1", "b2", "a2"]
+    assert [each.action for each in predictor.predict(among=Offer("b*"))] == ["b2", "b1"]
+    for predictor in Frequent(), Mixer():
+        for action in "b1", "a1", "a1", "b2", "a2":
+            predictor.learn(action)
+        predictor.predict(among=offer)
+        predictor.forget_actions(["b1"])
+        predictor.learn("b3")
+        assert {each.action for each in predictor.predict(among=offer)} == {"a1", "a2"}

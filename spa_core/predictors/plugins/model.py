@@ -42,7 +42,7 @@ from spa_core.predictors.model import (
     Model,
     Prediction,
 )
-from spa_core.predictors.narrowing import narrowed
+from spa_core.predictors.narrowing import Narrowing, narrowed
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.plugins.answers import (
     BadAnswer,
@@ -176,7 +176,7 @@ class PluginModel(Model):
         self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
     ) -> None:
         def note(line: int, action: str | None, known: _Keywords) -> None:
-            self._narrow(names, offer.__contains__)
+            self._narrow(names, Narrowing(offer))
             self._score(action, names, outcomes, lists, line)
 
         self._play(events, names, len(outcomes), note)
@@ -380,35 +380,17 @@ class PluginModel(Model):
             listed.append((number, seen, self._latest[action]))
         return listed + [(NOTHING, 0, 0.0)] * (depth - len(listed))
 
-    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
-        self._ask(coming, names)
-        self._narrow(names, offered.__contains__, len(offered))
-        return self._latest_best(names, most)
-
-    def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
+    def among(
+        self, coming: Array, names: Names, narrowing: Narrowing, most: int
     ) -> list[Prediction]:
-        def is_offered(action: str) -> bool:
-            return action.startswith(prefix) and (offer is None or action in offer)
-
         self._ask(coming, names)
-        self._narrow(names, is_offered, prefix=prefix)
-        return self._latest_best(names, most)
-
-    def _latest_best(self, names: Names, most: int) -> list[Prediction]:
+        self._narrow(names, narrowing)
         best = self._ranked(names, self._latest, most)
         return [Prediction(action, self._latest[action]) for action in best]
 
-    def _narrow(
-        self,
-        names: Names,
-        is_offered: Callable[[str], bool],
-        listed: int | None = None,
-        prefix: str = "",
-    ) -> None:
-        """Keep only the offered part of the latest prediction, as `narrowed` gives it."""
+    def _narrow(self, names: Names, narrowing: Narrowing) -> None:
         learned = (names.action_name(number) for number, seen in self._last_seen.items() if seen)
-        self._latest = narrowed(self._latest, learned, is_offered, listed, prefix)
+        self._latest = narrowed(self._latest, learned, narrowing)
 
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
         if self._completes_by_rank:

@@ -9,6 +9,7 @@ from spa_core.predictors.event import Names
 from spa_core.predictors.figures import ANSWERS, HITS, PROBABILITY, Figure, Term
 from spa_core.predictors.futures import Futures
 from spa_core.predictors.model import Explanation, Model, Prediction
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.question import Question
 from spa_core.predictors.structures.candidates import TIE
@@ -104,13 +105,12 @@ class NextAction(Question):
             raise TypeError("among is a collection of actions, not one string.")
         if not isinstance(prefix, str):
             raise TypeError(f"A prefix is a string, not {prefix!r:.80}.")
-        if isinstance(among, Offer) or (prefix and among is None):
-            best = model.starting_with(coming, names, prefix, top_k, among)
-        elif among is not None:
-            offered = {each for each in among if each[: len(prefix)] == prefix}
-            best = model.among(coming, names, offered, top_k)
-        else:
+        if among is not None and not isinstance(among, Offer):
+            among = {each for each in among if each[: len(prefix)] == prefix}
+        if among is None and not prefix:
             best = model.best(coming.item(), names, top_k)
+        else:
+            best = model.among(coming, names, Narrowing(among, prefix), top_k)
         return best if best and best[0][1] >= threshold * (1 - TIE) else []
 
     def score(

@@ -25,6 +25,7 @@ from spa_core.predictors.model import (
     Model,
     Prediction,
 )
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
 from spa_core.vocabulary import ExtendedVocabulary
@@ -95,8 +96,10 @@ class UserModel(Model):
         best = self.inner.step(event, self._inner_names(names), depth)
         return [(self._number_outside(number, names), seen, share) for number, seen, share in best]
 
-    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
-        return self.inner.among(coming, self._inner_names(names), offered, most)
+    def among(
+        self, coming: Array, names: Names, narrowing: Narrowing, most: int
+    ) -> list[Prediction]:
+        return self.inner.among(coming, self._inner_names(names), narrowing, most)
 
     def explain(self, coming: Array, names: Names, action: str) -> Explanation:
         return self.inner.explain(coming, self._inner_names(names), action)
@@ -117,11 +120,6 @@ class UserModel(Model):
 
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         return self.inner.explain_completion(coming, self._inner_names(names), typed)
-
-    def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
-    ) -> list[Prediction]:
-        return self.inner.starting_with(coming, self._inner_names(names), prefix, most, offer)
 
     def evidence(self, action: int) -> list[Evidence]:
         return self.inner.evidence(self._number_inside(action, self._latest_names))
