@@ -9,6 +9,7 @@ import pytest
 from spa_core import Frequent, InputError, Mixer, Offer, Stream
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.event import NOTHING, coming_for
+from spa_core.predictors.model import NO_LISTS
 from spa_core.predictors.narrowing import Narrowing, narrowed
 from spa_core.predictors.structures.candidates import LISTED, OUTCOME
 from tests.generated import as_log, sessions
@@ -113,3 +114,15 @@ def test_an_offer_is_matched_once_with_each_name_and_again_after_renumbering():
         predictor.forget_actions(["b1"])
         predictor.learn("b3")
         assert {each.action for each in predictor.predict(among=offer)} == {"a1", "a2"}
+
+
+@pytest.mark.parametrize("kind", BUILT_IN)
+def test_a_model_learns_under_an_offer_all_that_it_learns_without(kind):
+    stream = Stream.of(as_log(sessions(4, 12)))
+    events, names = stream.events.copy(), stream.names(0)
+    events["time"] = np.arange(len(events)) ** 2
+    usual, offered = kind().new_model(), kind().new_model()
+    offered.interpret()
+    usual.run(events, names)
+    offered.run_offered(events, names, np.zeros(len(events), OUTCOME), NO_LISTS, OFFER)
+    np.testing.assert_equal(offered.save([0], names), usual.save([0], names))

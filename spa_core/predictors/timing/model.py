@@ -16,6 +16,7 @@ from spa_core.logs.event import text_id
 from spa_core.parallel import fork_safe_lock
 from spa_core.predictors.event import ASK, END, EVENT, NOTHING, OBSERVE, Names, Row, event_bytes
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
+from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.timing.estimates import NEXT, TimePrediction, durations_in, no_estimates
 from spa_core.predictors.timing.pauses import Clocks, PauseCounts, hashes_of
@@ -92,6 +93,12 @@ class TimedModel(Model):
 
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         super().run_typed(events, names, outcomes, lists)  # type: ignore[safe-super]
+        self._add_waiting(events, names)
+
+    def run_offered(
+        self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
+    ) -> None:
+        super().run_offered(events, names, outcomes, lists, offer)  # type: ignore[safe-super]
         self._add_waiting(events, names)
 
     def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
