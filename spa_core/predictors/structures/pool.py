@@ -129,7 +129,8 @@ def enlarged(structure: Structure, sparingly: bool = False, coming: int = 0) -> 
             expected = min(coming, _CHEAP_BYTES // 8 // part.items.itemsize)
             length = spare << (max(wanted, expected) - 1).bit_length()
             if sparingly and part.items.nbytes < _CHEAP_BYTES // 8:
-                length = wanted + max(wanted // 16, _LEAST_SPARE_BYTES // part.items.itemsize)
+                least_spare = min(_LEAST_SPARE_BYTES // part.items.itemsize, wanted)
+                length = wanted + max(wanted // 16, least_spare)
             part = Pool(_resized(part, length), part.fill)
     elif isinstance(part, tuple) and not _is_shared(part):
         part = type(part)(*(enlarged(each, sparingly, coming) for each in part))
