@@ -19,7 +19,7 @@ from spa_core.predictors.algorithm import (
 from spa_core.predictors.completion import Completion, CompletionMemory
 from spa_core.predictors.event import EVENT, NOTHING, Names, Row, pack_event
 from spa_core.predictors.inside import Inside
-from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Model, Prediction
+from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Listed, Model, Prediction
 from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.offering import Offering, OfferingMemory
@@ -156,7 +156,7 @@ class CompiledModel(Model):
     def complete(self, coming: Array, names: Names, typed: str) -> str | None:
         event = coming.item()
         _, _, _, _, slot, _, opens, _ = event
-        self.step(event, names)
+        self.best_listed(event, names, 0)  # the program reads the latest prediction
         text, place = code_points(typed).copy(), 0 if opens else session_place(slot)
         program = self.algorithm.typing.complete
         while True:
@@ -172,7 +172,7 @@ class CompiledModel(Model):
     def suffix(self, coming: Array, names: Names) -> list[str]:
         event, program = coming.item(), self.algorithm.imagining
         _, state, _, _, slot, _, opens, _ = event
-        self.step(event, names)
+        self.best_listed(event, names, 0)  # the program reads the latest prediction
         if self._imagine is None and program.is_native and not self._is_interpreted:
             self._imagine = program.bind_first(self.memory)
         unbound = uninterrupted(program, self._is_interpreted)
@@ -247,7 +247,7 @@ class CompiledModel(Model):
         is_known[: self.inherited] = True
         return is_known
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
+    def _run_one(self, event: Row, names: Names, depth: int) -> Listed:
         while True:
             bound, ids = self._steps.get(depth), names.contexts.ids
             if bound is None or bound.contexts is not ids:
@@ -264,6 +264,12 @@ class CompiledModel(Model):
             if bound.call():
                 return unpack_listed(bound.best) if depth else ()
             self._enlarge()
+
+    def step(self, event: Row, names: Names) -> None:
+        self._run_one(event, names, 0)
+
+    def best_listed(self, coming: Row, names: Names, depth: int) -> Listed:
+        return self._run_one(coming, names, depth)
 
     def interpret(self) -> None:
         """Never use machine code, so that the two forms can be compared."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence, Set
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -25,6 +25,8 @@ CHUNK = 1 << 15
 """Events between two chances to stop."""
 RANKED = 1000
 """The most actions that a plug-in is asked to rank: distant ranks count towards `mrr` too."""
+Listed: TypeAlias = Iterable[tuple[int, int, float]]
+"""The fields of some LISTED candidates."""
 
 
 class Prediction(NamedTuple):
@@ -104,12 +106,9 @@ class Model(ABC):
     ) -> None:
         """As `run`, but every event is scored, on the ranking of only the actions on `offer`."""
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        """`run` one event, and return the fields of its `depth` best candidates, as LISTED."""
-        lists = np.zeros((1, depth), LISTED)
-        self.run(np.array([event], EVENT), names, np.zeros(min(depth, 1), OUTCOME), lists)
-        best: list[tuple[int, int, float]] = lists[0].tolist()
-        return best
+    def step(self, event: Row, names: Names) -> None:
+        """`run` one event that is learned or observed. A model can do this without arrays."""
+        self.run(np.array([event], EVENT), names)
 
     def learn_all(self, events: Array, names: Names, progress: Progress = silent) -> None:
         """Learn many events, one by one. If `progress` stops it, it has learned those so far."""
@@ -155,12 +154,19 @@ class Model(ABC):
         """Make the answer about a coming event the latest prediction."""
         self.run(coming, names, np.zeros(1, OUTCOME))
 
+    def best_listed(self, coming: Row, names: Names, depth: int) -> Listed:
+        """Ask about a coming event, and return its `depth` best candidates."""
+        lists = np.zeros((1, depth), LISTED)
+        self.run(np.array([coming], EVENT), names, np.zeros(1, OUTCOME), lists)
+        best: Listed = lists[0].tolist()
+        return best
+
     def best(self, coming: Row, names: Names, top_k: int) -> list[Prediction]:
         """The likeliest actions of a coming event, best first."""
         known, best = names.actions.names, []
         # A huge `top_k` is cut in steps of RANKED, since each depth gets a buffer of its own.
         depth = top_k if top_k <= RANKED else min(top_k, (len(known) // RANKED + 2) * RANKED)
-        for number, _, probability in self.step(coming, names, depth):
+        for number, _, probability in self.best_listed(coming, names, depth):
             if number == NOTHING:
                 break
             action = known[number] if number >= 0 else names.action_name(number)

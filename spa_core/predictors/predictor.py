@@ -243,11 +243,11 @@ class Predictor(Tunable, ABC):
             if context:
                 names.contexts.clear()
                 row = names.contexts.add(context)
-            numbers = names.actions.add(action), names.states.add(state or NO_STATE)
+            number, in_state = names.actions.add(action), names.states.add(state or NO_STATE)
             model = self._made_model or self._own_model()
-            model.step((*numbers, seconds, uncut, slot, row, False, mode), names)
+            model.step((number, in_state, seconds, uncut, slot, row, False, mode), names)
             # A new name has the highest number, so this sum grows with any kind of name.
-            if sum(numbers) + (len(names.contexts.columns) if row else 0) > self._most_names:
+            if number + in_state + (len(names.contexts.columns) if row else 0) > self._most_names:
                 self._release_names()
                 kept = sum(self._names.sizes)
                 by_size = self._own_model().nbytes // _BYTES_PER_SPARE_NAME

@@ -238,7 +238,7 @@ def test_a_changed_file_is_refused_or_harmless(fitted, tmp_path):
             if value in (40, 70):
                 model.interpret()  # so that a wrong index raises
             model.step((3, 0, 7000.0, 0, 0, 0, False, OBSERVE), names)
-            assert 0 < sum(share for *_, share in model.step(ASKED, names, 20)) <= 1 + 1e-9
+            assert 0 < sum(share for *_, share in model.best_listed(ASKED, names, 20)) <= 1 + 1e-9
     assert refused > 40
 
 

@@ -29,7 +29,7 @@ from spa_core.predictors.composer.search import (
 )
 from spa_core.predictors.composer.signs import NO_STATUS, NOT_FOUND
 from spa_core.predictors.composer.text import FIRST_ACTION
-from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Row, pack_event
+from spa_core.predictors.event import ASK, EVENT, LEARN, NOTHING, Row, event_bytes
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import KEYS
 from spa_core.predictors.structures.pool import Record, can_hold, copied, enlarged, in_use, regions
@@ -78,8 +78,7 @@ class Composer:
 
     def add(self, event: Row) -> None:
         """Queue one resolved event."""
-        self._queue += bytes(_EVENT_BYTES)
-        pack_event(self._queue, -_EVENT_BYTES, *event)
+        self._queue += event_bytes(*event)
         if len(self._queue) == WORTH_COMPILING // 3 * _EVENT_BYTES and not self.is_interpreted:
             PROGRAM.request()  # in the background, so that saving need not wait for it
 

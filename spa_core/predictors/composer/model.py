@@ -1,7 +1,7 @@
 """A compiled model that completes lines with a composer, once it has learned a command line."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -34,37 +34,28 @@ class ComposingModel(CompiledModel):
     composer: Composer | None = None
     state_keys: Array
     """By a state's number, which may change: what the composer knows it by."""
-
-    @property
-    def budget(self) -> int:
-        """The most bytes that it may keep for predicting. Its composer may keep as many again."""
-        raise NotImplementedError
-
-    @property
-    def compose(self) -> int:
-        """AUTO, NEVER or ALWAYS."""
-        raise NotImplementedError
+    budget: int
+    """The most bytes that it may keep for predicting. Its composer may keep as many again."""
+    compose: int
+    """AUTO, NEVER or ALWAYS."""
 
     def _new_composer(self) -> Composer:
         composer = Composer(self.budget, self.compose)
         composer.is_interpreted = self._is_interpreted
         return composer
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        best = CompiledModel.step(self, event, names, depth)
-        if event[-1] == ASK:
-            return best
+    def step(self, event: Row, names: Names) -> None:
+        self._run_one(event, names, 0)
         action, state, time, text, slot, context, opens, mode = event
         ending = ending_of(names.contexts, context) if context else NO_STATUS
         if self.composer is None:
             line = names.actions.names[action]
             is_sign = ending >= SUCCEEDED or (" " in line and self._is_composed(line))
             if mode != LEARN or not is_sign:
-                return best
+                return
             self.composer = self._new_composer()
         self.composer.add((action, self.state_keys[state], time, text, slot, ending, opens, mode))
         self.composer.make_room(names.actions.names, self._actions_met)
-        return best
 
     def _is_composed(self, line: str) -> bool:
         """Whether learning this line is a reason to start a composer."""
@@ -168,7 +159,7 @@ class ComposingModel(CompiledModel):
         self, composer: Composer, coming: Array, names: Names, typed: str, tasks: int
     ) -> str | None:
         self._prepare(composer, names)
-        listed = np.array([list(self.step(coming.item(), names, LIKELIEST))], LISTED)
+        listed = np.array([list(self.best_listed(coming.item(), names, LIKELIEST))], LISTED)
         turns = composer.turns(self._resolved(coming, names))
         turns["tasks"] = tasks
         composer.play(turns, listed, code_points(typed).copy())

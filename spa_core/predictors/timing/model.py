@@ -5,7 +5,8 @@ its log, and what it learns of time is trained for the first answer or the first
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence, Set
+import struct
+from collections.abc import Callable, Sequence, Set
 from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -14,7 +15,7 @@ import numpy as np
 from spa_core.compiler import Array
 from spa_core.logs.event import text_id
 from spa_core.parallel import fork_safe_lock
-from spa_core.predictors.event import ASK, END, EVENT, NOTHING, OBSERVE, Names, Row, event_bytes
+from spa_core.predictors.event import ASK, END, EVENT, NOTHING, OBSERVE, Names, Row
 from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
@@ -23,7 +24,11 @@ from spa_core.predictors.timing.pauses import Clocks, PauseCounts, hashes_of
 from spa_core.predictors.timing.usual import UsualTimes
 from spa_core.progress import Progress, silent
 
-_MOST_WAITING = 4096 * EVENT.itemsize
+# Of an event that waits, only the fields that `Clocks` reads are kept.
+_FIELDS = ["action", "time", "session", "opens", "mode"]
+_WAITING = np.dtype([(name, EVENT[name]) for name in _FIELDS])
+_pack_waiting = struct.Struct("=" + "".join(EVENT[name].char for name in _FIELDS)).pack
+_MOST_WAITING = 4096 * _WAITING.itemsize
 Made = TypeVar("Made")
 
 
@@ -101,22 +106,22 @@ class TimedModel(Model):
         super().run_offered(events, names, outcomes, lists, offer)  # type: ignore[safe-super]
         self._add_waiting(events, names)
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        best = super().step(event, names, depth)
-        if event[-1] != ASK and (self._waiting is not None or not math.isnan(event[2])):
-            self._wait(event_bytes(*event), names)
-        return best
+    def step(self, event: Row, names: Names) -> None:
+        super().step(event, names)
+        action, _, time, _, slot, _, opens, mode = event
+        if self._waiting is not None or not math.isnan(time):
+            self._wait(_pack_waiting(action, time, slot, opens, mode), names)
 
     def end_session(self, slot: int) -> None:
         super().end_session(slot)  # type: ignore[safe-super]
         if self._waiting is not None:
-            self._waiting += event_bytes(NOTHING, 0, math.nan, 0, slot, 0, True, OBSERVE)
+            self._waiting += _pack_waiting(NOTHING, math.nan, slot, True, OBSERVE)
 
     def _add_waiting(self, events: Array, names: Names) -> None:
         if self._is_fitting or (events["mode"] == ASK).all():
             return
         if self._waiting is not None or not np.isnan(events["time"]).all():
-            self._wait(events.tobytes(), names)
+            self._wait(events[_FIELDS].astype(_WAITING).tobytes(), names)
 
     def _wait(self, events: bytes, names: Names) -> None:
         if self._waiting is None:
@@ -127,7 +132,7 @@ class TimedModel(Model):
 
     def _take_waiting(self, names: Names) -> None:
         if self._waiting:
-            events, counts = np.frombuffer(bytes(self._waiting), EVENT), self._counts
+            events, counts = np.frombuffer(bytes(self._waiting), _WAITING), self._counts
             moments, pauses, clocks = self._clocks.through(events, names)
             if self._usual is None:
                 counts = self._pause_counts.after(moments, pauses)

@@ -45,7 +45,7 @@ class RecallingModel(OnlineModel):
         event = coming.item()
         _, state, _, _, slot, _, opens, _ = event
         if not opens and (precedents := self.place_precedents()) is not None:
-            self.step(event, names)
+            self.best_listed(event, names, 0)  # the search reads the latest prediction
             if self._search is None:
                 from spa_core.predictors.algorithms.mixer.offline.nearest import Search
 

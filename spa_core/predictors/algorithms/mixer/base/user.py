@@ -91,10 +91,12 @@ class UserModel(Model):
         run(events, self._inner_names(names), outcomes, lists)
         _translate(lists["action"], lambda number: self._number_outside(number, names))
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        event = self._number_inside(event[0], names), *event[1:]
-        best = self.inner.step(event, self._inner_names(names), depth)
-        return [(self._number_outside(number, names), seen, share) for number, seen, share in best]
+    def step(self, event: Row, names: Names) -> None:
+        inside = self._number_inside(event[0], names), *event[1:]
+        self.inner.step(inside, self._inner_names(names))
+
+    def best(self, coming: Row, names: Names, top_k: int) -> list[Prediction]:
+        return self.inner.best(coming, self._inner_names(names), top_k)
 
     def among(
         self, coming: Array, names: Names, narrowing: Narrowing, most: int

@@ -42,7 +42,6 @@ from spa_core.predictors.algorithms.mixer.offline.network import (
 )
 from spa_core.predictors.algorithms.mixer.offline.training import LEAST_EVENTS, PROGRAMS, train
 from spa_core.predictors.algorithms.mixer.online import algorithm as online
-from spa_core.predictors.algorithms.mixer.online.contexts import budget_of
 from spa_core.predictors.algorithms.mixer.online.history import LATEST_TIME, OWN_FIELDS
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
@@ -76,8 +75,7 @@ def fit(model: OnlineModel, events: Array, names: Names, progress: Progress) -> 
     """`Model.fit`, for a mixer that has learned nothing."""
     if len(events) >= LEAST_EVENTS:
         compile_all([_COUNTS.program, ALGORITHM.program, *PROGRAMS], progress)
-    most_bytes = budget_of(model.parts.counts)
-    if (network := train(model, events, names, most_bytes, progress)) is not None:
+    if (network := train(model, events, names, model.budget, progress)) is not None:
         attach(model, network)
 
 

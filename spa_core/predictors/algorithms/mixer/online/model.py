@@ -1,6 +1,6 @@
 """The model around a mixer's kernels, which does what needs the names of actions."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Set
 from functools import partial
 from typing import Self
 
@@ -17,7 +17,7 @@ from spa_core.predictors.compacting import kept_names
 from spa_core.predictors.compiled import RunMethod
 from spa_core.predictors.composer.model import ComposingModel
 from spa_core.predictors.event import LEARN, Names, Row
-from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Model
+from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Listed, Model
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.structures.lines import empty_tree
 from spa_core.predictors.structures.pool import can_hold, in_use
@@ -31,6 +31,8 @@ class OnlineModel(ComposingModel):
 
     def __init__(self, algorithm: Algorithm, memory: Memory) -> None:
         super().__init__(algorithm, memory)
+        self.budget = contexts.budget_of(self.parts.counts)
+        self.compose = int(self.parts.composing["compose"])
         self._most_actions = self.budget // forgetting.BYTES_PER_ACTION
         self._period = self._most_actions // 8  # learned events between two counts of the actions
         self._forget_introductions()
@@ -46,16 +48,8 @@ class OnlineModel(ComposingModel):
         return model if isinstance(model, MixerParts) else model.mixer
 
     @property
-    def budget(self) -> int:
-        return contexts.budget_of(self.parts.counts)
-
-    @property
     def reached_limit(self) -> bool:
         return contexts.has_dropped_rows(self.parts.counts)
-
-    @property
-    def compose(self) -> int:
-        return int(self.parts.composing["compose"])
 
     def run(
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
@@ -88,15 +82,16 @@ class OnlineModel(ComposingModel):
         scored = slice(max(start - unscored, 0), None)
         run(events[start:], names, outcomes[scored], lists[scored])
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        is_known = event[0] < self._actions and event[1] < self._states
-        if not is_known or names.contexts.ids.shape[1] > self._columns:
-            self._introduce(event[0] + 1, event[1] + 1, names)
-        best = ComposingModel.step(self, event, names, depth)
+    def step(self, event: Row, names: Names) -> None:
+        self._introduce(event[0] + 1, event[1] + 1, names)
+        ComposingModel.step(self, event, names)
         may_be_full = self._actions > self._most_actions and event[-1] == LEARN
         if may_be_full and self.parts.past["clock"] % self._period == 0:
             self._forget_stalest(names)
-        return best
+
+    def best_listed(self, coming: Row, names: Names, depth: int) -> Listed:
+        self._introduce(0, coming[1] + 1, names)
+        return self._run_one(coming, names, depth)
 
     def _forget_stalest(self, names: Names) -> None:
         if len(stalest := forgetting.stalest(self.memory.candidates, self._most_actions)):
