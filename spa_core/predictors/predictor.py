@@ -643,11 +643,14 @@ class CompiledPredictor(Predictor):
     model_class: ClassVar[type[CompiledModel]] = CompiledModel
 
     def new_model(self) -> Model:
+        return self.model_class(self.algorithm, Memory.new(self.algorithm, self._empty()))
+
+    def _empty(self, **others: Any) -> Any:
+        """`empty_model`, with its own parameters and any other arguments."""
         # A subclass may declare more parameters than the algorithm has, or fewer.
         author: Any = next(kind for kind in type(self).__mro__ if "empty_model" in vars(kind))
         params = {each.name: self.params.get(each.name, each.default) for each in author.parameters}
-        memory = Memory.new(self.algorithm, author.empty_model(**params))
-        return self.model_class(self.algorithm, memory)
+        return author.empty_model(**params, **others)
 
     @property
     def current_algorithm(self) -> Algorithm:

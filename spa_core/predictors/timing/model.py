@@ -62,8 +62,8 @@ class TimedModel(Model):
     and learns no more of time.
     """
 
-    supports: ClassVar[tuple[float, ...]]
-    """Those of its `PauseCounts`."""
+    supports: ClassVar[tuple[float, ...]] = 3.0, 30.0, 30.0
+    """Those of its `PauseCounts`: for the last action, with the pause before it, with the time."""
     _waiting: bytearray | None = None
     """The events that are still to be taken. It is None until an event has had a time."""
     _clocks = Clocks()

@@ -25,8 +25,6 @@ NO_ACTION, LARGEST_HASH = 0, 0x7FFFFFFF
 MOMENT = np.dtype([("action", "i8"), ("time", "f8"), ("pause", "f8")])
 """Where a session stands: its last action's hash, that action's time, and the pause before it."""
 BLANK = np.array([(NO_ACTION, np.nan, np.nan)], MOMENT)
-SUPPORTS = 3.0, 30.0, 30.0
-"""Mixer's, for the last action, then the pause before it too, and then the time of day too."""
 
 _BINS = 128  # the last begins after 170 years
 _VARIANTS = 256  # of the contexts that one action has
@@ -56,7 +54,11 @@ class Clocks(NamedTuple):
         return moments
 
     def through(self, events: Array, names: Names) -> tuple[Array, Array, "Clocks"]:
-        """Each event's session just before it, the pause before it, and the clocks after all."""
+        """Follow the sessions through some events, of which there is at least one.
+
+        It returns each event's MOMENT just before it, the pause before each event (NaN unless that
+        is learned), and the clocks afterwards.
+        """
         order = np.argsort(events["session"], kind="stable")
         slots, opens = events["session"][order], events["opens"][order]
         places, moves = np.arange(len(events)), events["mode"][order] != ASK
@@ -125,7 +127,7 @@ class PauseCounts(NamedTuple):
     """How many pauses of each length have come in each context."""
 
     supports: tuple[float, ...]
-    """For each context that it uses after the widest, which holds all pauses."""
+    """How many pauses each context takes from the wider one. The widest holds all, and has none."""
     cells: Array = np.zeros(0, np.int64)
     """In rising order: a context times _BINS, plus a bin."""
     counts: Array = np.zeros(0, np.int64)

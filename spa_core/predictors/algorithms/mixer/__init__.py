@@ -1,10 +1,10 @@
 """Mixer: many contexts vote, and a small network picks among their favourites.
 
-    online    the mixer itself, which learns from each event as it comes
-    base      making a base of what many users share, and running one user on it
-    offline   a second network, which `fit` trains on a whole log
-    recalling the suffixes of a fitted mixer, which it takes from its training sessions
-    times     a third network, which tells a fitted mixer when events will come
+    online     the mixer itself, which learns from each event as it comes
+    base       making a base of what many users share, and running one user on it
+    offline    a second network, which `fit` trains on a whole log
+    recalling  the suffixes of a fitted mixer, which it takes from its training sessions
+    times      a third network, which tells a fitted mixer when events will come
 
 The others build on `online`, and are imported only when they are needed. This file joins
 them. Typed lines are continued by the `composer`, which is no part of Mixer.
@@ -26,7 +26,6 @@ from spa_core.predictors.model import Model
 from spa_core.predictors.predictor import AnyBase, CompiledPredictor
 from spa_core.predictors.saving import Saved
 from spa_core.predictors.timing.model import Later, TimedModel
-from spa_core.predictors.timing.pauses import SUPPORTS
 from spa_core.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
 class MixerModel(TimedModel, RecallingModel):
     """An online mixer that can also be trained offline, or be made into a base."""
 
-    supports = SUPPORTS
     _time_network: "Later[TimeNetwork] | None" = None
 
     def fit_actions(self, events: Array, names: Names, progress: Progress) -> None:
@@ -110,7 +108,7 @@ class MixerModel(TimedModel, RecallingModel):
         progress: Progress = silent,
     ) -> Model:
         from spa_core.predictors.algorithms.mixer.base.making import make_base
-        from spa_core.predictors.algorithms.mixer.timed_user import TimedUser
+        from spa_core.predictors.algorithms.mixer.base.user import TimedUser
 
         base, own = make_base(events, user_bounds, names, min_users, progress), self.parts
         rates = own.net["rate"], own.voting["rate"], own.biases["rate"]
@@ -162,9 +160,6 @@ class Mixer(CompiledPredictor):
     def new_model(self) -> Model:
         if self.base is None:
             return super().new_model()
-        from spa_core.predictors.algorithms.mixer.timed_user import TimedUser
+        from spa_core.predictors.algorithms.mixer.base.user import TimedUser
 
-        params = [self.params.get(each.name, each.default) for each in PARAMETERS]
-        rate, poll_rate, habit_rate, memory, compose = params
-        base = self.base.model
-        return TimedUser.on(base, empty_model(rate, poll_rate, habit_rate, memory, compose, base))
+        return TimedUser.on(self.base.model, self._empty(base=self.base.model))

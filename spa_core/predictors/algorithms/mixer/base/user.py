@@ -28,6 +28,7 @@ from spa_core.predictors.model import (
 from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
+from spa_core.predictors.timing.model import TimedModel
 from spa_core.vocabulary import ExtendedVocabulary
 
 
@@ -175,6 +176,10 @@ class UserModel(Model):
         numbers = self._names.actions.encode(saved.action_names)
         inside = saving.renumbered(saved, self.action_names, numbers)
         return self.inner.load(inside, self._inner_names(names))
+
+
+class TimedUser(TimedModel, UserModel):
+    """With a sense of time. A base holds no times, so it knows only this user's own pauses."""
 
 
 def _translate(actions: Array, number_for: Callable[[int], int]) -> None:
