@@ -8,6 +8,7 @@ An output is a *position* among the times that followed the last action. A posit
 time's rank and half its size, so that seconds can be told apart where months occur too.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -58,7 +59,6 @@ _DROPOUT = 0.15
 _IMPORTANCE = np.array([0.5, 1.0, 0.5])  # of LOW, MIDDLE and HIGH
 _TRUSTS = np.linspace(1, 0, 5)
 _WIDTHS = np.linspace(0.6, 1.8, 25)
-_CHUNK = 1 << 16
 _UNUSED = MOST_CHOICES - 1  # the place of no output
 _NO_SCORES = np.zeros((0, _OUTPUTS))
 _TARGET = np.dtype([("position", "f4", 2), ("weight", "f4", 2)])
@@ -233,13 +233,11 @@ def _train_members(
         squares = training.initialise(weights, network, examples.items[own], uses, chance)
         weights["units"][network.choices["action_row"], 0] = 0
         weights["units"][network.choices["own_row"], 0] = np.ravel(at_first)
-        given = network, member, examples, targets, squares, training.new_masks(chance, _DROPOUT)
-        order = np.concatenate([chance.permutation(own) for _ in range(_PASSES)])
-        for start in range(0, len(order), _CHUNK):  # so that Ctrl-C never waits long
-            STUDY(*given, order, start, min(start + _CHUNK, len(order)), _NO_SCORES)
-        weights["units"] = weights["units"].astype("f2")  # as they are saved
+        masks = training.new_masks(chance, _DROPOUT)
+        study = partial(STUDY, network, member, examples, targets, squares, masks)
+        training.train_member(study, weights, own, _PASSES, chance)
         scores.append(np.zeros((len(held), _OUTPUTS)))
-        STUDY(*given, held, 0, len(held), scores[-1])
+        study(held, 0, len(held), scores[-1])
     return usable[usable >= bounds[0]], np.vstack(scores)
 
 

@@ -6,6 +6,8 @@ predictions for that part decide the blend. An *example* is an event for which t
 several choices.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -51,7 +53,7 @@ from spa_core.predictors.structures.index import (
 )
 from spa_core.predictors.structures.pool import enlarged, in_use
 from spa_core.predictors.structures.session import push_action, recent_action, session_layout
-from spa_core.progress import Progress, share_of
+from spa_core.progress import Progress, share_of, silent
 
 LEAST_EVENTS = 300
 """With fewer, there is too little to hold out, and only the counts learn."""
@@ -123,15 +125,11 @@ def train(
         weights, is_held = network.weights[member], (first <= usable) & (usable < end)
         own, held = usable[~is_held], usable[is_held]
         squares = initialise(weights, network, items[own], uses, chance)
-        masks = new_masks(chance, _DROPOUT)
-        order = np.concatenate([chance.permutation(own) for _ in range(passes)])
-        for start in range(0, len(order), _CHUNK):
-            progress("Learning", 0.35 + 0.65 * (member + start / len(order)) / members)
-            stop = min(start + _CHUNK, len(order))
-            STUDY(network, member, examples, order, start, stop, squares, masks, _NO_SCORES)
-        weights["units"] = weights["units"].astype("f2")  # as they are saved
+        study = partial(STUDY, network, member, examples, squares, new_masks(chance, _DROPOUT))
+        part = share_of(share_of(progress, 0.35, 0.65, 1), member, 1, members)
+        train_member(study, weights, own, passes, chance, part)
         scores.append(np.zeros((len(held), MOST_CHOICES)))
-        STUDY(network, member, examples, held, 0, len(held), squares, masks, scores[-1])
+        study(held, 0, len(held), scores[-1])
     if len(held := usable[usable >= bounds[0]]):
         some = slice(None, None, -(-len(held) // _MOST_TRIED))
         tried = items[held[some]], np.vstack(scores)[some], counted[held[some] - bounds[0]]
@@ -332,6 +330,22 @@ def initialise(
     return squares
 
 
+def train_member(
+    study: Callable[[Array, int, int, Array], None],
+    weights: Array,
+    examples: Array,
+    passes: int,
+    chance: np.random.Generator,
+    progress: Progress = silent,
+) -> None:
+    """Have `study` train a member's `weights` on these examples, in a new order for each pass."""
+    order = np.concatenate([chance.permutation(examples) for _ in range(passes)])
+    for start in range(0, len(order), _CHUNK):  # so that Ctrl-C never waits long
+        progress("Learning", start / len(order))
+        study(order, start, min(start + _CHUNK, len(order)), _NO_SCORES)
+    weights["units"] = weights["units"].astype("f2")  # as they are saved
+
+
 def new_masks(chance: np.random.Generator, dropout: float) -> Array:
     """What the hidden units are multiplied by in training, which leaves out a share of them."""
     masks: Array = ((chance.random((_MASKS, UNITS)) >= dropout) / (1 - dropout) ** 2).astype("f4")
@@ -391,11 +405,11 @@ def _study(
     network: Network,
     member: int,
     examples: Examples,
+    squares: Array,
+    masks: Array,
     order: Array,
     start: int,
     stop: int,
-    squares: Array,
-    masks: Array,
     scores: Array,
 ) -> None:
     """Train a member on `order[start:stop]`, or only fill in `scores` if that has any lines."""
@@ -469,8 +483,8 @@ def _describe_arguments() -> tuple[Any, ...]:
 
 
 def _study_arguments() -> tuple[Any, ...]:
-    arrays = np.zeros(0), np.zeros((0, UNITS), "f4"), _NO_SCORES
-    return empty_network(), 0, no_examples(), np.zeros(0, np.int64), 0, 0, *arrays
+    arrays = np.zeros(0), np.zeros((0, UNITS), "f4"), np.zeros(0, np.int64)
+    return empty_network(), 0, no_examples(), *arrays, 0, 0, _NO_SCORES
 
 
 DESCRIBE = Program(f"{__name__}:DESCRIBE", _describe, _describe_arguments)
