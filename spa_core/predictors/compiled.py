@@ -1,6 +1,7 @@
 """The model that runs an `Algorithm`'s programs, and enlarges their memory when it runs short."""
 
 from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -23,7 +24,7 @@ from spa_core.predictors.model import NO_LISTS, NO_OUTCOMES, Evidence, Listed, M
 from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.offering import Offering, OfferingMemory
-from spa_core.predictors.saving import Saved, SessionId
+from spa_core.predictors.saving import Saved
 from spa_core.predictors.structures.candidates import (
     LISTED,
     OUTCOME,
@@ -304,10 +305,9 @@ class CompiledModel(Model):
         return self._regions
 
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:
-        sessions, last_seen = self._sessions(slots), self.last_seen(np.arange(len(names.actions)))
+        sessions = self._sessions(slots)
         return {
-            # Only the order of last uses matters, and their positions would tell more.
-            "recency": np.unique(np.append(0, last_seen), return_inverse=True)[1][1:],
+            "recency": self._recency(names),
             "sessions.length": sessions["length"],
             "sessions.actions": sessions["actions"][ring_places(sessions)],
             **self.algorithm.save(self.memory.model, sessions),
@@ -343,7 +343,8 @@ class CompiledModel(Model):
         for slot in range(slots if len(actions) else 0):
             if np.isin(self.recent_actions(slot), actions).any():
                 self.end_session(slot)
-        saved = self._as_saved(names, slots)
+        saved = Saved.of(self.save(range(slots), names), names.actions.names)
+        saved = replace(saved, state_names=names.states.names, sessions=[*range(slots)])
         saved = compacting.without_actions(saved, actions) if len(actions) else saved
         saved = compacting.without_unused_names(saved)
         kept = Names(saved.action_names, saved.state_names)
@@ -356,10 +357,6 @@ class CompiledModel(Model):
         for slot in np.unique(events["session"]).tolist():
             model.end_session(slot)
         return model, kept
-
-    def _as_saved(self, names: Names, slots: int) -> Saved:
-        arrays, sessions = self.save(range(slots), names), list[SessionId](range(slots))
-        return Saved("", False, {}, names.actions.names, names.states.names, [], sessions, arrays)
 
     @property
     def nbytes(self) -> int:

@@ -17,6 +17,9 @@ NOTHING = -1
 """In place of an action's number: the end of a list, or an event that has not happened yet."""
 
 
+LATEST_TIME = 1e15
+"""Times that are this far from 1970 count as unknown."""
+
 LEARN, OBSERVE, ASK = range(3)
 """What a model does with an event after predicting it: learn it and move its session on, only
 move its session on, or nothing."""

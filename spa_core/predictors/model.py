@@ -271,6 +271,11 @@ class Model(ABC):
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:
         """What it has learned and the sessions in these slots, with nothing of any uncut text."""
 
+    def _recency(self, names: Names) -> Array:
+        """Each action's rank by `last_seen`, from 1, or 0. A file must tell only their order."""
+        last_seen = self.last_seen(np.arange(len(names.actions)))
+        return np.unique(np.append(0, last_seen), return_inverse=True)[1][1:]
+
     @abstractmethod
     def load(self, saved: Saved, names: Names) -> Array:
         """Fill a new model with what `save` returned. The sessions go to slots 0, 1, 2 and so on.

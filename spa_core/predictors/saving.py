@@ -14,7 +14,7 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +80,11 @@ class Saved:
     version: int = VERSION
     base: str | None = None
     """The id of the base that the predictor was on, if any."""
+
+    @classmethod
+    def of(cls, arrays: dict[str, Array], action_names: Sequence[str] = ()) -> "Saved":
+        """Arrays that never go to a file, for code that reads them as if they came from one."""
+        return cls("", False, {}, list(action_names), [], [], [], arrays)
 
     def integers(
         self, name: str, shape: Shape = None, *, low: int = 0, high: int = MOST_EVENTS

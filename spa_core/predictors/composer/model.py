@@ -235,4 +235,4 @@ class ComposingModel(CompiledModel):
             # Only one of its arrays goes by actions' numbers, so saving and loading does the rest.
             arrays = self.composer.save(range(slots), len(is_kept))
             arrays["composing.endings"] = arrays["composing.endings"][is_kept]
-            self._load_composer(Saved("", False, {}, [], [], [], [], arrays), slots)
+            self._load_composer(Saved.of(arrays), slots)

@@ -143,4 +143,4 @@ def load(saved: Saved, clock: int) -> Chooser:
 
 def compacted(chooser: Chooser, clock: int, forgets: bool) -> Chooser:
     """The same without what was only typed or observed; if it `forgets`, without the older half."""
-    return load(Saved("", False, {}, [], [], [], [], save(chooser, forgets)), clock)
+    return load(Saved.of(save(chooser, forgets)), clock)

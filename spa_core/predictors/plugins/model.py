@@ -491,9 +491,8 @@ class PluginModel(Model):
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:
         # A session that the library opened has no id yet if its first event failed.
         sessions = [self._sessions.get(slot, _OpenSession(0, deque())) for slot in slots]
-        last_seen = self.last_seen(np.arange(len(names.actions)))
         return {
-            "recency": np.unique(np.append(0, last_seen), return_inverse=True)[1][1:],
+            "recency": self._recency(names),
             "sessions.id": np.array([each.id for each in sessions], np.int64),
             "sessions.kept": np.array([len(each.recent) for each in sessions], np.int64),
             "sessions.actions": np.array([a for each in sessions for a in each.recent], np.int64),

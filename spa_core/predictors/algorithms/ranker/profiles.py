@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
+from spa_core.predictors.event import LATEST_TIME
 from spa_core.predictors.structures.history import History, times_learned
 from spa_core.predictors.structures.pool import Pool, Record, new_pool, record, take_up_to
 from spa_core.predictors.structures.session import REMEMBERED, recent_action
@@ -18,7 +19,7 @@ from spa_core.predictors.structures.session import REMEMBERED, recent_action
 DIMENSIONS = 32
 SLOW, FAST = 60_000.0, 6_000.0
 """The events after which a use counts for 1 / e, in the two measures of popularity."""
-NO_TIME, LATEST_TIME = 0.0, 1e15
+NO_TIME = 0.0
 PROFILE = np.dtype(
     [
         ("vector", "f4", DIMENSIONS),

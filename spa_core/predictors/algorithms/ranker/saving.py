@@ -6,10 +6,10 @@ from spa_core.compiler import Array
 from spa_core.predictors.algorithms.ranker.parts import KINDS, RankerParts
 from spa_core.predictors.algorithms.ranker.profiles import (
     DIMENSIONS,
-    LATEST_TIME,
     PROFILE,
     new_profiles,
 )
+from spa_core.predictors.event import LATEST_TIME
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
 from spa_core.predictors.structures.history import load_history, save_history
 from spa_core.predictors.structures.network import BATCH, DRAWS

@@ -168,7 +168,7 @@ class UserModel(Model):
 
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:
         arrays = self.inner.save(slots, self._inner_names(names))
-        saved = Saved("", False, {}, self.action_names, [], [], [], arrays)
+        saved = Saved.of(arrays, self.action_names)
         numbers = names.actions.look_up(self.action_names)
         return saving.renumbered(saved, names.actions.names, numbers).arrays
 

@@ -42,10 +42,11 @@ from spa_core.predictors.algorithms.mixer.offline.network import (
 )
 from spa_core.predictors.algorithms.mixer.offline.training import LEAST_EVENTS, PROGRAMS, train
 from spa_core.predictors.algorithms.mixer.online import algorithm as online
-from spa_core.predictors.algorithms.mixer.online.history import LATEST_TIME, OWN_FIELDS
+from spa_core.predictors.algorithms.mixer.online.history import OWN_FIELDS
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
-from spa_core.predictors.event import Names
+from spa_core.predictors.algorithms.mixer.online.saving import NO_TIME
+from spa_core.predictors.event import LATEST_TIME, Names
 from spa_core.predictors.inside import Bars, ContextRow, Inside
 from spa_core.predictors.model import Evidence
 from spa_core.predictors.saving import Saved, require
@@ -60,7 +61,6 @@ _counts_have_room, _propose_counts = _COUNTS.has_room, _COUNTS.propose
 _learn_counts, _advance_counts = _COUNTS.learn, _COUNTS.advance
 _SHARE_RATE = 0.02
 _NAMED = 4  # topics in an explanation
-_NO_TIME = -2 * LATEST_TIME  # files hold no NaN
 _MOST_WEIGHT = 1e4
 
 
@@ -245,7 +245,7 @@ def save_network(network: Network) -> dict[str, Array]:
 def _save(model: FittedParts, sessions: Array) -> dict[str, Array]:
     own = save_network(model.network)
     for name, *_ in SESSION_FIELDS:
-        own[f"sessions.{name}"] = np.nan_to_num(sessions[name], nan=_NO_TIME)
+        own[f"sessions.{name}"] = np.nan_to_num(sessions[name], nan=NO_TIME)
     arrays = {f"offline.{name}": array for name, array in own.items()}
     return _COUNTS.save(model.mixer, sessions) | arrays
 
@@ -253,7 +253,7 @@ def _save(model: FittedParts, sessions: Array) -> dict[str, Array]:
 def _load(model: FittedParts, sessions: Array, saved: Saved) -> FittedParts:
     count, actions = len(sessions), len(saved.action_names)
     for name, shape in ("first_time", (count,)), ("times", (count, DEPTH)):
-        times = saved.floats(f"offline.sessions.{name}", shape, low=_NO_TIME, high=LATEST_TIME)
+        times = saved.floats(f"offline.sessions.{name}", shape, low=NO_TIME, high=LATEST_TIME)
         require(times.dtype == np.float64)
         sessions[name] = np.where(abs(times) < LATEST_TIME, times, np.nan)
     for name, most in {

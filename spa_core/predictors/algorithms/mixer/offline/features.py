@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.algorithms.mixer.online.history import LATEST_TIME
+from spa_core.predictors.event import LATEST_TIME
 from spa_core.predictors.structures.pool import Record
 from spa_core.predictors.structures.session import recent_action
 

@@ -20,8 +20,7 @@ from spa_core.predictors.algorithms.mixer.offline.precedents import (
     level_of,
 )
 from spa_core.predictors.algorithms.mixer.offline.training import describe, shuffled
-from spa_core.predictors.algorithms.mixer.online.history import LATEST_TIME
-from spa_core.predictors.event import session_starts
+from spa_core.predictors.event import LATEST_TIME, session_starts
 from spa_core.predictors.structures.pool import in_use, stretches
 from spa_core.predictors.suffixes.sampling import LONGEST
 

@@ -24,7 +24,7 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
     MOST_COLUMNS,
     UNKNOWN,
 )
-from spa_core.predictors.event import LEARN
+from spa_core.predictors.event import LATEST_TIME, LEARN
 from spa_core.predictors.structures.pool import Pool, Record
 from spa_core.predictors.structures.session import recent_action, session_layout
 
@@ -32,8 +32,6 @@ SHORTLIST = 6
 """The most actions that the network is asked about."""
 TRACKED = 64
 """How many different actions a session keeps: those that it used last."""
-LATEST_TIME = 1e15
-"""Times that are this far from 1970 count as unknown."""
 TIME_STEP = 600.0
 """The seconds to which the model rounds times. Only open sessions keep exact ones."""
 

@@ -38,7 +38,6 @@ from spa_core.predictors.algorithms.mixer.online.contexts import (
 from spa_core.predictors.algorithms.mixer.online.history import (
     ACTION,
     COLUMN,
-    LATEST_TIME,
     TRACKED,
     WORDS,
     column_places,
@@ -49,17 +48,18 @@ from spa_core.predictors.algorithms.mixer.online.history import (
 from spa_core.predictors.algorithms.mixer.online.network import KIND, KINDS
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
 from spa_core.predictors.algorithms.mixer.online.start import VOTING_LIMITS
+from spa_core.predictors.event import LATEST_TIME
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
 from spa_core.predictors.structures.network import DRAWS
 from spa_core.predictors.structures.pool import Record, exact_pool, in_use
 
-_NO_TIME = -2 * LATEST_TIME  # files hold no NaN
+NO_TIME = -2 * LATEST_TIME  # files hold no NaN
 _OF_TEXT = [number for number, context in enumerate(CONTEXTS) if TEXT in context.facts]
 _OF_SESSION = [number for number, context in enumerate(CONTEXTS) if SESSION in context.facts]
 
 # The fields that are saved as they are, with their least and greatest values.
 _Limits = dict[str, tuple[float, float]]
-_TIME, _NUMBER, _SHARE = (_NO_TIME, -_NO_TIME), (0, MOST_EVENTS), (0, 1)
+_TIME, _NUMBER, _SHARE = (NO_TIME, -NO_TIME), (0, MOST_EVENTS), (0, 1)
 _HASH = (0, LARGEST_FACT)
 _TREND: _Limits = {
     "novelty": _SHARE,
@@ -322,7 +322,7 @@ def _fields(part: str, source: Array | Record, limits: _Limits) -> dict[str, Arr
     for name, limit in limits.items():
         values = np.asarray(source[name])
         if limit is _TIME:
-            values = np.where(np.isnan(values), _NO_TIME, values)
+            values = np.where(np.isnan(values), NO_TIME, values)
         arrays[f"{part}.{name}"] = values
     return arrays
 
@@ -335,4 +335,4 @@ def _fill(target: Array | Record, saved: Saved, part: str, limits: _Limits) -> N
             require(values.dtype == field.dtype)
         else:
             values = saved.integers(f"{part}.{name}", field.shape, low=int(low), high=int(high))
-        target[name] = np.where(values == _NO_TIME, np.nan, values) if limit is _TIME else values
+        target[name] = np.where(values == NO_TIME, np.nan, values) if limit is _TIME else values

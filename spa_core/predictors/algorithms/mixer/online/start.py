@@ -179,8 +179,7 @@ class MixerBase:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        names = self.shared.actions.names
-        return self.from_saved, (Saved("", False, {}, names, [], [], [], self.arrays),)
+        return self.from_saved, (Saved.of(self.arrays, self.shared.actions.names),)
 
 
 @cache
