@@ -336,6 +336,21 @@ from spa_core.compiler import backend, machine_code
     assert bool(list(tmp_path.rglob("*.code"))) == is_native
 
 
+def test_a_request_for_which_no_thread_could_start_is_not_answered_later(tmp_path, monkeypatch):
+    def fail(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(sys, "frozen", True, raising=False)  # so that no process is started
+    monkeypatch.setattr(worker, "_MOST_WORKERS", len(worker._threads) + 1)
+    refused, later = threading.Event(), threading.Event()
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+        patch.setattr(threading.Thread, "start", fail)
+        worker.submit("nowhere:FIRST", lambda has_died: refused.set())
+    worker.submit("nowhere:SECOND", lambda has_died: later.set())
+    assert later.wait(60) and not refused.is_set()
+
+
 def test_a_worker_outlasts_ctrl_c(tmp_path):
     fault = """
 import signal, sys

@@ -46,11 +46,11 @@ def submit(address: str, then: Callable[[bool], None]) -> None:
     A thread calls `then`, even on failure, with whether a worker died over it.
     """
     with _lock:
-        _queue.append((address, then))
         if len(_threads) < _MOST_WORKERS:
             thread = threading.Thread(target=_feed_worker, name="spa-compile", daemon=True)
             thread.start()
             _threads.add(thread)
+        _queue.append((address, then))  # last, so that a failed start leaves nothing behind
 
 
 def serve(careful: bool = False) -> None:
