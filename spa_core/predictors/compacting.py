@@ -1,6 +1,6 @@
 """Taking names out of a built-in predictor's saved arrays, and numbering the others afresh.
 
-The names that stay keep their order. Mixer does the same in place, in `mixer/forgetting.py`.
+The names that stay keep their order. Mixer does the same in place, in `mixer/online/forgetting.py`.
 """
 
 from collections.abc import Callable

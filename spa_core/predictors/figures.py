@@ -31,7 +31,7 @@ def _one_each(trace: Trace, top_k: int) -> Array:
 
 EVENTS = Term(lambda trace, top_k: trace.counted.astype(float))
 LENGTH = Term(_one_each)
-"""Unlike EVENTS, it also counts those that are left out because their action is not offered."""
+"""Counts every event. EVENTS leaves out those whose action is not offered."""
 ANSWERS = Term(_one_each, needs_answer=True)
 HITS = Term(lambda trace, top_k: trace.credit(), needs_answer=True)
 PROBABILITY = Term(lambda trace, top_k: trace.probability, needs_answer=True)
@@ -75,7 +75,7 @@ class Figure:
         return self.part.at(trace, top_k, threshold), self.whole.at(trace, top_k, threshold)
 
     def merit(self, value: float | None) -> float:
-        """A number that is higher for a better value, or gain. It is lowest for None."""
+        """A number that is higher for a better value, or a better difference. None is lowest."""
         if value is None:
             return -np.inf
         return value if self.is_higher_better else -value

@@ -35,7 +35,7 @@ class Sessions:
     user_bounds: Array
     names: Callable[[int], Names]
     given: Array | None = None
-    """By slot: the event that a session begins with, if that is not among `events`."""
+    """By slot: its session's first event, if the protocol keeps that out of `events`."""
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array, Array]:
@@ -84,7 +84,7 @@ class Futures:
         return replace(self, positions=self.positions[part])
 
     def with_unscored(self, indexes: Array) -> "Futures":
-        """The same, with an unscored event before each of these."""
+        """The same, with an UNSCORED event put in before each of these indexes."""
         return replace(self, positions=np.insert(self.positions, indexes, UNSCORED))
 
     def asked(self) -> list[int]:

@@ -35,7 +35,7 @@ class Parameter:
     needs_times: bool = False
     """True for one that has no effect on events without times."""
     when_shared: Value | None = None
-    """For its one limit: the default in a model that everyone shares, which has more to hold."""
+    """For a memory limit: its default in a model that all users share. A predictor has one."""
 
     @property
     def is_whole(self) -> bool:
@@ -86,7 +86,7 @@ class Tunable:
     tuned_first: ClassVar[str] = ""
     """The setting that gains most from tuning, if that is not its first parameter."""
     _serves: Literal["one user", "everyone"] = "one user"
-    _open_limit = ""  # the name of its limit, unless a value was given for that
+    _open_limit = ""  # the name of its memory limit, if no value was given for that
 
     def __init_subclass__(cls) -> None:
         if not cls.__module__.startswith("spa_core."):  # a user's subclass gets names of its own
@@ -117,9 +117,10 @@ class Tunable:
         return changed
 
     def shared(self, is_shared: bool = True) -> Self:
-        """The same with the limit of a model that everyone shares, or with False of one user's.
+        """The same kind, with the default memory limit for a model that all users share.
 
-        A limit that was given stays. Where anything changes, the result has learned nothing.
+        With False, it has the default for one user's model. A limit that was given is kept. If
+        the result is not this very predictor, it has learned nothing.
 
         >>> from spa_core import Mixer
         >>> Mixer().shared(), Mixer(memory=50).shared()
@@ -154,7 +155,7 @@ class Tunable:
 
     @property
     def changed_params(self) -> dict[str, Value]:
-        """The parameters that must be given to make it again, under its protocol or by itself."""
+        """The parameters that differ from their default, for one user or for a shared model."""
         defaults = self.defaults
         return {
             each.name: value

@@ -63,7 +63,7 @@ class Question(ABC):
     has_detail: ClassVar[bool] = True
     """Whether its widget needs more of a scored event than the `columns`."""
     looks_ahead: ClassVar[bool] = False
-    """Whether its `detail` is worth showing for an event that has not come yet."""
+    """Whether the screen shows its `detail` for the coming event too, before that is known."""
     has_threshold: ClassVar[bool] = False
     """Whether a confidence threshold changes its headline figure."""
     needs_whole_lines: ClassVar[bool] = False
@@ -71,12 +71,13 @@ class Question(ABC):
     example: ClassVar[tuple[str, ...]] = ()
     """Its arguments in printed Python. They may hold "{top_k}" and "{threshold}"."""
     example_remark: ClassVar[str] = ""
+    """The comment after that call."""
     interpreting_cost: ClassVar[float] = 0.0
     """The time that it adds to an event before it is compiled, with FxL's time as 1."""
     reach: ClassVar[int] = 0
-    """How many later events of a session without an end can change how an event is judged."""
+    """How many later events of its session an event is judged on, if sessions have no end."""
     can_sample: ClassVar[bool] = False
-    """Whether its figures count only the events that were asked about, so that some will do."""
+    """Whether a run may ask about only some events. Its figures must then count only those."""
 
     @abstractmethod
     def answer(self, model: Model, coming: Array, names: Names, *args: Any, **named: Any) -> Any:
@@ -105,7 +106,7 @@ class Question(ABC):
         return self.answer(model, coming, names)
 
     def suggested(self, detail: Any) -> dict[str, str]:
-        """The lines in a `detail` to explain, each with the text that it continues."""
+        """The suggested lines in a `detail`, each with what had been typed before it."""
         return {}
 
     @property
@@ -136,7 +137,7 @@ class Question(ABC):
             outcomes[name] = noted[name]
 
     def affordable_sample(self, predictors: Sequence[Any], sessions: Sessions, events: int) -> int:
-        """If it `can_sample`: of how many events to ask these `Predictor`s about only one."""
+        """If it `can_sample`: the n such that asking about one event in n is quick enough."""
         return 1
 
     def scoring_programs(self, algorithm: Algorithm, actions: Sequence[str]) -> list[Program]:

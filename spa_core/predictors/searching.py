@@ -49,7 +49,7 @@ class SearchingModel(CompiledModel):
 
 
 class StoringModel(SearchingModel):
-    """One that learns nothing from its predictions."""
+    """One whose learning is only storing events, so that it need never predict them first."""
 
     learn_all = SearchingModel.store_all
 
@@ -67,7 +67,7 @@ def events_stored(history: History) -> NamedNumber:
 
 
 def has_dropped_events(model: Any) -> bool:
-    """`Algorithm.reached_limit`."""
+    """Whether its history has been full, for `Algorithm.reached_limit`."""
     return bool(model.history.status["dropped"])
 
 

@@ -8,7 +8,7 @@ from spa_core.predictors.timing.model import TimedModel
 
 
 class MedianModel(TimedModel, CompiledModel):
-    """The pauses after each action. Those after any action count only while it has none."""
+    """Counts the pauses after each action. For an action with none yet, it uses all pauses."""
 
     supports = (1e-6,)
 

@@ -36,7 +36,7 @@ from spa_core.predictors.structures.pool import Record, can_hold, copied, enlarg
 
 MOST_QUEUED = 1 << 16
 WORTH_COMPILING = 300  # turns
-AT_ONCE = 2048  # turns
+AT_ONCE = 2048  # turns, for which Ctrl-C has to wait
 _EVENT_BYTES = EVENT.itemsize
 _TRAINED = 7  # the network trains on one line in so many; on more, it saves no more keys
 _BYTES_PER_FOLLOWER = 64

@@ -41,7 +41,7 @@ def true_suffix(future: Future, has_ends: bool) -> tuple[list[str], bool]:
 
 
 def scored_part(guess: Sequence[str], truth: Sequence[str], has_ended: bool) -> Sequence[str]:
-    """The guess, without what lies beyond the known actions of a session that has not ended."""
+    """The part of a guess that is scored. Unless the session has ended, the rest is unknown."""
     return guess if has_ended else guess[: len(truth)]
 
 

@@ -61,7 +61,7 @@ class DurationFigure(Figure):
 
 
 class CoverageFigure(Figure):
-    """The share of true times within their intervals. It is best at 80%, and not above."""
+    """The share of true times within their intervals. The nearer to 80%, the better."""
 
     def merit(self, value: float | None) -> float:
         return -np.inf if value is None else -abs(value - (LEVELS[HIGH] - LEVELS[LOW]))

@@ -18,7 +18,7 @@ from spa_core.predictors.suffixes.sampling import CHOICES, DRAWN, path_drawer, r
 
 
 def imagining_arguments(session: np.dtype[Any], state: int, end: int) -> tuple[Any, ...]:
-    """Those of `imagining` that come between the memory and the place: first the `Paths`."""
+    """Working memory for one call of `imagine`: its arguments from `paths` to `end`."""
     event = np.array([(NOTHING, state, math.nan, 0, 0, 0, False, OBSERVE)], EVENT)
     return *room_for_paths(end), np.empty(DRAWN, session), event, end
 

@@ -56,14 +56,14 @@ class Later(Generic[Made]):
 
 
 class TimedModel(Model):
-    """Adds `estimate_times` to the kind of model that follows it among a class's bases.
+    """Gives another kind of model a sense of time: `class Timed(TimedModel, CompiledModel)`.
 
     It learns pauses as they come. Once it is fitted on a log with times it answers from that log,
     and learns no more of time.
     """
 
     supports: ClassVar[tuple[float, ...]] = 3.0, 30.0, 30.0
-    """Those of its `PauseCounts`: for the last action, with the pause before it, with the time."""
+    """Those of its `PauseCounts`, which use as many contexts as are given here."""
     _waiting: bytearray | None = None
     """The events that are still to be taken. It is None until an event has had a time."""
     _clocks = Clocks()

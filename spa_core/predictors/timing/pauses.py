@@ -115,7 +115,10 @@ def _bins(seconds: Array) -> Array:
 
 
 def _contexts(moments: Array, depth: int) -> Array:
-    """By event: the first so many of its contexts, widest first."""
+    """By event, the first `depth` of its contexts, which get narrower.
+
+    They are: any pause, the last action, that and the pause before it, and those and the time.
+    """
     action = moments["action"] * _VARIANTS
     pace = np.frexp(1 + 1000 * np.fmax(moments["pause"], 0))[1] // 3  # a step is 8 times longer
     quarter = (np.fmin(abs(moments["time"]), LONGEST) / (6 * 3600)).astype(np.int64) & 3  # of a day

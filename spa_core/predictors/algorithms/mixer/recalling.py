@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class RecallingModel(OnlineModel):
-    """Where it has no precedent, it draws paths as any model does."""
+    """Answers `suffix` from its training sessions. Without a precedent, it draws paths as usual."""
 
     _placing: "Callable[[], Precedents | None] | None" = None
-    """Its first call works the precedents out, for its clones too."""
+    """Works out the precedents on its first call. Clones share it, so that happens only once."""
     _precedents: "Precedents | None" = None
 
     def remember(self, events: Array, names: Names) -> None:

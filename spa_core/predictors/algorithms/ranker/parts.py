@@ -84,7 +84,7 @@ class RankerParts(NamedTuple):
     scales: Array
     """By kind: what centres and scales its values. Without it, the network learns far worse."""
     work: Record
-    """How many events the network has learned from, and whether they are to go unstored."""
+    """How many events the network has learned from, and whether it now learns without storing."""
 
 
 @cache

@@ -95,7 +95,7 @@ class Votes(NamedTuple):
     """Those of the `neighbours` among the candidates."""
     second_voters: Array
     shortlist: Array
-    """A heap of candidates' places. Their scores are also the candidates' for now."""
+    """A heap of the best candidates' places, with the scores that the votes gave them."""
     status: Record
     """With the sum of all scores, and the `best` of a candidate that is no source."""
 

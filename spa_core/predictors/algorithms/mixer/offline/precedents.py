@@ -29,11 +29,11 @@ DIMENSIONS = 8
 MOST_WEIGHT = 127
 MOST_IN_GROUP = 4096
 MOST_EVENTS = 500_000
-"""Of the training sessions that are kept. With more, `feature_key` would overflow."""
+"""The most training events that are kept. With more, `feature_key` would overflow."""
 DURATIONS = 3
 """The session's time so far, and its last two pauses."""
 OVER_LEVEL = COLUMN - DURATIONS
-"""The first of their kinds of feature, which the network lacks: being over a `level_of`."""
+"""The first of the kinds of feature that say that one of the DURATIONS is over a `level_of`."""
 _LONGEST_DURATION = 1e9  # seconds
 
 

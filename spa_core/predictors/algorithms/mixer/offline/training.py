@@ -96,7 +96,7 @@ class Examples(NamedTuple):
     """What a network is trained on."""
 
     items: Array
-    """One for each event. Those without features are no examples."""
+    """One for each event. An item without features is not trained on."""
     rows: Array
     """Their features: at first as entries of an index of all features, and later as rows."""
 

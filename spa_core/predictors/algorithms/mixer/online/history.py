@@ -121,7 +121,7 @@ ACTION = np.dtype(
     ]
 )
 LEARNED_FIELDS = "count", "last_seen", "interval", "state", "time", "surplus"
-"""Those of an ACTION."""
+"""The fields of an ACTION that forgetting clears."""
 NOW = np.dtype(
     [
         *_TREND,
