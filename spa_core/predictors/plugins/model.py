@@ -77,7 +77,7 @@ from spa_core.progress import Progress, silent
 
 _UNLIMITED = {"top_k": RANKED, "k": RANKED, "n": RANKED, "threshold": 0.0, "among": None}
 _Suggest = Callable[[str], str | None]
-_Keywords = dict[str, Any]
+_Arguments = dict[str, Any]
 """All that a method may be given about one event. It gets those that it takes."""
 _Answer = TypeVar("_Answer")
 
@@ -158,7 +158,7 @@ class PluginModel(Model):
     def run(
         self, events: Array, names: Names, outcomes: Array = NO_OUTCOMES, lists: Array = NO_LISTS
     ) -> None:
-        def note(line: int, action: str | None, known: _Keywords) -> None:
+        def note(line: int, action: str | None, arguments: _Arguments) -> None:
             self._score(action, names, outcomes, lists, line)
 
         self._play(events, names, len(outcomes), note)
@@ -166,8 +166,8 @@ class PluginModel(Model):
     def run_typed(self, events: Array, names: Names, outcomes: Array, lists: Array) -> None:
         ranks, keys = (outcomes[list(part.names or ())] for part in (OUTCOME, KEYS))
 
-        def note(line: int, action: str | None, known: _Keywords) -> None:
-            keys[line] = count_keys(typed_form(action or ""), self._suggester(known, names))
+        def note(line: int, action: str | None, arguments: _Arguments) -> None:
+            keys[line] = count_keys(typed_form(action or ""), self._suggester(arguments, names))
             self._score(action, names, ranks, lists, line)
 
         self._play(events, names, len(outcomes), note)
@@ -175,7 +175,7 @@ class PluginModel(Model):
     def run_offered(
         self, events: Array, names: Names, outcomes: Array, lists: Array, offer: Offer
     ) -> None:
-        def note(line: int, action: str | None, known: _Keywords) -> None:
+        def note(line: int, action: str | None, arguments: _Arguments) -> None:
             self._narrow(names, Narrowing(offer))
             self._score(action, names, outcomes, lists, line)
 
@@ -186,7 +186,7 @@ class PluginModel(Model):
         events: Array,
         names: Names,
         scored: int,
-        note: Callable[[int, str | None, _Keywords], None],
+        note: Callable[[int, str | None, _Arguments], None],
     ) -> None:
         """Predict and take each event. In between, `note` scores each of the last `scored`."""
         if not (self.can_learn or self._clock):
@@ -201,22 +201,23 @@ class PluginModel(Model):
                     self._keywords[OBSERVE] = self._event_keywords(self._observe_method())
                 action = None if number == NOTHING else names.action_name(number)
                 state = names.state_name(state_number) or None
-                known = {"state": state, "session": self._enter(slot, opens, mode), **_UNLIMITED}
-                answer = self.instance.predict(**{k: known[k] for k in self._predict_keywords})
+                session = self._enter(slot, opens, mode)
+                arguments = {"state": state, "session": session, **_UNLIMITED}
+                answer = self.instance.predict(**{k: arguments[k] for k in self._predict_keywords})
                 if line >= 0:
                     self._latest = self._read("predict", probabilities_in, answer)
-                    note(line, action, known)
+                    note(line, action, arguments)
                 if action is not None and mode != ASK:
-                    self._give(action, event, known, names)
+                    self._give(action, event, arguments, names)
 
-    def _give(self, action: str, event: Row, known: _Keywords, names: Names) -> None:
+    def _give(self, action: str, event: Row, arguments: _Arguments, names: Names) -> None:
         """Call `learn` or `observe`, with the keywords that it takes."""
         number, _, time, text, slot, context, _, mode = event
         keywords, takes_any = self._keywords[mode]
-        known["time"] = None if math.isnan(time) else time
+        arguments["time"] = None if math.isnan(time) else time
         if "text" in keywords:
-            known["text"] = f"{action} #{self._text_number(text)}" if text else action
-        given = {key: known[key] for key in keywords if key != "context"}
+            arguments["text"] = f"{action} #{self._text_number(text)}" if text else action
+        given = {key: arguments[key] for key in keywords if key != "context"}
         if "context" in keywords or (takes_any and context):
             given["context"] = names.contexts.values(context)
         if mode == LEARN and self.can_learn:
@@ -239,9 +240,8 @@ class PluginModel(Model):
     def _event_keywords(self, method: Callable[..., Any]) -> tuple[tuple[str, ...], bool]:
         """The keywords to give `learn` or `observe`, and whether it takes `**keywords`."""
         if_named = "context", *self._session_keywords
-        return keywords_for(method, 1, ("state", "time", "text"), if_named), takes_any_keyword(
-            method
-        )
+        keywords = keywords_for(method, 1, ("state", "time", "text"), if_named)
+        return keywords, takes_any_keyword(method)
 
     @property
     def can_observe(self) -> bool:
@@ -326,7 +326,7 @@ class PluginModel(Model):
     # Predictions
 
     def _answer(
-        self, method: str, read: Callable[[Any], _Answer], known: _Keywords, *args: str
+        self, method: str, read: Callable[[Any], _Answer], arguments: _Arguments, *args: str
     ) -> _Answer:
         """Call the instance's method for a question other than the next action, and `read` it."""
         call = getattr(self.instance, method)
@@ -334,7 +334,7 @@ class PluginModel(Model):
             usual = () if method == "predict_time" else ("state",)
             keywords = keywords_for(call, len(args), usual, self._session_keywords)
             self._question_keywords[method] = keywords
-        return self._read(method, read, call(*args, **{key: known[key] for key in keywords}))
+        return self._read(method, read, call(*args, **{key: arguments[key] for key in keywords}))
 
     def _read(self, method: str, read: Callable[[Any], _Answer], answer: Any) -> _Answer:
         """`read` what a method returned. If that is refused, the error says where the method is."""
@@ -396,24 +396,24 @@ class PluginModel(Model):
         if self._completes_by_rank:
             self._ask(coming, names)
         with guarded(self.title):
-            return self._suggester(self._known_of(coming, names), names)(typed)
+            return self._suggester(self._arguments_for(coming, names), names)(typed)
 
     def suffix(self, coming: Array, names: Names) -> list[str]:
         if not has_own_suffixes(type(self.instance)):
             return drawn_suffix(self, coming, names)
         read = partial(suffix_in, has_ends=end_known_to(self, names) != NOTHING)
         with guarded(self.title):
-            return self._answer("predict_suffix", read, self._known_of(coming, names))
+            return self._answer("predict_suffix", read, self._arguments_for(coming, names))
 
     def time(self, coming: Array, names: Names) -> TimePrediction:
         with guarded(self.title):
-            return self._answer("predict_time", times_in, self._known_of(coming, names))
+            return self._answer("predict_time", times_in, self._arguments_for(coming, names))
 
-    def _known_of(self, coming: Array, names: Names) -> _Keywords:
+    def _arguments_for(self, coming: Array, names: Names) -> _Arguments:
         _, state, _, _, slot, _, opens, _ = coming.item()
         return {"state": names.state_name(state) or None, "session": self._enter(slot, opens, ASK)}
 
-    def _suggester(self, known: _Keywords, names: Names) -> _Suggest:
+    def _suggester(self, arguments: _Arguments, names: Names) -> _Suggest:
         """A function that suggests a line for each longer beginning of one action.
 
         It takes the best match in the latest prediction, if that is how the instance completes.
@@ -427,15 +427,15 @@ class PluginModel(Model):
             if not _continues(best, typed):
                 matches = [each for each in matches if _continues(each, typed)]
                 if not matches:
-                    return self._unranked_suggestion(known, names, typed)
+                    return self._unranked_suggestion(arguments, names, typed)
                 best = self._ranked(names, matches, 1)[0]
             return best
 
         return suggest
 
-    def _unranked_suggestion(self, known: _Keywords, names: Names, typed: str) -> str | None:
+    def _unranked_suggestion(self, arguments: _Arguments, names: Names, typed: str) -> str | None:
         if self._can_complete:
-            return self._answer("complete", partial(line_in, typed=typed), known, typed)
+            return self._answer("complete", partial(line_in, typed=typed), arguments, typed)
         if self._known_lines is None:
             learned = sorted((seen, action) for action, seen in self._last_seen.items() if seen)
             self._known_lines = _KnownLines(names.action_name(action) for _, action in learned)
