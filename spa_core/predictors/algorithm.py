@@ -29,12 +29,7 @@ from spa_core.predictors.structures.candidates import (
     score_outcome,
 )
 from spa_core.predictors.structures.lines import code_points
-from spa_core.predictors.structures.pool import (
-    Pool,
-    Record,
-    can_hold,
-    new_pool,
-)
+from spa_core.predictors.structures.pool import Pool, Record, can_hold, new_pool
 from spa_core.predictors.structures.session import push_action, recent_action
 from spa_core.predictors.suffixes.imagining import imagining, imagining_arguments
 from spa_core.predictors.wording import Wording

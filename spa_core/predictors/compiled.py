@@ -25,21 +25,9 @@ from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.offering import Offering, OfferingMemory
 from spa_core.predictors.saving import Saved
-from spa_core.predictors.structures.candidates import (
-    LISTED,
-    OUTCOME,
-    TIE,
-    unpack_listed,
-)
+from spa_core.predictors.structures.candidates import LISTED, OUTCOME, TIE, unpack_listed
 from spa_core.predictors.structures.lines import beginning_with, code_points, with_texts
-from spa_core.predictors.structures.pool import (
-    Region,
-    copied,
-    enlarged,
-    in_use,
-    overwrite,
-    regions,
-)
+from spa_core.predictors.structures.pool import Region, copied, enlarged, in_use, overwrite, regions
 from spa_core.predictors.structures.ranking import row_scores
 from spa_core.predictors.structures.session import ring_places
 from spa_core.predictors.suffixes.central import most_central

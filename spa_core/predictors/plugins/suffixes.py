@@ -7,12 +7,7 @@ from spa_core.predictors.event import LEARN, NOTHING, OBSERVE, Names, coming_aft
 from spa_core.predictors.model import Model
 from spa_core.predictors.structures.candidates import LISTED
 from spa_core.predictors.suffixes.central import most_central
-from spa_core.predictors.suffixes.sampling import (
-    CHOICES,
-    end_known_to,
-    path_drawer,
-    room_for_paths,
-)
+from spa_core.predictors.suffixes.sampling import CHOICES, end_known_to, path_drawer, room_for_paths
 
 
 def drawn_suffix(model: Model, coming: Array, names: Names) -> list[str]:

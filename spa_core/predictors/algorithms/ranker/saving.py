@@ -4,11 +4,7 @@ import numpy as np
 
 from spa_core.compiler import Array
 from spa_core.predictors.algorithms.ranker.parts import KINDS, RankerParts
-from spa_core.predictors.algorithms.ranker.profiles import (
-    DIMENSIONS,
-    PROFILE,
-    new_profiles,
-)
+from spa_core.predictors.algorithms.ranker.profiles import DIMENSIONS, PROFILE, new_profiles
 from spa_core.predictors.event import LATEST_TIME
 from spa_core.predictors.saving import MOST_EVENTS, Saved, require
 from spa_core.predictors.structures.history import load_history, save_history

@@ -20,7 +20,6 @@ from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import (
     NO_LISTS,
     NO_OUTCOMES,
-    Evidence,
     Explanation,
     Model,
     Prediction,
@@ -123,9 +122,6 @@ class UserModel(Model):
 
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         return self.inner.explain_completion(coming, self._inner_names(names), typed)
-
-    def evidence(self, action: int) -> list[Evidence]:
-        return self.inner.evidence(self._number_inside(action, self._latest_names))
 
     def last_seen(self, actions: Array) -> Array:
         inside = self._names.actions.look_up(map(self._latest_names.action_name, actions.tolist()))

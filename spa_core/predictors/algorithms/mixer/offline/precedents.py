@@ -11,15 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.algorithms.mixer.offline.features import (
-    COLUMN,
-    COLUMNS,
-    LARGEST_VALUE,
-)
-from spa_core.predictors.algorithms.mixer.offline.network import (
-    Network,
-    known_actions,
-)
+from spa_core.predictors.algorithms.mixer.offline.features import COLUMN, COLUMNS, LARGEST_VALUE
+from spa_core.predictors.algorithms.mixer.offline.network import Network, known_actions
 from spa_core.predictors.event import END
 from spa_core.predictors.saving import Saved, require
 from spa_core.predictors.structures.index import Index, index_of

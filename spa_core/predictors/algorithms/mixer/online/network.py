@@ -133,12 +133,7 @@ def add_global_features(net: Record, voting: Record, now: Record, session: Recor
 
 @kernel
 def add_action_features(
-    net: Record,
-    voting: Record,
-    now: Record,
-    words: Pool,
-    session: Record,
-    actions: Array,
+    net: Record, voting: Record, now: Record, words: Pool, session: Record, actions: Array
 ) -> None:
     """Each shortlisted action's votes, its last use and its words."""
     scale = math.log(voting["total"])
