@@ -10,7 +10,7 @@ from spa_core.errors import InputError
 from spa_core.predictors.built_in import BUILT_IN
 from spa_core.predictors.parameters import parse_settings
 from spa_core.predictors.plugins import adapter
-from spa_core.predictors.plugins.model import overrides
+from spa_core.predictors.plugins.methods import overrides
 from spa_core.predictors.predictor import AnyBase, Predictor
 from spa_core.predictors.saving import read_file
 from spa_core.progress import Progress, silent
