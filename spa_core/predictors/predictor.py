@@ -19,7 +19,8 @@ from spa_core.logs.arrival import whole_sessions_by_arrival
 from spa_core.logs.event import NO_STATE, text_id
 from spa_core.logs.log import Log
 from spa_core.parallel import fork_safe_lock
-from spa_core.predictors.compiled import Algorithm, CompiledModel, Memory
+from spa_core.predictors.algorithm import Algorithm, Memory
+from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.event import (
     ASK,
     LEARN,
@@ -242,11 +243,11 @@ class Predictor(Tunable, ABC):
             if context:
                 names.contexts.clear()
                 row = names.contexts.add(context)
-            numbers = names.actions.add(action), names.states.add(state or NO_STATE)
+            number, in_state = names.actions.add(action), names.states.add(state or NO_STATE)
             model = self._made_model or self._own_model()
-            model.step((*numbers, seconds, uncut, slot, row, False, mode), names)
+            model.step((number, in_state, seconds, uncut, slot, row, False, mode), names)
             # A new name has the highest number, so this sum grows with any kind of name.
-            if sum(numbers) + (len(names.contexts.columns) if row else 0) > self._most_names:
+            if number + in_state + (len(names.contexts.columns) if row else 0) > self._most_names:
                 self._release_names()
                 kept = sum(self._names.sizes)
                 by_size = self._own_model().nbytes // _BYTES_PER_SPARE_NAME
@@ -642,11 +643,14 @@ class CompiledPredictor(Predictor):
     model_class: ClassVar[type[CompiledModel]] = CompiledModel
 
     def new_model(self) -> Model:
+        return self.model_class(self.algorithm, Memory.new(self.algorithm, self._empty()))
+
+    def _empty(self, **others: Any) -> Any:
+        """`empty_model`, with its own parameters and any other arguments."""
         # A subclass may declare more parameters than the algorithm has, or fewer.
         author: Any = next(kind for kind in type(self).__mro__ if "empty_model" in vars(kind))
         params = {each.name: self.params.get(each.name, each.default) for each in author.parameters}
-        memory = Memory.new(self.algorithm, author.empty_model(**params))
-        return self.model_class(self.algorithm, memory)
+        return author.empty_model(**params, **others)
 
     @property
     def current_algorithm(self) -> Algorithm:

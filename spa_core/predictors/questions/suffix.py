@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spa_core.compiler import Array, Program
-from spa_core.predictors.compiled import Algorithm
+from spa_core.predictors.algorithm import Algorithm
 from spa_core.predictors.event import END, Names
 from spa_core.predictors.figures import Figure, Term
 from spa_core.predictors.futures import Future, Sessions
@@ -41,7 +41,7 @@ def true_suffix(future: Future, has_ends: bool) -> tuple[list[str], bool]:
 
 
 def scored_part(guess: Sequence[str], truth: Sequence[str], has_ended: bool) -> Sequence[str]:
-    """The guess, without what lies beyond the known actions of a session that has not ended."""
+    """The part of a guess that is scored. Unless the session has ended, the rest is unknown."""
     return guess if has_ended else guess[: len(truth)]
 
 

@@ -8,24 +8,26 @@ from typing import Self
 import numpy as np
 
 from spa_core.compiler import Array
+from spa_core.predictors.algorithm import Memory
 from spa_core.predictors.algorithms.mixer.online import saving
 from spa_core.predictors.algorithms.mixer.online.algorithm import ALGORITHM
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
 from spa_core.predictors.algorithms.mixer.online.parts import MixerParts
 from spa_core.predictors.algorithms.mixer.online.start import MixerBase
-from spa_core.predictors.compiled import Memory, RunMethod
+from spa_core.predictors.compiled import RunMethod
 from spa_core.predictors.event import NOTHING, Names, Row
 from spa_core.predictors.inside import Inside
 from spa_core.predictors.model import (
     NO_LISTS,
     NO_OUTCOMES,
-    Evidence,
     Explanation,
     Model,
     Prediction,
 )
+from spa_core.predictors.narrowing import Narrowing
 from spa_core.predictors.offer import Offer
 from spa_core.predictors.saving import Saved
+from spa_core.predictors.timing.model import TimedModel
 from spa_core.vocabulary import ExtendedVocabulary
 
 
@@ -89,13 +91,17 @@ class UserModel(Model):
         run(events, self._inner_names(names), outcomes, lists)
         _translate(lists["action"], lambda number: self._number_outside(number, names))
 
-    def step(self, event: Row, names: Names, depth: int = 0) -> Iterable[tuple[int, int, float]]:
-        event = self._number_inside(event[0], names), *event[1:]
-        best = self.inner.step(event, self._inner_names(names), depth)
-        return [(self._number_outside(number, names), seen, share) for number, seen, share in best]
+    def step(self, event: Row, names: Names) -> None:
+        inside = self._number_inside(event[0], names), *event[1:]
+        self.inner.step(inside, self._inner_names(names))
 
-    def among(self, coming: Array, names: Names, offered: Set[str], most: int) -> list[Prediction]:
-        return self.inner.among(coming, self._inner_names(names), offered, most)
+    def best(self, coming: Row, names: Names, top_k: int) -> list[Prediction]:
+        return self.inner.best(coming, self._inner_names(names), top_k)
+
+    def among(
+        self, coming: Array, names: Names, narrowing: Narrowing, most: int
+    ) -> list[Prediction]:
+        return self.inner.among(coming, self._inner_names(names), narrowing, most)
 
     def explain(self, coming: Array, names: Names, action: str) -> Explanation:
         return self.inner.explain(coming, self._inner_names(names), action)
@@ -116,14 +122,6 @@ class UserModel(Model):
 
     def explain_completion(self, coming: Array, names: Names, typed: str) -> Explanation | None:
         return self.inner.explain_completion(coming, self._inner_names(names), typed)
-
-    def starting_with(
-        self, coming: Array, names: Names, prefix: str, most: int, offer: Offer | None = None
-    ) -> list[Prediction]:
-        return self.inner.starting_with(coming, self._inner_names(names), prefix, most, offer)
-
-    def evidence(self, action: int) -> list[Evidence]:
-        return self.inner.evidence(self._number_inside(action, self._latest_names))
 
     def last_seen(self, actions: Array) -> Array:
         inside = self._names.actions.look_up(map(self._latest_names.action_name, actions.tolist()))
@@ -166,7 +164,7 @@ class UserModel(Model):
 
     def save(self, slots: Sequence[int], names: Names) -> dict[str, Array]:
         arrays = self.inner.save(slots, self._inner_names(names))
-        saved = Saved("", False, {}, self.action_names, [], [], [], arrays)
+        saved = Saved.of(arrays, self.action_names)
         numbers = names.actions.look_up(self.action_names)
         return saving.renumbered(saved, names.actions.names, numbers).arrays
 
@@ -174,6 +172,10 @@ class UserModel(Model):
         numbers = self._names.actions.encode(saved.action_names)
         inside = saving.renumbered(saved, self.action_names, numbers)
         return self.inner.load(inside, self._inner_names(names))
+
+
+class TimedUser(TimedModel, UserModel):
+    """With a sense of time. A base holds no times, so it knows only this user's own pauses."""
 
 
 def _translate(actions: Array, number_for: Callable[[int], int]) -> None:
