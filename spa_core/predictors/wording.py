@@ -13,7 +13,7 @@ from spa_core.predictors.structures.pool import Record
 
 SESSION_START = "(start)"
 MOST_FOLLOWERS = 12
-_BLANK = re.compile(r"\{context\}|\{first\}|\{state\}|\{column (\d+)\}")
+_BLANK = re.compile(r"\{context\}|\{first\}|\{state\}|\{word\}|\{column (\d+)\}")
 
 
 class Wording(NamedTuple):
@@ -37,12 +37,16 @@ class Wording(NamedTuple):
         """`source`, with its blanks filled.
 
         "{context}" is the last `order` actions and "{first}" the oldest of them. "{state}" says
-        where, and "{column 0}" is a name.
+        where, "{word}" ends the latest action of several words, and "{column 0}" is a name.
         """
 
         def words(blank: re.Match[str]) -> str:
             if blank[0] == "{state}":
                 return f"in {self.state}" if self.state else "overall"
+            if blank[0] == "{word}":
+                latest = reversed(self.context(len(self.recent)))
+                ends = (f"“{name.rpartition(' ')[2]}”" for name in latest if " " in name)
+                return next(ends, "the same word")
             if blank[0] == "{first}":
                 return self.context(order)[0]
             if blank[1] is None:

@@ -153,3 +153,11 @@ def test_onisi_speaks_of_a_state_only_if_there_is_one(state, source):
     predictor = ONISI()
     predictor.learn("type", state=state)
     assert [term.source for term in predictor.explain("type", state=state).evidence] == [source]
+
+
+def test_mixer_names_the_word_that_a_context_goes_by_and_no_first_word_of_a_single_one():
+    played = ["View.Solution Explorer", "Edit.Copy", "Edit.Paste"] * 20
+    (table,) = taught(spa_core.Mixer(), played).inside().parts
+    sources = [row.source for row in table.rows]
+    assert "since an action that ends in “Explorer”" in sources
+    assert not any("first word" in each for each in sources)

@@ -120,7 +120,7 @@ PERSONAL_CONTEXTS: tuple[ContextKind, ...] = (
     ContextKind("after {context} with the same full text", (SESSION, TEXT), MEDIUM, 1),
     ContextKind("after the first word of {context}", (COMMAND,), MEDIUM, 1),
     ContextKind("after the first words of {context}", (COMMAND, COMMAND_BEFORE), MEDIUM, 2),
-    ContextKind("after the same last argument", (ARGUMENT,), MEDIUM),
+    ContextKind("since an action that ends in {word}", (ARGUMENT,), MEDIUM),
     ContextKind(
         "after {context} at the same pace", (LAST, SECOND_LAST, PAUSE), NARROW, 2, is_late=True
     ),

@@ -52,7 +52,7 @@ def _voters(model: MixerParts, layer: int) -> Iterator[_Voter]:
         if COMMAND in context.facts and _are_single_words(model, context.order):
             wording = "after {context}"
         yield _Voter(
-            wording.format(*columns, context="{context}"),
+            wording.format(*columns, context="{context}", word="{word}"),
             min(context.order, reach),  # early in a session, long contexts are all the same one
             layer > 0 and BASE_SOURCES[number - PERSONAL].of_newcomers,
             row,
