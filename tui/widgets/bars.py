@@ -1,5 +1,6 @@
 """The one-line bars: the timeline at the top, the keys at the bottom, and a row of tabs."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
@@ -10,6 +11,8 @@ from spa_core.replay.playback import BasePlayback
 from tui.keys import active_keys
 from tui.widgets.canvas import Canvas
 from tui.widgets.line import Line, shortened
+
+_ENDINGS = re.compile(r"(?<=.)(\.[a-z]{2,7}){1,2}$")  # of a file's name, such as ".csv.gz"
 
 
 class Timeline(Canvas):
@@ -23,7 +26,9 @@ class Timeline(Canvas):
     def heading(self, mode: str, name: str, width: int) -> Line:
         """The left end: the screen's mode, and the name of what is open."""
         line = Line(f" {mode} ", self.theme.chip)
-        return line.add(f" {shortened(name, max(width // 5, 12), 'middle')} ", self.theme.strong)
+        room = max(width // 5, 12)
+        name = name if len(name) <= room else _ENDINGS.sub("", name)
+        return line.add(f" {shortened(name, room, 'middle')} ", self.theme.strong)
 
     def play_button(self) -> Line:
         """Whether it is playing, and how fast. A click plays or pauses."""

@@ -193,7 +193,7 @@ class Suggestions(RaceCanvas):
             line.add(" new ", theme.warning)
         line.add(" tab" if offered else "", theme.key)
         for number, action in list(enumerate(offered))[max((chosen or 0) - 1, 0) :]:
-            name = f" {shortened(action, max(width // 2, 8), 'middle')} "
+            name = f" {self.viewer.short_names.fit(action, max(width // 2, 8))} "
             if line.width + len(name) >= width:
                 break
             style = theme.text if number == 0 else theme.muted

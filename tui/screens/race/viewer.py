@@ -15,6 +15,7 @@ from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, snapshot
 from tui.log_options import LogOptions
 from tui.screens.base import BaseScreen
 from tui.widgets.canvas import Canvas
+from tui.widgets.names import ShortNames, short_names
 
 
 @dataclass
@@ -87,6 +88,11 @@ class RaceViewer:
         if self.is_live:
             return replace(self._inputs[1], sessions=True, times=True)
         return self._inputs[1]
+
+    @property
+    def short_names(self) -> ShortNames:
+        """Shortens the actions of the user in view."""
+        return short_names(self.race.names.actions)
 
     @property
     def focused(self) -> LaneView:

@@ -78,12 +78,13 @@ class RecentActions(RaceCanvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, race, snapshot = self.theme, self.viewer.race, self.viewer.snapshot
+        names, longest = self.viewer.short_names, max(width * 2 // 5, 8)
         coming = race.next_action if self._revealing else self.viewer.revealed
         line = Line(" ? ", theme.chip) if race.has_next else Line("end", theme.muted)
         if not race.has_next and race.stream.has_ends:
             line = Line()  # the case's own end is its last action
         if coming is not None:
-            line.add(" = ", theme.muted).add(shortened(coming, width // 4, "middle"), theme.good)
+            line.add(" = ", theme.muted).add(names.fit(coming, longest), theme.good)
         if race.state:
             state = shortened(race.state, width // 5, "middle")
             line.add(" in ", theme.muted).add(state, theme.accent)
@@ -104,7 +105,9 @@ class RecentActions(RaceCanvas):
             label.add(f"{others} ┃ ", theme.muted)
         for age, past in enumerate(reversed(snapshot.recent)):
             style = theme.text if past.position >= 0 else theme.muted
-            name = shortened(past.action, max(width // (3 if age == 0 else 5), 8), "middle")
+            left = width - 6 - label.width - line.width
+            # The last action shows even if it must be shortened, and the others only if they fit.
+            name = names.fit(past.action, min(longest, max(left, 8)) if age == 0 else longest)
             click = partial(self.viewer.seek, past.position) if past.position >= 0 else None
             item = Line().add(name, theme.strong if age == 0 else style, click)
             item.add(" › " if line.width else "", theme.faint)

@@ -16,7 +16,8 @@ from spa_core.predictors.suffixes.similarity import aligned, similarity
 from spa_core.replay.snapshot import LATEST_EVENTS, LaneView
 from tui.screens.race.viewer import RaceCanvas
 from tui.widgets.canvas import window
-from tui.widgets.line import Line, centred, shortened
+from tui.widgets.line import Line, centred
+from tui.widgets.names import ShortNames
 
 _GAP = 2
 _COUNT_WIDTH = 3  # of extra actions that are only counted, as in "+12"
@@ -65,13 +66,14 @@ class Paths(RaceCanvas):
         truth, paths = self._compared(position)
         label_width = min(max(11, *(cell_len(view.label) for view in views)), width // 5)
         room = max(width - label_width - 9, 0)
+        short = viewer.short_names
         names = truth or [""] * max(len(path.steps) for path in paths)
-        columns = _columns(names, paths, room)
+        columns = _columns(names, paths, room, short)
         bar = 0
         if len(columns) < len(truth):
             bar = min(width // 8, len(truth) - 1)
             room = max(room - bar - 1, 0)
-            columns = _columns(names, paths, room)
+            columns = _columns(names, paths, room, short)
         spare = room - sum(column.width for column in columns) if width >= _WIDE else 0
 
         lines = [self._heading(bool(truth), width)]
@@ -80,7 +82,7 @@ class Paths(RaceCanvas):
             for action, column in zip(truth, columns, strict=False):
                 came.pad(came.width + column.width - column.action - _GAP)
                 style = theme.muted if action == END else theme.strong
-                came.cell(action, column.action, style, cut="middle").add(" " * _GAP)
+                came.cell(short.fit(action, column.action), column.action, style).add(" " * _GAP)
             more = len(truth) - len(columns) - 1
             ending = Line(f"… {more:,} more " if more > 0 else "", theme.muted)
             lines.append(came.flush_right(ending, width))
@@ -156,7 +158,7 @@ class Paths(RaceCanvas):
         link, start = theme.series(view.lane.colour, 0.35), 0
         for place, (step, column) in enumerate(zip(path.steps, columns, strict=False)):
             if step.extra:
-                extra = _extra_text(step.extra, column.extra)
+                extra = _extra_text(step.extra, column.extra, self.viewer.short_names)
                 _joined(line, start, link).add(extra, theme.warning)
             start += column.width
             if step.action != "":
@@ -166,14 +168,12 @@ class Paths(RaceCanvas):
         return line
 
     def _action(self, action: str | None, true: str | None, width: int) -> Line:
-        theme = self.theme
+        theme, names = self.theme, self.viewer.short_names
         if action is None:
             return Line("┄" * min(cell_len(true or ""), width), theme.bad)
         if action != true:
-            return Line(f"✗{shortened(action, width - 1, 'middle')}", theme.bad)
-        return Line(
-            shortened(action, width, "middle"), theme.muted if action == END else theme.text
-        )
+            return Line(f"✗{names.fit(action, width - 1)}", theme.bad)
+        return Line(names.fit(action, width), theme.muted if action == END else theme.text)
 
     def _overview(self, path: _Path, truth: list[str], width: int, colour: Style) -> Line:
         """The whole path in a few cells: thick where most of it is right."""
@@ -216,19 +216,19 @@ def _steps(guess: Sequence[str], truth: list[str], has_ended: bool) -> list[_Ste
     return steps
 
 
-def _extra_text(extra: list[str], width: int) -> str:
+def _extra_text(extra: list[str], width: int, names: ShortNames) -> str:
     """The extra actions' names as far as they fit, and otherwise their number."""
     named = " ".join(f"+{action}" for action in extra)
     if cell_len(named) <= width:
         return named
     more = f" +{len(extra) - 1}" if len(extra) > 1 else ""
-    if width - len(more) < 7:
+    if not names.is_readable(extra[0], room := width - len(more) - 1):
         return f"+{len(extra)}"
-    return f"+{shortened(extra[0], width - len(more) - 1, 'middle')}{more}"
+    return f"+{names.fit(extra[0], room)}{more}"
 
 
-def _columns(truth: list[str], paths: list[_Path], room: int) -> list[_Column]:
-    """Those of the first true actions that fit. Names are shortened or spread to suit the room."""
+def _columns(truth: list[str], paths: list[_Path], room: int, names: ShortNames) -> list[_Column]:
+    """Those of the first true actions that fit: fewer whole names rather than more short ones."""
     wanted = []
     for place, action in enumerate(truth[: room // (_GAP + 1)]):
         steps = [path.steps[place] for path in paths if place < len(path.steps)]
@@ -242,7 +242,7 @@ def _columns(truth: list[str], paths: list[_Path], room: int) -> list[_Column]:
     def spare(columns: list[_Column]) -> int:
         return room + _GAP - sum(column.width for column in columns)
 
-    narrowest = min(max(room // 5, 11), 24)
+    narrowest = min(max(names.usual_width + 1, 11), max(room // 2 - 2 * _GAP - _COUNT_WIDTH, 11))
     ends = accumulate(column.width for column in cut(_COUNT_WIDTH, narrowest))
     del wanted[sum(end <= room + _GAP for end in ends) :]
     widths = range(_WIDEST, narrowest - 1, -1)

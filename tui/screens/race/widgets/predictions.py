@@ -15,9 +15,11 @@ from tui.widgets.canvas import window
 from tui.widgets.line import CARD_MARGIN, CardBorder, Line, paragraph, side_by_side
 
 _NARROWEST_CARD, _BEST_CARD = 30, 46
-_NARROWEST_CELL = 13
+_NARROWEST_NAME, _WIDEST_CELL = 8, 48
+_SHORTEST_BAR, _LONGEST_BAR = 3, 24
+_FIGURE_WIDTH, _GAP = 4, 2  # of a probability in a narrow cell, and between a row's cells
 _SHORT_LIST = 10  # a longer one is numbered, and may stand in several columns of a card
-_NUMBER_WIDTH, _NARROWEST_COLUMN = 4, 20
+_NUMBER_WIDTH = 4
 _GLYPHS = {Mark.HIT: "✓", Mark.TIED: "◐", Mark.MISSED: "✗", Mark.ABSTAINED: "·"}
 
 
@@ -95,7 +97,7 @@ class Panels(RaceCanvas):
     def _in_columns(self, view: LaneView, width: int, depth: int) -> list[Line]:
         """Its predictions in `depth` lines, and in as many columns as k needs and there is room."""
         needed = ceil(self.viewer.race.scoring.top_k / depth)
-        count = max(min(needed, (width + 1) // _NARROWEST_COLUMN), 1)
+        count = self._cells_in(width + 1, 1, needed)
         each = (width + 1) // count
         cells = self._candidates(view, each - 1, count * depth)
         lines = cells[:depth]
@@ -111,9 +113,8 @@ class Panels(RaceCanvas):
         line.cell(view.label, label_width, theme.series(colour, bold=focused), cut="middle")
 
         room = width - line.width - 1
-        narrowest = _NARROWEST_COLUMN if self._is_long else _NARROWEST_CELL
-        count = max(min(self.viewer.race.scoring.top_k, room // narrowest), 1)
-        cell = min(room // count, 48) - 2
+        count = self._cells_in(room, _GAP, self.viewer.race.scoring.top_k)
+        cell = min(room // count, _WIDEST_CELL) - _GAP
         cells = self._candidates(view, cell, count)
         if not cells:
             cells = [Line().cell(self._why_empty(view), room - 2, self._style_of_note(view))]
@@ -123,6 +124,13 @@ class Panels(RaceCanvas):
             line.add("  ").extend(each)
         line.pad(width).clickable(partial(self.viewer.focus_on, view.lane))
         return line.on(theme.selected) if focused else line
+
+    def _cells_in(self, room: int, gap: int, wanted: int) -> int:
+        """How many predictions stand in a line: fewer readable names come before more broken."""
+        around = gap + _FIGURE_WIDTH + (_NUMBER_WIDTH if self._is_long else 0)
+        counts = range(min(wanted, room // (around + _NARROWEST_NAME)), 1, -1)
+        names = self.viewer.short_names
+        return next((n for n in counts if names.are_mostly_readable(room // n - around)), 1)
 
     @property
     def _is_long(self) -> bool:
@@ -162,7 +170,7 @@ class Panels(RaceCanvas):
         """An action in exactly `width` cells. What is typed of it is dimmed, and is cut first."""
         typed = self.viewer.snapshot.typed
         if not typed or width < 1:
-            return Line().cell(action, width, style, cut="middle")
+            return Line().cell(self.viewer.short_names.fit(action, width), width, style)
         rest = action[len(typed) :]
         room = max(width - cell_len(rest[:width]), min(width // 3, 4), 1)
         shown = typed if len(typed) <= room else "…" + typed[len(typed) - room + 1 :]
@@ -175,23 +183,21 @@ class Panels(RaceCanvas):
         figure = f"{probability:.2f}"
         if width < 24:
             figure = figure[1:] if probability < 1 else "1.0"
-        length = min(width * 2 // 5, 24) if width >= 24 else width // 5
-        if self._has_long_names:
-            length = width // 6 if width >= 24 else 1
+        room = width - len(figure) - 1
+        # The bar takes only what the usual names leave, so it keeps its length from event to event.
+        spare = room - 1 - max(self.viewer.short_names.usual_width, _NARROWEST_NAME)
+        length = min(spare, width * 2 // 5, _LONGEST_BAR)
         text, strength = (theme.text, 0.7) if view.answers else (theme.muted, 0.4)
         if leads:
             text, strength = theme.strong if self.viewer.revealed is None else theme.bad, 1.0
         if action == self.viewer.revealed:
             text = theme.good
-        line = self._action(action, width - length - len(figure) - 2, text).add(" ")
-        line.meter(probability, length, theme.series(view.lane.colour, strength), theme.track)
+        if length < _SHORTEST_BAR:
+            line = self._action(action, room, text)
+        else:
+            line = self._action(action, room - length - 1, text).add(" ")
+            line.meter(probability, length, theme.series(view.lane.colour, strength), theme.track)
         return line.add(f" {figure}", theme.text if leads else theme.muted)
-
-    @property
-    def _has_long_names(self) -> bool:
-        # Judged on the vocabulary, so that the bars keep their length from event to event.
-        first = self.viewer.race.names.actions.names[:20]
-        return sum(map(len, first)) > 16 * len(first)
 
     def _marks(self, view: LaneView, most: int) -> Line:
         line, theme = Line(), self.theme
