@@ -53,6 +53,7 @@ class ThemeStyles:
         self.cursor = Style(color=self.tint(str(theme.primary), 0.6))
         self.key = Style(color=theme.primary, bold=True)
         self.good = Style(color=theme.success)
+        self.quietly_good = Style(color=self.tint(str(theme.success), 0.7))
         self.warning = Style(color=theme.warning)
         self.bad = Style(color=theme.error)
         self.reversed = Style(bgcolor=theme.background, bold=True, reverse=True)

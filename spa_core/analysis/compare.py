@@ -24,7 +24,7 @@ from spa_core.evaluation.statistics import (
 )
 from spa_core.predictors.figures import EVENTS, Figure
 from spa_core.predictors.questions.next_action import HIT_RATE
-from spa_core.text import counted, either, percent, share_text
+from spa_core.text import capitalised, counted, either, percent, share_text
 
 _FEW_USERS = 10
 _BASE, _WHOLE_SESSIONS = "has a base", "gets whole sessions"
@@ -91,6 +91,19 @@ class Comparison:
         return "too few events" if self.low is None else ""
 
     @property
+    def gap_text(self) -> str:
+        """How far the two are apart, such as "2.3 points"."""
+        figure = self.headline.suited_to(self.a_headline)
+        return f"{figure.scale * abs(self.difference or 0):.{self._places}f}{figure.unit}"
+
+    @property
+    def _places(self) -> int:
+        """A decimal more than usual, where the lead or its least would round to nothing."""
+        figure = self.headline.suited_to(self.a_headline)
+        least = min(abs(each or 0) for each in (self.difference, self.low, self.high))
+        return figure.places + (figure.scale * least < 10**-figure.places)
+
+    @property
     def verdict(self) -> str:
         """The outcome as a sentence."""
         if self.doubt or self.incomparable:
@@ -106,11 +119,12 @@ class Comparison:
             ahead = f"In events answered at {share_text(self.target_accuracy)} accuracy, {ahead}"
         if not self.a_wins and not self.b_wins:
             return f"{ahead} and {behind} are indistinguishable: they tie in all {units}."
-        # A decimal more where one would round an end of the interval to nothing.
-        lead, low, high = (figure.scale * each for each in (abs(self.difference), low, high))
-        is_tiny = min(abs(low), lead) < 10**-figure.places
-        places = figure.places + 1 if is_tiny else figure.places
-        gap = f"{lead:.{places}f}{figure.unit}"
+        low, high, places, gap = (
+            figure.scale * low,
+            figure.scale * high,
+            self._places,
+            self.gap_text,
+        )
         interval = f"(95% interval {low:+.{places}f} to {high:+.{places}f}, {units})"
         if self.different:
             return f"{ahead} beats {behind} by {gap} {interval}: the lead is real."
@@ -330,6 +344,40 @@ def lead_verdict(comparisons: Sequence[Comparison]) -> str:
             "answers for accuracy. A target accuracy can."
         )
     return " ".join(sentences)
+
+
+def brief_verdicts(comparisons: Sequence[Comparison]) -> list[str]:
+    """Ever shorter ways to say a `lead_verdict`. None of them claims more than it does.
+
+    >>> from spa_core import evaluate, read_log
+    >>> results = evaluate(read_log("editor"), ["frequent", "fxl"]).results
+    >>> brief_verdicts(against_leader(results))[-1]  # doctest: +ELLIPSIS
+    'FxL leads by ... points: the lead is real.'
+    """
+    closest, *others = comparisons
+    if closest.doubt:
+        return ["No lead is called real, as the log was probably misread."]
+    if closest.obstacle or closest.difference is None:
+        pair = f"{closest.a} and {closest.b}: {closest.obstacle}."
+        return [closest.verdict, pair, f"{capitalised(closest.obstacle)}."]
+    if not closest.a_wins and not closest.b_wins:
+        return [f"{closest.a} and {closest.b} tie."]
+    own = closest.p_value_for_these_users
+    unbeaten = [each for each in others if each.p_value is not None and not each.different]
+    if not closest.different:
+        is_own = own is not None and own < SIGNIFICANCE
+        outcome = ": real for these users only" if is_own else ": it could be chance"
+    elif unbeaten:
+        outcome = f", but may not beat {unbeaten[0].b if len(unbeaten) == 1 else 'them all'}"
+    else:
+        outcome = ": the lead is real"
+    gap = closest.gap_text
+    lead = f"{closest.a} leads {closest.b} by {gap}{outcome}."
+    wordings = [lead, f"{closest.a} leads by {gap}{outcome}."]
+    if closest.target_accuracy:
+        at = f"In answers at {share_text(closest.target_accuracy)}, "
+        wordings[:1] = [at + each for each in wordings]
+    return wordings
 
 
 def _paired(a: Units, b: Units) -> Units:

@@ -243,15 +243,16 @@ class Race:
         That one is chosen on the earlier events up to the cursor, and is 0 until they are `scored`.
         """
         scored = self.scored(lane) if self.scoring.target_accuracy else None
-        return scored.scoring if scored else self._settings_of(lane)
+        return scored.scoring if scored else self.settings_of(lane)
 
-    def _settings_of(self, lane: Lane) -> Scoring:
+    def settings_of(self, lane: Lane) -> Scoring:
+        """The common scoring, with the lane's own threshold if it has one."""
         alone = Setup((lane.entry,), self.scoring)
         return alone.scoring_of(alone.entries[0])
 
     def scored(self, lane: Lane) -> Scored | None:
         """The lane's results in view, up to the cursor; None while they are being worked out."""
-        return self._scored(lane.run, self._settings_of(lane))
+        return self._scored(lane.run, self.settings_of(lane))
 
     def results_of(self, lane: Lane) -> Scored:
         """`scored`, but it raises `InputError` while there are none."""
@@ -264,21 +265,28 @@ class Race:
         before = self.before.get(lane)
         return self._scored(before.run, before.scoring) if before else None
 
-    def _scored(self, run: Run, scoring: Scoring) -> Scored | None:
+    def scored_to_end(self, lane: Lane) -> Scored | None:
+        """Its results on all the events in view, before any target accuracy is applied."""
+        return self._up_to(self.span[1], lane.run, self.settings_of(lane))
+
+    def _up_to(self, stop: int, run: Run, scoring: Scoring) -> Scored | None:
         tally, start = run.tallies.serving(scoring), self.span[0]
-        if run.error or run.scored < self.cursor or self.cursor - max(tally.filled, start) > CHUNK:
+        if run.error or run.scored < stop or stop - max(tally.filled, start) > CHUNK:
             return None
         trace, best = run.results.trace, run.results.actions[:, 0]
-        own = run.predictor, scoring, tally, trace, best, start, self.cursor
-        scored = Scored(*own, doubt=self.stream.doubt, whole_sessions=run.whole_sessions)
-        if not scoring.target_accuracy:
+        own = run.predictor, scoring, tally, trace, best, start, stop
+        return Scored(*own, doubt=self.stream.doubt, whole_sessions=run.whole_sessions)
+
+    def _scored(self, run: Run, scoring: Scoring) -> Scored | None:
+        scored = self._up_to(self.cursor, run, scoring)
+        if scored is None or not scoring.target_accuracy:
             return scored
-        if self._at_target[0] != (place := (self.stream, start, self.cursor)):
+        if self._at_target[0] != (place := (self.stream, scored.start, self.cursor)):
             self._at_target = place, {}
         known = self._at_target[1]  # each is asked for several times in a frame
-        if (tally, scoring) not in known:
-            known[tally, scoring] = self._targets.at_target(scored)
-        return known[tally, scoring]
+        if (key := (scored.tally, scoring)) not in known:
+            known[key] = self._targets.at_target(scored)
+        return known[key]
 
     # Changing it
 
@@ -293,12 +301,12 @@ class Race:
         else:
             lane.run = self._new_run(predictor)
         setting = f"{name}={old.predictor.params[name]:g}"
-        baseline = self._baseline(lane, name, setting, old, self._settings_of(lane))
+        baseline = self._baseline(lane, name, setting, old, self.settings_of(lane))
         self._changed({lane: baseline}, old)
 
     def set_own_threshold(self, lane: Lane, threshold: float | None) -> None:
         """Give the lane a threshold of its own, or with None the common one again."""
-        scoring = self._settings_of(lane)
+        scoring = self.settings_of(lane)
         lane.threshold = None if threshold is None else Scoring(threshold=threshold).threshold
         setting = f"threshold {scoring.threshold:g}"
         self._changed({lane: self._baseline(lane, "own", setting, lane.run, scoring)})
@@ -310,9 +318,9 @@ class Race:
             setting = f"{name.removesuffix('_k')} {getattr(old, name)}".removesuffix(".0")
             if name == "target_accuracy":
                 setting = f"target {share_text(t) if (t := old.target_accuracy) else 'off'}"
-            was = {lane: self._settings_of(lane) for lane in self.lanes}
+            was = {lane: self.settings_of(lane) for lane in self.lanes}
             self.scoring = new
-            affected = [lane for lane in self.lanes if was[lane] != self._settings_of(lane)]
+            affected = [lane for lane in self.lanes if was[lane] != self.settings_of(lane)]
             self._changed({k: self._baseline(k, name, setting, k.run, was[k]) for k in affected})
 
     def set_thresholds(self, measured: Setup) -> None:
@@ -352,7 +360,7 @@ class Race:
         scoring = replace(self.scoring, ask=None if is_usual else cast(Moment, ask))
         was, before = "asked early" if self.stream.is_early else "asked late", {}
         if not self.stream.is_growing:  # all runs must take the stream as it grows
-            before = {k: Before("ask", was, k.run, self._settings_of(k)) for k in self.lanes}
+            before = {k: Before("ask", was, k.run, self.settings_of(k)) for k in self.lanes}
         self._rerun(scoring, before)
 
     def _rerun(self, scoring: Scoring, before: dict[Lane, Before] | None = None) -> None:
@@ -365,7 +373,7 @@ class Race:
 
     def _baseline(self, lane: Lane, name: str, setting: str, run: Run, scoring: Scoring) -> Before:
         """While one setting is being stepped, comparisons stay with where it started."""
-        kept, now = self.before.get(lane), (lane.run, self._settings_of(lane))
+        kept, now = self.before.get(lane), (lane.run, self.settings_of(lane))
         if kept and kept.name == name and (kept.run, kept.scoring) != now:
             return kept
         return Before(name, setting, run, scoring)
@@ -426,7 +434,7 @@ class Race:
             run.want_near_checkpoint(is_shown)
         for lane in self.lanes:
             lane.run.deepen(self.depth)
-            lane.run.tallies.serving(self._settings_of(lane))
+            lane.run.tallies.serving(self.settings_of(lane))
         self.scheduler.assign(self.runs, self.cursor)
 
     def suspend(self) -> None:

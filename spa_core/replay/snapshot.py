@@ -52,6 +52,8 @@ class LaneView:
     answers: bool
     marks: list[Mark]
     """For the latest events in view, of whatever session, oldest first."""
+    coming_mark: Mark | None
+    """For the coming event, if that is in the log and has been worked out."""
     scored: Scored | None
     waiting_for: str
     """Why something is missing; empty if nothing is."""
@@ -120,24 +122,23 @@ def snapshot(race: Race) -> Snapshot:
     if race.scheduler.failure:
         raise race.scheduler.failure
     recent = session_past(race, _RECENT)
-    marked = slice(max(race.cursor - _RECENT, race.span[0]), race.cursor)
     lanes = zip(race.lanes, race.setup.labels_with_thresholds, strict=True)
     queries, action = race.queries, None
     if race.detail_position is not None:
         action = race.names.action_name(int(race.stream.events[race.detail_position]["action"]))
     typed = queries["matches"].typed if "matches" in queries else ""
-    views = [_view(race, lane, label, marked, queries) for lane, label in lanes]
+    views = [_view(race, lane, label, queries) for lane, label in lanes]
     is_trained = race.scoring.protocol_kind.learns_from_others or race.stream.training_size
     is_first = not is_trained and race.cursor == race.user_start
     session = recent, race.session, open_sessions(race)
     return Snapshot(views, *session, is_first, typed, race.stream.question, action)
 
 
-def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, Query]) -> LaneView:
+def _view(race: Race, lane: Lane, label: str, queries: dict[str, Query]) -> LaneView:
     run, cursor, scored = lane.run, race.cursor, race.scored(lane)
     scoring = scored.scoring if scored else race.scoring_of(lane)
     threshold = scoring.threshold
-    predictions, answers, marks = None, False, []
+    predictions, answers, marks, coming = None, False, [], None
     known = {} if run.error else run.queries.answers
     found = {kind: known[query] for kind, query in queries.items() if query in known}
     if "matches" in found:
@@ -147,12 +148,14 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
         predictions = _predictions(race, run, scoring.top_k)
         answers = bool(run.results.trace[cursor : cursor + 1].is_sure(threshold)[0])
     if not run.error and run.scored >= cursor:
-        trace = run.results.trace[marked]
+        has_coming = cursor < min(run.scored, race.span[1])
+        trace = run.results.trace[max(cursor - _RECENT, race.span[0]) : cursor + has_coming]
         credit = trace.credit(scoring.hit_depth)
         codes = (1 + np.sign(credit) + (credit == 1)) * trace.answered(threshold)
         marks = [_MARKS[code] for code in codes.astype(int).tolist()]
+        coming = marks.pop() if has_coming else None
     if scoring.target_accuracy and scored is None:  # its threshold is not known yet
-        predictions, answers, marks = None, False, []
+        predictions, answers, marks, coming = None, False, [], None
     waiting = _waiting_for(race, run) if predictions is None or scored is None else ""
     pending = not run.error and (scored is None or (predictions is None and race.has_next))
     pending |= not run.error and len(found) < len(queries)
@@ -160,7 +163,7 @@ def _view(race: Race, lane: Lane, label: str, marked: slice, queries: dict[str, 
     noted, at = None, race.detail_position
     if at is not None and not run.error and run.scored > at:
         noted = {name: column[at].item() for name, column in run.results.trace.own.items()}
-    shown = predictions, answers, marks, scored, waiting, pending, whole
+    shown = predictions, answers, marks, coming, scored, waiting, pending, whole
     return LaneView(
         lane, label, threshold, *shown, found.get("suggestion"), noted, found.get("detail")
     )

@@ -80,6 +80,17 @@ def text(pilot):
     return "\n".join(strip.text for strip in pilot.app.screen._compositor.render_strips())
 
 
+def board(screen):
+    """The leaderboard's rows, without its heading."""
+    return [row for row in screen.dashboard.leaderboard.plain.split("\n")[1:] if row]
+
+
+async def verdict(pilot):
+    """Wait until the whole log's results are on the screen."""
+    await until(pilot, lambda: pilot.app.screen.viewer.whole.is_complete)
+    await current(pilot)
+
+
 async def click_on(pilot, wanted, nth=0, shift=0):
     places = [
         (line.index(wanted) + shift, y)

@@ -122,7 +122,7 @@ async def test_marks_go_on_past_a_sessions_start(tmp_path):
     async with showing(replay_screen(path, SPECS)) as pilot:
         await press(pilot, "g", "3", "0", "enter")
         assert "a new session" in text(pilot)
-        assert "✓" * 20 in text(pilot)
+        assert "✓" * 10 in text(pilot)
 
 
 @pytest.mark.parametrize("protocol", ["personal", "pooled"])

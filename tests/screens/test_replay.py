@@ -12,6 +12,7 @@ from spa_core.progress import silent
 from spa_core.text import percent
 from tests.cli import spa_json
 from tests.screens.driving import (
+    board,
     click_on,
     command_line,
     current,
@@ -29,7 +30,7 @@ async def test_at_the_end_every_predictor_shows_the_figure_of_evaluate(size):
     screen = replay_screen("team", DEFAULT_LINE_UP)
     async with showing(screen, size) as pilot:
         await press(pilot, "end")
-        rows = screen.dashboard.leaderboard.plain.split("\n")[1:]
+        rows = board(screen)
         for row, result in zip(rows, evaluate(read_log("team")).ranked, strict=True):
             assert re.search(f"{result.predictor.label} +{percent(result.metrics.hit_rate)}", row)
             assert result.predictor.label in screen.dashboard.panels.plain
@@ -129,7 +130,7 @@ async def test_the_mouse_chooses_tunes_seeks_and_plays():
     viewer = screen.viewer
     async with showing(screen) as pilot:
         await click_on(pilot, "IPAM")
-        await click_on(pilot, "▸")
+        await click_on(pilot, "◂0.8▸", shift=4)
         assert viewer.focus.run.predictor.spec == "ipam:alpha=0.85"
         await click_on(pilot, "●", shift=20)
         assert 0.2 < viewer.race.cursor / len(viewer.race.stream) < 0.6

@@ -15,7 +15,7 @@ from spa_core.replay.live import FollowingRace
 from spa_core.text import percent
 from tests.cli import spa_json
 from tests.replay.races import assert_shows_evaluation, race_over, settled
-from tests.screens.driving import command_line, press, replay_screen, showing, text
+from tests.screens.driving import board, command_line, press, replay_screen, showing, text
 from tui.screens.race.export import python_lines
 
 SPECS = ["fxl", "frequent", "ipam"]
@@ -34,9 +34,9 @@ async def test_the_board_the_comparison_and_the_exports_agree(tmp_path, monkeypa
         await press(pilot, "end", "c", "A", *"75", "enter", "5")
         assert against_leader(evaluation.results)[0].verdict in " ".join(text(pilot).split())
         await press(pilot, "escape")
-        first, _, last = screen.dashboard.leaderboard.plain.split("\n")[1:]
+        first, _, last = board(screen)
         assert re.search(f"1 FxL +{percent(fxl.headline)} .* {wanted[0]:.2f} ", first)
-        assert re.search("Frequent +cannot reach 75%", last)
+        assert re.search("Frequent +– +cannot reach 75%", last)
         assert f"is an average: with FxL, {fxl.users_short} of 6 users fall" in text(pilot)
         assert "chosen on the earlier 70%" in text(pilot)
 
@@ -51,7 +51,8 @@ async def test_nothing_is_offered_to_ship_for_one_that_misses_the_target():
     screen = replay_screen("team", ["frequent"])
     async with showing(screen, (120, 50)) as pilot:
         await press(pilot, "end", "A", "enter")
-        for key in "end", "e", "right", "right":
+        assert "Frequent cannot reach the target." in text(pilot)
+        for key in "e", "right", "right":
             await press(pilot, key)
             assert "Frequent cannot reach 80% accuracy, so there is no" in text(pilot)
             assert not re.search("threshold[= ]0", text(pilot))

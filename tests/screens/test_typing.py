@@ -8,6 +8,7 @@ from spa_core import evaluate, read_log
 from spa_core.text import percent
 from tests.cli import spa_json
 from tests.screens.driving import (
+    board,
     click_on,
     command_line,
     launch,
@@ -86,7 +87,7 @@ async def test_the_typing_view_shows_the_keys_and_ends_at_the_figures_of_its_com
         assert "take a word" in text(pilot)
         await press(pilot, "end")
         results = spa_json(*command_line(screen.viewer).split()[1:])["results"]
-        best_first = screen.dashboard.leaderboard.plain.split("\n")[1:]
+        best_first = board(screen)
         figures = sorted((each["keystrokes_saved"] for each in results), reverse=True)
         assert [re.search(r"\S+%", row)[0] for row in best_first] == [
             percent(each) for each in figures

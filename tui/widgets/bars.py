@@ -74,7 +74,7 @@ _ALWAYS_SHOWN = ("back", "return", "done", "cancel", "close", "help", "quit")
 
 
 class KeyBar(Canvas):
-    """The bottom line, or lines: the keys that work now, as many as fit."""
+    """The bottom line: the keys that work now, as many as fit."""
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, self._keys_changed)
@@ -100,17 +100,12 @@ class KeyBar(Canvas):
             right.extend(entries.pop(name, Line()))
         order: tuple[str, ...] = getattr(self.screen, "BAR_ORDER", ())
         own = {binding.description for binding, node in shown if node is self.screen.focused}
-        rows = [Line()]
+        line = Line()
         for name in sorted(entries, key=lambda n: (n not in own, (*order, n).index(n))):
-            is_last = len(rows) == height
-            room = width - right.width if is_last else width
-            if rows[-1].width + entries[name].width > room:
-                if is_last:
-                    break
-                rows.append(Line())
-            rows[-1].extend(entries[name])
-        *upper, last = rows + [Line() for _ in range(height - len(rows))]
-        return [*upper, last.flush_right(right, width)]
+            if line.width + entries[name].width > width - right.width:
+                break
+            line.extend(entries[name])
+        return [line.flush_right(right, width)]
 
 
 def tabs_line(items: Sequence[Line], chosen: int, width: int) -> Line:

@@ -16,7 +16,6 @@ from tui.theme import ThemeStyles
 from tui.widgets.canvas import Canvas
 from tui.widgets.line import Line, shortened
 
-_HEADINGS = 16  # cells, roughly, for the names of the groups
 _tuning = partial(key, section="Tuning")
 
 
@@ -37,7 +36,7 @@ class TunerField(NamedTuple):
     is_first: bool = False
     """Whether tuning starts on it. If it does on none, it starts on the leftmost."""
     is_minor: bool = False
-    """Whether it is left out of a line that is too short, until tuning starts."""
+    """Whether it is left out until tuning starts."""
 
 
 class TunerSubject(Protocol):
@@ -146,10 +145,9 @@ class Tuner(Canvas):
         theme, fields = self.theme, self._tuned.fields()
         chosen = self._place(fields) if fields and self.screen.focused is self else -1
         gap = " " if width >= 130 else ""
+        has_more = chosen < 0 and any(each.is_minor for each in fields)
+        fields = [each for each in fields if not (has_more and each.is_minor)]
         parts = [self._field(each, at == chosen, gap) for at, each in enumerate(fields)]
-        if chosen < 0 and sum(part.width for part in parts) + _HEADINGS > width:
-            parts = [part for part, each in zip(parts, fields, strict=True) if not each.is_minor]
-            fields = [each for each in fields if not each.is_minor]
 
         def heading(at: int, first: int) -> Line:
             field = fields[at]
@@ -172,6 +170,9 @@ class Tuner(Canvas):
                 break
             self._spans[range(line.width, line.width + part.width)] = fields[at]
             line.extend(part)
+        more = Line(" t", theme.key).add(" more ", theme.muted).clickable(self.begin)
+        if has_more and line.width + more.width <= width:
+            line.extend(more)
         line.pad(width).on(theme.band)
         if self._explaining and chosen >= 0:
             return [line, Line(f" {fields[chosen].help}", theme.muted)]

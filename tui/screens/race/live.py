@@ -272,7 +272,6 @@ class LiveScreen(RaceScreen):
         self.viewer.suggests_routine = self._began_empty and not self.entry.by_keystroke
         hint = "type an action, then Enter" if self.is_typing else "press i to type"
         by_keystroke = self.is_typing and self.entry.by_keystroke
-        self.dashboard.tuner.set_class(self.is_typing, "-brief")
         self.dashboard.fit()
         super().repaint()
         self.entry.show_suggestion("every key is an action" if by_keystroke else hint)

@@ -25,10 +25,14 @@ _POLL_SECONDS = 0.1
 class ReplayScreen(RaceScreen):
     """The dashboard over a log that is played."""
 
-    ABOUT = f"The predictors guess each action of the log before they see it.\n\n{LEGEND}"
+    ABOUT = (
+        "The predictors guess each action of the log before they see it. They also run ahead: the "
+        "verdict and the column “whole log” give the final results as soon as they are known. The "
+        f"other figures cover the events so far.\n\n{LEGEND}"
+    )
     BAR_ORDER = (
-        *("play", "step", "tune", "why", "curves", "target", "sweep", "threshold", "export"),
-        *("protocol", "what if", "question", "predictor", "add", "speed", "user", "reading"),
+        *("play", "step", "tune", "why", "curves", "patterns", "target", "export", "threshold"),
+        *("sweep", "protocol", "what if", "question", "predictor", "add", "speed"),
     )
     CONTROLLERS = (*DASHBOARD_CONTROLLERS, ProtocolController)
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -65,8 +69,10 @@ class ReplayScreen(RaceScreen):
 
     def repaint(self) -> None:
         self.ask()
+        self.dashboard.verdict.catch_up()
         self.dashboard.fit()
         super().repaint()
+        self.is_complete &= not self.dashboard.verdict.is_due
 
     def action_what_if(self) -> None:
         """Open live entry at the cursor."""

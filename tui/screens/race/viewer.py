@@ -12,6 +12,7 @@ from spa_core.replay.live import LiveRace, TypedInput
 from spa_core.replay.playback import RacePlayback
 from spa_core.replay.race import Lane, Race
 from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, snapshot
+from spa_core.replay.whole_log import WholeLog
 from tui.log_options import LogOptions
 from tui.screens.base import BaseScreen
 from tui.widgets.canvas import Canvas
@@ -68,6 +69,8 @@ class RaceViewer:
         """How many of the latest events the chart can average over. None is all so far."""
         self.window: int | None = self.windows[0]
         self.snapshot = snapshot(race)
+        self.whole: WholeLog | None = None
+        """The final results, which a replay keeps up to date. Typed actions have none."""
         self._inputs: tuple[Stream, Inputs] | None = None
 
     def changed(self) -> None:

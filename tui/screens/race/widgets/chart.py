@@ -47,7 +47,10 @@ class RunningChart(RaceCanvas):
         race = self.viewer.race
         if race.cursor - race.span[0] < 2:
             return "The chart is drawn here as the actions come."
-        if race.scoring.warmup and any(view.scored for view in self.viewer.snapshot.lanes):
+        views = self.viewer.snapshot.lanes
+        if all(view.scored and view.scored.misses_target for view in views):
+            return "No predictor reaches the target so far."
+        if race.scoring.warmup and any(view.scored for view in views):
             return "Nothing is scored until the warm-up is over."
         return "Working it out…"
 

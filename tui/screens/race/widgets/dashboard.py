@@ -4,7 +4,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
-from tui.screens.race.export import ExportPanel
 from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.screens.race.widgets.chart import RunningChart
 from tui.screens.race.widgets.header import RaceTimeline, RecentActions
@@ -15,6 +14,7 @@ from tui.screens.race.widgets.paths import Paths
 from tui.screens.race.widgets.predictions import Panels, arrange
 from tui.screens.race.widgets.remark import Remark
 from tui.screens.race.widgets.tuning import RaceTuning
+from tui.screens.race.widgets.verdict import Verdict
 from tui.screens.race.widgets.welcome import Welcome
 from tui.widgets.bars import KeyBar
 from tui.widgets.tuner import Tuner
@@ -26,8 +26,8 @@ QUESTION_WIDGETS: dict[str, type[RaceCanvas]] = {
 }
 """By question: what the replay shows in place of the rankings, with a row for each predictor."""
 
-_FIXED_LINES = 5  # timeline, recent actions, two of the tuner, keys
-_ALL_KEYS = 160  # columns, from which one line has room for the usual keys
+_FIXED_LINES = 5  # timeline, recent actions, the verdict or the entry, settings, keys
+_NARROWEST_CHART = 22
 
 LEGEND = (
     "Each predictor shows its best guesses at the next action, and how it did on the last ones: "
@@ -47,9 +47,10 @@ LEGEND = (
 
 
 class Dashboard(Vertical):
-    """From top to bottom: the timeline, recent actions, predictions, results, tuner and keys.
+    """From top to bottom: the timeline, recent actions, predictions, verdict, results, settings.
 
-    `entry` is the line for typing actions. A dashboard that has one shows no play button.
+    `entry` is the line for typing actions. A dashboard that has one shows no play button and no
+    verdict, as its figures are already those of all its actions.
     """
 
     def __init__(self, viewer: RaceViewer, mode: str, entry: Widget | None = None) -> None:
@@ -59,8 +60,7 @@ class Dashboard(Vertical):
         self.views = {name: widget(viewer) for name, widget in QUESTION_WIDGETS.items()}
         self.chart, self.tuner = RunningChart(viewer), Tuner(RaceTuning(viewer))
         self.remark, self.welcome = Remark(viewer), Welcome(viewer)
-        self._keys = KeyBar()
-        self._standings = Vertical(self.leaderboard, ExportPanel(viewer))
+        self.verdict = Verdict(viewer)
         self._arranged_for: object = None
 
     def compose(self) -> ComposeResult:
@@ -71,12 +71,20 @@ class Dashboard(Vertical):
         yield self.welcome
         yield self.panels
         yield from self.views.values()
-        yield Horizontal(self._standings, self.chart, id="results")
+        if self._entry is None:
+            yield self.verdict
+        yield Horizontal(self.leaderboard, self.chart, id="results")
         yield self.remark
         yield self.tuner
-        yield self._keys
+        yield KeyBar()
 
     def on_resize(self) -> None:
+        self.fit()
+
+    def on_descendant_focus(self) -> None:
+        self.fit()
+
+    def on_descendant_blur(self) -> None:
         self.fit()
 
     def fit(self) -> None:
@@ -88,17 +96,22 @@ class Dashboard(Vertical):
         view = self.views.get(race.scoring.question)
         if view is not None and self._entry is not None and (welcomes or not view.suits_typing):
             view = None
-        wanted = width, height, lanes, top_k, view, remarks, welcomes
+        abstains = self.leaderboard.has_thresholds
+        spacious, focused = height >= 32, self.screen.focused
+        has_news = self.viewer.focus in race.before or self.viewer.focus.run.error
+        is_typing = focused is not None and focused is not self.tuner
+        # On a small screen, the line under the settings is only for what they have just done.
+        explains = not is_typing and (spacious or focused is self.tuner or bool(has_news))
+        wanted = width, height, lanes, top_k, view, remarks, welcomes, explains, abstains
         if self._arranged_for == wanted:
             return
         self._arranged_for = wanted
         self.remark.display = remarks
-        spacious = height >= 32
         self.set_class(spacious, "-spacious")
-        more_keys = spacious and width < _ALL_KEYS and self._entry is None
-        self._keys.styles.height = 2 if more_keys else 1
-        # The entry takes its line from the tuner.
-        room = height - _FIXED_LINES - (3 if spacious else 0) - int(remarks) - int(more_keys)
+        self.screen.set_class(not spacious, "-low")
+        self.tuner.set_class(not explains, "-brief")
+        # The line under the settings takes a row from the results, so the predictions stand still.
+        room = height - _FIXED_LINES - (5 if spacious else 0) - int(remarks)
         cards = arrange(lanes, top_k, width, room - min(max(lanes + 1, 8), 11))
         # Seeing every predictor comes before the leaderboard's last rows.
         panels = cards if cards.columns else arrange(lanes, room, width, room - 5)
@@ -107,12 +120,10 @@ class Dashboard(Vertical):
         self.panels.display = view is None and not welcomes
         for each in self.views.values():
             each.display = each is view
-        used = panels.height
         if view is not None:  # with blank lines between its rows, if the results still fit
             is_airy = room >= 2 * lanes + max(lanes + 4, 14)
             above = view.heading_lines
-            used = 2 * lanes + above if is_airy else max(min(lanes + above, room - 5), above + 1)
-            view.styles.height = used
-        self.leaderboard.styles.height = max(min(lanes + 1, room - used), 0)
-        standings = min(max(width * 11 // 20, 46), 78) if width >= 68 else width
-        self._standings.styles.width = standings
+            close = max(min(lanes + above, room - 5), above + 1)
+            view.styles.height = 2 * lanes + above if is_airy else close
+        figures = min(max(width * 9 // 20, 46) + (10 if abstains else 0), 84)
+        self.leaderboard.styles.width = figures if width - figures >= _NARROWEST_CHART else width

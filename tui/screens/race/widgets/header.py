@@ -54,7 +54,7 @@ class RaceTimeline(Timeline):
         scoring = race.scoring
         if scoring.target_accuracy:
             settings.append(f"target {share_text(scoring.target_accuracy)}")
-        elif every or scoring.threshold:
+        elif scoring.threshold:
             settings.append(f"{'threshold' if every else 't ='} {scoring.threshold:g}")
         if scoring.offer:
             settings.append(f"offer {shortened(' '.join(scoring.offer), 16)}")
@@ -62,7 +62,7 @@ class RaceTimeline(Timeline):
             settings.append(f"first {scoring.first}")
         if race.has_overlap and (every or not race.stream.is_early):
             settings.append("asked early" if race.stream.is_early else "asked late")
-        if every:
+        if every and scoring.top_k != scoring.protocol_kind.top_k:
             settings.append(f"top {scoring.top_k}")
         if scoring.warmup:
             settings.append(f"warm-up {scoring.warmup:.0%}")

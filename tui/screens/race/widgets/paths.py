@@ -140,8 +140,8 @@ class Paths(RaceCanvas):
             figure = Line(f"similarity, last {LATEST_EVENTS} ", theme.muted)
             return heading.flush_right(figure, width).on(theme.band)
         heading = Line(" paths  ", theme.muted).add("right", theme.text).add("  ")
-        heading.add("✗wrong", theme.bad).add("  ").add("+extra", theme.warning)
-        heading.add("  ").add("┄┄", theme.bad).add(" missed", theme.muted)
+        heading.add("✗", theme.bad).add("wrong  ", theme.muted).add("+extra", theme.warning)
+        heading.add("  ┄┄ missed", theme.muted)
         if every > 1:
             heading.add(f"   scoring 1 event in {every:,}", theme.muted)
         return heading.flush_right(Line("similarity ", theme.muted), width).on(theme.band)
@@ -170,9 +170,9 @@ class Paths(RaceCanvas):
     def _action(self, action: str | None, true: str | None, width: int) -> Line:
         theme, names = self.theme, self.viewer.short_names
         if action is None:
-            return Line("┄" * min(cell_len(true or ""), width), theme.bad)
+            return Line("┄" * min(cell_len(true or ""), width), theme.muted)
         if action != true:
-            return Line(f"✗{names.fit(action, width - 1)}", theme.bad)
+            return Line("✗", theme.bad).add(names.fit(action, width - 1), theme.muted)
         return Line(names.fit(action, width), theme.muted if action == END else theme.text)
 
     def _overview(self, path: _Path, truth: list[str], width: int, colour: Style) -> Line:

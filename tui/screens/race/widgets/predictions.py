@@ -10,7 +10,7 @@ from rich.style import Style
 from spa_core.predictors.model import Prediction
 from spa_core.replay.past import is_new
 from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, Mark
-from tui.screens.race.viewer import RaceCanvas
+from tui.screens.race.viewer import RaceCanvas, RaceViewer
 from tui.widgets.canvas import window
 from tui.widgets.line import CARD_MARGIN, CardBorder, Line, paragraph, side_by_side
 
@@ -20,7 +20,9 @@ _SHORTEST_BAR, _LONGEST_BAR = 3, 24
 _FIGURE_WIDTH, _GAP = 4, 2  # of a probability in a narrow cell, and between a row's cells
 _SHORT_LIST = 10  # a longer one is numbered, and may stand in several columns of a card
 _NUMBER_WIDTH = 4
+_BOLD = Style(bold=True)
 _GLYPHS = {Mark.HIT: "✓", Mark.TIED: "◐", Mark.MISSED: "✗", Mark.ABSTAINED: "·"}
+_OUTCOMES = {Mark.HIT: "hits", Mark.TIED: "ties", Mark.MISSED: "misses", Mark.ABSTAINED: "abstains"}
 
 
 class Arrangement(NamedTuple):
@@ -47,9 +49,20 @@ def arrange(lanes: int, top_k: int, width: int, room: int) -> Arrangement:
 
 
 class Panels(RaceCanvas):
-    """Every predictor's top k, as cards in `columns` columns, or as rows if that is 0."""
+    """Every predictor's top k, as cards in `columns` columns, or as rows if that is 0.
+
+    If it is `revealing`, or a jump has revealed the coming action, the only mark is for that one.
+    """
 
     columns = 0
+
+    def __init__(self, viewer: RaceViewer, *, revealing: bool = False) -> None:
+        super().__init__(viewer)
+        self._revealing = revealing
+
+    @property
+    def _revealed(self) -> str | None:
+        return self.viewer.race.next_action if self._revealing else self.viewer.revealed
 
     def draw(self, width: int, height: int) -> list[Line]:
         views = self.viewer.snapshot.lanes
@@ -79,14 +92,17 @@ class Panels(RaceCanvas):
             note.add(f" last {LATEST_EVENTS}: ", theme.muted)
             note.add(f"{headline.text(rate, rounded=True)} ", theme.strong)
         if view.scored and view.scored.headline is not None:
-            figure.add(f" {headline.text(view.scored.headline)}", theme.strong)
+            figure.add(f" {headline.text(view.scored.headline)}", theme.text)
             figure.add(headline.suffix, theme.muted)
         elif view.scored and view.scored.misses_target and view.scored.metrics.scored:
             figure.add(" under target", theme.muted)
-        if view.marks:
-            figure.add(" ").extend(self._marks(view, 1)).add(" ")
-        if view.marks and inner > note.width:
-            marks.add(" ").extend(self._marks(view, min(inner - note.width, 40))).add(" ")
+        figure.add(" " if figure.width else "")
+        if self._revealed is not None and view.coming_mark is not None:
+            marks.add(" ").extend(self._marks(view, 1))
+            marks.add(f" {_OUTCOMES[view.coming_mark]} ", self._style_of(view.coming_mark))
+            marks = marks if marks.width + note.width <= inner + 2 else Line()
+        elif (latest := self._marks(view, min(inner - note.width, LATEST_EVENTS))).width:
+            marks.add(" ").extend(latest).add(" ")
 
         body = self._in_columns(view, inner, depth)
         body = body or paragraph(self._why_empty(view), inner, self._style_of_note(view), indent=0)
@@ -108,7 +124,7 @@ class Panels(RaceCanvas):
     def _row(self, view: LaneView, width: int, label_width: int) -> Line:
         theme, colour, focused = self.theme, view.lane.colour, view is self.viewer.focused
         line = Line("▌" if focused else " ", theme.series(colour))
-        marks = 1 if width < 100 else 8  # they come first, being about the past
+        marks = 1 if width < 100 else 5  # they come first, being about the past
         line.flush_right(self._marks(view, marks), line.width + marks).add(" ")
         line.cell(view.label, label_width, theme.series(colour, bold=focused), cut="middle")
 
@@ -143,8 +159,8 @@ class Panels(RaceCanvas):
             return [self._prediction(view, each, width) for each in predictions[:most]]
         actions = [each.action for each in predictions]
         ranks = list(range(min(len(actions), most)))
-        if self.viewer.revealed in actions[most:] and ranks:
-            ranks[-1] = actions.index(self.viewer.revealed)
+        if self._revealed in actions[most:] and ranks:
+            ranks[-1] = actions.index(self._revealed)
         return [
             Line(f"{rank + 1:>{_NUMBER_WIDTH - 1}} ", self.theme.muted).extend(
                 self._prediction(view, predictions[rank], width - _NUMBER_WIDTH)
@@ -189,9 +205,9 @@ class Panels(RaceCanvas):
         length = min(spare, width * 2 // 5, _LONGEST_BAR)
         text, strength = (theme.text, 0.7) if view.answers else (theme.muted, 0.4)
         if leads:
-            text, strength = theme.strong if self.viewer.revealed is None else theme.bad, 1.0
-        if action == self.viewer.revealed:
-            text = theme.good
+            text, strength = theme.strong if self._revealed is None else theme.text, 1.0
+        if action == self._revealed:
+            text = theme.good + _BOLD
         if length < _SHORTEST_BAR:
             line = self._action(action, room, text)
         else:
@@ -200,11 +216,21 @@ class Panels(RaceCanvas):
         return line.add(f" {figure}", theme.text if leads else theme.muted)
 
     def _marks(self, view: LaneView, most: int) -> Line:
-        line, theme = Line(), self.theme
-        styles = {Mark.HIT: theme.good, Mark.TIED: theme.warning, Mark.MISSED: theme.bad}
-        for mark in view.marks[-most:]:
-            line.glyph(_GLYPHS[mark], styles.get(mark, theme.muted))
+        """Its latest marks, with faint misses as they are so common; or else the revealed one."""
+        line, theme, marks = Line(), self.theme, view.marks
+        if self._revealed is not None:
+            if (coming := view.coming_mark) is None:
+                return line
+            return line.glyph(_GLYPHS[coming], self._style_of(coming))
+        for mark in marks[max(len(marks) - most, 0) :]:
+            is_right = mark in (Mark.HIT, Mark.TIED)
+            line.glyph(_GLYPHS[mark], theme.quietly_good if is_right else theme.faint)
         return line
+
+    def _style_of(self, mark: Mark) -> Style:
+        theme = self.theme
+        styles = {Mark.HIT: theme.good, Mark.TIED: theme.warning, Mark.MISSED: theme.bad}
+        return styles.get(mark, theme.muted)
 
     def _why_empty(self, view: LaneView) -> str:
         if view.predictions is None:

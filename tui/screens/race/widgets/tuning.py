@@ -1,9 +1,10 @@
-"""What can be tuned in a race: the focused predictor's own settings, then those common to all."""
+"""What can be tuned in a race: the settings common to all, and the focused predictor's own."""
 
 from collections.abc import Callable
 from functools import partial
 
 from spa_core.errors import InputError
+from spa_core.evaluation.scoring import Scoring
 from spa_core.predictors.parameters import Parameter, Value
 from spa_core.predictors.questions.next_action import ACCURACY, APPLICABILITY, TOP_K_HIT_RATE
 from spa_core.predictors.trace import MAX_TOP_K
@@ -11,7 +12,7 @@ from spa_core.replay.race import Race
 from spa_core.text import parse_share, share_text
 from tui.screens.race.viewer import RaceViewer
 from tui.theme import ThemeStyles
-from tui.widgets.line import Line
+from tui.widgets.line import Line, fitted
 from tui.widgets.tuner import TunerField, change_line
 
 THRESHOLD = Parameter("threshold", 0.0, 0, 1, 0.05, "Every predictor answers only when this sure.")
@@ -41,38 +42,46 @@ class RaceTuning:
         self.viewer.changed()
 
     def fields(self) -> list[TunerField]:
-        """The focused predictor's settings, then the common ones."""
+        """The common settings that matter most, the focused predictor's, and then the rest."""
         race, lane = self.viewer.race, self.viewer.focus
         predictor, scoring = lane.entry.predictor, race.scoring
+        are_minor = predictor.tuned_first == _TARGET.name  # none of its own gains much
         own = [
             _number(
                 each, predictor.params[each.name], partial(race.set_parameter, lane, each.name)
-            )._replace(is_minor=not each.searched)
+            )._replace(is_minor=are_minor or not each.searched)
             for each in predictor.parameters
         ]
 
         def number(field: str, parameter: Parameter) -> TunerField:
             return _number(parameter, getattr(scoring, field), partial(race.set_scoring, field))
 
-        common = [target_field(race)] if scoring.question_kind.has_threshold else []
+        common = [number("top_k", TOP_K)]
         if not scoring.target_accuracy:  # which sets every threshold
             own.append(self._own_threshold())
-            common.append(number("threshold", THRESHOLD))
-        common.append(number("top_k", TOP_K))
+            common.insert(0, number("threshold", THRESHOLD))
+        if scoring.question_kind.has_threshold:
+            common.append(target_field(race))
+        rest = []
         if "warmup" not in race.fixed_settings:
-            common.append(number("warmup", _WARM_UP))
+            rest.append(number("warmup", _WARM_UP)._replace(is_minor=not scoring.warmup))
         if len(race.users) > 1 and "average" not in race.fixed_settings:
             enter = partial(race.set_scoring, "average")
             other = "micro" if scoring.average == "macro" else "macro"
-            common.append(_either("average", scoring.average, other, _AVERAGE_HELP, enter))
+            average = _either("average", scoring.average, other, _AVERAGE_HELP, enter)
+            rest.append(average._replace(is_minor=scoring.average == Scoring.average))
         is_fixed = race.stream.has_states or scoring.question_kind.is_only_early
         if race.has_overlap and not (is_fixed or self.viewer.is_live):
             now, then = ("early", "late") if race.stream.is_early else ("late", "early")
-            common.append(_either("ask", now, then, _ASK_HELP, race.set_moment))
-        fields = [each._replace(group=predictor.title, colour=lane.colour) for each in own] + common
+            ask = _either("ask", now, then, _ASK_HELP, race.set_moment)
+            rest.append(ask._replace(is_minor=scoring.ask is None))
+        own = [each._replace(group=predictor.title, colour=lane.colour) for each in own]
+        fields = common + own + rest
         first = predictor.tuned_first
         if any(each.name == first and each.needs_times for each in predictor.parameters):
             first = first if self.viewer.inputs.times else ""
+        if first not in (each.name for each in fields) and predictor.parameters and not are_minor:
+            first = predictor.parameters[0].name
         return [each._replace(is_first=each.name == first) for each in fields]
 
     def _own_threshold(self) -> TunerField:
@@ -96,14 +105,15 @@ class RaceTuning:
         before = viewer.race.before.get(view.lane)
         if before is None:
             about = view.lane.run.error or view.lane.entry.predictor.summary()
-            return Line(f" {about}", theme.muted)
+            named = f"{view.label}: {about}"
+            return Line(f" {fitted(width - 1, named, about)}", theme.muted)
         line = Line(f" was {before.setting}:", theme.muted)
         earlier = viewer.race.scored_before(view.lane)
         if earlier is None or view.scored is None:
             return line.add(f" {view.waiting_for or 'working it out…'}", theme.muted)
         question, headline = viewer.race.stream.question, viewer.race.scoring.headline
         if view.scored.misses_target:
-            return line.add(f" {view.label} cannot reach the target", theme.warning)
+            return line.add(f" {view.label} cannot reach the target so far", theme.warning)
         if earlier.misses_target:
             return line.add(f" {view.label} could not reach the target", theme.muted)
         figures = [headline]
@@ -148,16 +158,16 @@ def target_field(race: Race) -> TunerField:
             raise InputError("A target accuracy is over 0% and under 100%, such as 80%.")
 
     shown, typed = share_text(target) if target else "off", share_text(target or _TARGET.default)
-    return TunerField("all", _TARGET.name, shown, _TARGET.help, step, enter, typed)
+    return TunerField("", _TARGET.name, shown, _TARGET.help, step, enter, typed)
 
 
 def _either(name: str, now: str, other: str, help: str, enter: Callable[[str], None]) -> TunerField:
-    return TunerField("all", name, now, help, lambda _: enter(other), enter)
+    return TunerField("", name, now, help, lambda _: enter(other), enter)
 
 
 def _number(parameter: Parameter, value: Value, change: Callable[[Value], None]) -> TunerField:
     return TunerField(
-        "all",
+        "",
         parameter.name,
         f"{value:g}",
         f"{parameter.help} ({parameter.low:g} to {parameter.high:g})",
