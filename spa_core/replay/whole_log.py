@@ -44,8 +44,8 @@ class WholeLog:
     settings: dict[Lane, _Settings]
     """For each lane that has not failed."""
     labels: dict[Lane, str]
-    share_done: float
-    """Of the runs' way to the end."""
+    shares_done: dict[Lane, float]
+    """Of each run's way to the end."""
     figures: dict[Lane, Scored] = field(default_factory=dict)
     """Those that are known. They are what `evaluate` gives."""
     unsummed: dict[Lane, Scored] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class WholeLog:
         named = zip(race.lanes, race.setup.labels_with_thresholds, strict=True)
         labels = {lane: label for lane, label in named if not lane.run.error}
         settings = {lane: _Settings(lane.run, race.settings_of(lane), user) for lane in labels}
-        done = sum(_share_done(lane.run, stop) for lane in labels) / max(len(labels), 1)
+        done = {lane: _share_done(lane.run, stop) for lane in labels}
         whole = WholeLog(stream, stop - start, settings, labels, done)
         if known is not None:
             whole = whole._keeping(known)
@@ -89,6 +89,15 @@ class WholeLog:
     def latest(self) -> "WholeLog":
         """This one, or while it is not complete the `earlier` one, if there is one."""
         return self.earlier or self
+
+    @property
+    def progress_text(self) -> str:
+        """Such as "scoring it… 40%". A single predictor that is still running is named."""
+        running = [lane for lane, share in self.shares_done.items() if share < 1]
+        lanes = running if len(running) == 1 else list(self.settings)
+        share = sum(self.shares_done[lane] for lane in lanes) / max(len(lanes), 1)
+        who = self.labels[running[0]] if len(running) == 1 else "it"
+        return f"scoring {who}… {min(share, 0.99):.0%}"
 
     @property
     def has_work(self) -> bool:
@@ -121,4 +130,5 @@ def _share_done(run: Run, stop: int) -> float:
     """Of the events that a run learns on its way to `stop`, the share that it has learned."""
     training = run.stream.training_size
     trained = 1.0 if run.predicted else run.training or 0.0
-    return (trained * training + min(run.caught_up(stop), 1) * stop) / max(training + stop, 1)
+    done = trained * training + min(run.caught_up(stop), 1) * stop
+    return done / (training + stop) if stop else 1.0

@@ -109,5 +109,6 @@ async def test_a_slow_predictor_does_not_hold_up_the_curves(tmp_path):
         "    def predict(self): return []\n"
     )
     async with showing(replay_screen(specs=["fxl", "ipam", f"{tmp_path}/slow.py:Slow"])) as pilot:
+        await until(pilot, lambda: "Whole log: scoring Slow…" in text(pilot))
         await pilot.press("c")
         await until(pilot, lambda: "answered →" in text(pilot) and "Slow…" in text(pilot))

@@ -67,7 +67,7 @@ async def test_they_follow_every_change_and_are_missing_until_they_do():
                 patch("tests.screens.driving._is_busy", lambda app: False),
             ):
                 await pilot.press(*keys.split())
-                await until(pilot, lambda: "scoring it…" in screen.dashboard.verdict.plain, 10)
+                await until(pilot, lambda: "scoring" in screen.dashboard.verdict.plain, 10)
                 assert screen.viewer.focus not in screen.viewer.whole.figures
                 may_go_on.set()
             await assert_shows_evaluation(pilot, log)

@@ -8,7 +8,7 @@ import numpy as np
 from spa_core.analysis.curves import running_headline
 from tui.screens.race.viewer import RaceCanvas
 from tui.widgets.axes import PlotAxis, count_text, percent_range
-from tui.widgets.line import Line, centred
+from tui.widgets.line import Line, centred, fitted
 from tui.widgets.plot import Emphasis, PlotLine, plot, without_straggler
 
 
@@ -17,8 +17,10 @@ class RunningChart(RaceCanvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, viewer = self.theme, self.viewer
-        over = "so far" if viewer.window is None else f"over the last {viewer.window:,}"
-        title = Line(f" {viewer.race.scoring.headline.label} ", theme.muted)
+        title, over = Line(f" {viewer.race.scoring.headline.label} ", theme.muted), "so far"
+        if viewer.window is not None:
+            last = f"last {viewer.window:,}"
+            over = fitted(width - title.width, f"over the {last}", last)
         title.add(over, theme.accent, self.next_window)
         hint = Line("o", theme.key).add(" window ", theme.muted).clickable(self.next_window)
         title.flush_right(hint if title.width + hint.width < width else Line(), width)

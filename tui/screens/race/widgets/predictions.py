@@ -200,7 +200,7 @@ class Panels(RaceCanvas):
         if width < 24:
             figure = figure[1:] if probability < 1 else "1.0"
         room = width - len(figure) - 1
-        # The bar takes only what the usual names leave, so it keeps its length from event to event.
+        # Bars take only what the usual names leave, and give way to a longer one.
         spare = room - 1 - max(self.viewer.short_names.usual_width, _NARROWEST_NAME)
         length = min(spare, width * 2 // 5, _LONGEST_BAR)
         text, strength = (theme.text, 0.7) if view.answers else (theme.muted, 0.4)
@@ -208,7 +208,7 @@ class Panels(RaceCanvas):
             text, strength = theme.strong if self._revealed is None else theme.text, 1.0
         if action == self._revealed:
             text = theme.good + _BOLD
-        if length < _SHORTEST_BAR:
+        if length < _SHORTEST_BAR or cell_len(action[:width]) >= room - length:
             line = self._action(action, room, text)
         else:
             line = self._action(action, room - length - 1, text).add(" ")
@@ -222,9 +222,9 @@ class Panels(RaceCanvas):
             if (coming := view.coming_mark) is None:
                 return line
             return line.glyph(_GLYPHS[coming], self._style_of(coming))
+        quiet = {Mark.MISSED: theme.faint, Mark.ABSTAINED: theme.muted}
         for mark in marks[max(len(marks) - most, 0) :]:
-            is_right = mark in (Mark.HIT, Mark.TIED)
-            line.glyph(_GLYPHS[mark], theme.quietly_good if is_right else theme.faint)
+            line.glyph(_GLYPHS[mark], quiet.get(mark, theme.quietly_good))
         return line
 
     def _style_of(self, mark: Mark) -> Style:

@@ -55,8 +55,7 @@ class Verdict(RaceCanvas):
             return []
         line = Line(f" {self._scope(whole, width)}: ", theme.accent)
         if whole.comparisons is None:
-            note = self._problem or f"scoring it… {min(whole.share_done, 0.99):.0%}"
-            return [line.add(note, theme.muted)]
+            return [line.add(self._problem or whole.progress_text, theme.muted)]
         leader = whole.ranked[0]
         sentence = fitted(width - line.width, *self._wordings(whole))
         before, name, after = sentence.partition(whole.labels[leader])
