@@ -101,7 +101,7 @@ class Comparison:
         """A decimal more than usual, where the lead or its least would round to nothing."""
         figure = self.headline.suited_to(self.a_headline)
         least = min(abs(each or 0) for each in (self.difference, self.low, self.high))
-        return figure.places + (figure.scale * least < 10**-figure.places)
+        return figure.places + int(figure.scale * least < 10**-figure.places)
 
     @property
     def verdict(self) -> str:

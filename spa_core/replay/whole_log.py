@@ -95,7 +95,8 @@ class WholeLog:
         """Such as "scoring it… 40%". A single predictor that is still running is named."""
         running = [lane for lane, share in self.shares_done.items() if share < 1]
         lanes = running if len(running) == 1 else list(self.settings)
-        share = sum(self.shares_done[lane] for lane in lanes) / max(len(lanes), 1)
+        costs = {lane: lane.run.predictor.interpreting_cost for lane in lanes}  # a rough guide
+        share = sum(self.shares_done[k] * costs[k] for k in lanes) / (sum(costs.values()) or 1)
         who = self.labels[running[0]] if len(running) == 1 else "it"
         return f"scoring {who}… {min(share, 0.99):.0%}"
 

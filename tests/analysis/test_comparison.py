@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -13,7 +15,7 @@ from spa_core import (
     lead_verdict,
 )
 from spa_core.analysis.breakdown import user_rows
-from spa_core.analysis.compare import against_first, step_down
+from spa_core.analysis.compare import against_first, brief_verdicts, step_down
 from spa_core.evaluation.scored import Scored
 from spa_core.evaluation.tally import Stretches, Tally
 from spa_core.predictors.trace import Trace
@@ -126,6 +128,20 @@ def test_two_users_are_not_taken_for_everybody():
     found = compare(*evaluate(log, ["markov", "frequent"]).results)
     assert not found.different
     assert "for these users, but for people in general" in found.verdict
+    assert all(each.endswith("real for these users only.") for each in brief_verdicts([found]))
+
+
+def test_a_brief_verdict_calls_a_lead_real_only_if_it_holds_against_all():
+    real = compare(*evaluate(generate(), ["fxl", "frequent"]).results)
+    chance = replace(real, b="Other", p_value=0.3)
+    for comparisons, ending in [
+        ([real, real], "the lead is real."),
+        ([chance, real], "it could be chance."),
+        ([real, chance], "but may not beat Other."),
+    ]:
+        wordings = brief_verdicts(comparisons)
+        assert all(each.endswith(ending) and real.gap_text in each for each in wordings)
+    assert brief_verdicts([replace(real, doubt="Misread.")])[0].startswith("No lead is called real")
 
 
 def test_all_that_are_level_with_the_leader_are_named():
