@@ -3,7 +3,8 @@
 from typing import Any
 
 from spa_core.compiler import Array, kernel
-from spa_core.predictors.compiled import Algorithm, CompiledModel
+from spa_core.predictors.algorithm import Algorithm
+from spa_core.predictors.compiled import CompiledModel
 from spa_core.predictors.event import Names
 from spa_core.predictors.inside import NamedNumber
 from spa_core.predictors.parameters import Parameter
@@ -48,7 +49,7 @@ class SearchingModel(CompiledModel):
 
 
 class StoringModel(SearchingModel):
-    """One that learns nothing from its predictions."""
+    """One whose learning is only storing events, so that it need never predict them first."""
 
     learn_all = SearchingModel.store_all
 
@@ -66,7 +67,7 @@ def events_stored(history: History) -> NamedNumber:
 
 
 def has_dropped_events(model: Any) -> bool:
-    """`Algorithm.reached_limit`."""
+    """Whether its history has been full, for `Algorithm.reached_limit`."""
     return bool(model.history.status["dropped"])
 
 

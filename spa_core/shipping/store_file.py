@@ -26,9 +26,10 @@ from spa_core.databases import address
 from spa_core.errors import InputError
 from spa_core.predictors.parameters import Value
 from spa_core.predictors.saving import Damaged, require
+from spa_core.shipping.calls import Call
 from spa_core.shipping.database import Database, FileError
-from spa_core.shipping.entry import Entry
 from spa_core.shipping.ledger import Ledger
+from spa_core.shipping.record import is_record
 
 VERSION = 3
 APPLICATION_ID = int.from_bytes(b"spaU")
@@ -109,7 +110,7 @@ class StoreFile(Database):
                 self._create()
             self.commit()
         is_old = self.version() < VERSION
-        self.use_log()
+        self.use_wal()
         if is_old:
             self.begin(writing=True)
             if self.version() == 1:
@@ -206,6 +207,10 @@ class StoreFile(Database):
         """The last of those that still exists."""
         return next(filter(Path.exists, reversed(self.records())), None)
 
+    def ongoing_record(self) -> Path | None:
+        """The one that it was last given, unless that has been moved away or replaced."""
+        return next(filter(is_record, self.records()[-1:]), None)
+
     def note_record(self, record: Path) -> None:
         """Add to `records`, by its place beside the store, so that both can be moved together."""
         if self.path is None or self.records()[-1:] == [record]:
@@ -248,10 +253,16 @@ class StoreFile(Database):
         )
         return {row[0]: _checked_user(*row) for row in rows}
 
-    def users(self) -> list[UserRow | None]:
-        """All users, in the order in which they came. A damaged one is None."""
-        rows = self._run(f"SELECT id, {_USER_COLUMNS} FROM users ORDER BY id")
+    def users(self, ids: range = range(2**63 - 1)) -> list[UserRow | None]:
+        """The users with these ids, in the order in which they came. A damaged one is None."""
+        query = f"SELECT id, {_USER_COLUMNS} FROM users WHERE id >= ? AND id < ? ORDER BY id"
+        rows = self._run(query, (ids.start, ids.stop))
         return [_checked_user(*row) for row in rows if row[1] != _ERASED]
+
+    def next_id(self, least: int) -> int | None:
+        """The lowest id in use from `least` on; None if there is none."""
+        found: int | None = self._run("SELECT min(id) FROM users WHERE id >= ?", (least,))[0][0]
+        return found
 
     def add(self, name: bytes) -> UserRow:
         """A new user."""
@@ -364,7 +375,7 @@ class StoreFile(Database):
         try:
             ledger = Ledger.loaded(self.ledger(user))
             for content in self.events(user, 0):
-                ledger.take(Entry(*json.loads(content)))
+                ledger.take(Call(*json.loads(content)))
         except Damaged:
             return None
         return ledger
@@ -429,16 +440,16 @@ def _settings_checksum(settings: Mapping[str, str]) -> str:
 
 
 def _encrypted(content: bytes, key: bytes, position: int) -> bytes:
-    return _masked(content + zlib.crc32(content).to_bytes(4), key, position)
+    return _xored(content + zlib.crc32(content).to_bytes(4), key, position)
 
 
 def _decrypted(stored: bytes | None, key: bytes, position: int) -> bytes:
-    plain = _masked(stored or b"", key, position)
+    plain = _xored(stored or b"", key, position)
     if zlib.crc32(content := plain[:-4]).to_bytes(4) != plain[-4:]:
         raise Damaged
     return content
 
 
-def _masked(content: bytes, key: bytes, position: int) -> bytes:
+def _xored(content: bytes, key: bytes, position: int) -> bytes:
     mask = hashlib.shake_128(b"%b%d" % (key, position)).digest(len(content))
     return (int.from_bytes(content) ^ int.from_bytes(mask)).to_bytes(len(content))

@@ -23,11 +23,12 @@ def print_summary(summary: Mapping[str, Any], top: int) -> None:
     params = ",".join(f"{name}={value}" for name, value in summary["params"].items())
     title = "saved" if summary["kind"] == "predictor" else summary["kind"]
     facts = {
-        title: f"{summary['name']} ({summary['bytes'] / 1e6:,.2f} MB)",
+        title: f"{summary['name']} ({_size(summary['bytes'])})",
         "predictor": ":".join(filter(None, [summary["predictor"], params])),
         "id": summary.get("id"),
         "on base": summary.get("base"),
         "start": summary.get("is_trained") and "a trained predictor",
+        "record": summary.get("record"),
         "users": "users" in summary and _users(summary),
         "actions": "actions" in summary and f"{summary['actions']:,}",
         "sessions": "open_sessions" in summary and f"{summary['open_sessions']:,} open",
@@ -44,6 +45,10 @@ def print_summary(summary: Mapping[str, Any], top: int) -> None:
     if rows:
         print()
         print_table(["busiest users", "events", "asked", "answers", "accuracy"], rows)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
 
 
 def _users(summary: Mapping[str, Any]) -> str:

@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Self
 
 from spa_core.compiler import Array
+from spa_core.predictors.algorithm import Memory, session_place
 from spa_core.predictors.algorithms.mixer.online.model import OnlineModel
-from spa_core.predictors.compiled import Memory
 from spa_core.predictors.event import END, Names
 from spa_core.predictors.saving import Saved, require
 from spa_core.predictors.structures.pool import regions
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class RecallingModel(OnlineModel):
-    """Where it has no precedent, it draws paths as any model does."""
+    """Answers `suffix` from its training sessions. Without a precedent, it draws paths as usual."""
 
     _placing: "Callable[[], Precedents | None] | None" = None
-    """Its first call works the precedents out, for its clones too."""
+    """Works out the precedents on its first call. Clones share it, so that happens only once."""
     _precedents: "Precedents | None" = None
 
     def remember(self, events: Array, names: Names) -> None:
@@ -45,12 +45,12 @@ class RecallingModel(OnlineModel):
         event = coming.item()
         _, state, _, _, slot, _, opens, _ = event
         if not opens and (precedents := self.place_precedents()) is not None:
-            self.step(event, names)
+            self.best_listed(event, names, 0)  # the search reads the latest prediction
             if self._search is None:
                 from spa_core.predictors.algorithms.mixer.offline.nearest import Search
 
                 self._search = Search(precedents, self.memory)
-            if (found := self._search.suffix(self._place(slot), state)) is not None:
+            if (found := self._search.suffix(session_place(slot), state)) is not None:
                 return [names.actions.names[number] for number in found]
         return super().suffix(coming, names)
 
