@@ -206,7 +206,7 @@ class Intervals(RaceCanvas):
         is_after = text.width + cell_len(block.remark) < after or after >= before
         if block.remark:
             room = (after if is_after else before) - text.width - 1
-            text.add(f" {shortened(block.remark, room, 'middle')}", theme.muted)
+            text.add(f" {self.viewer.short_names.fit(block.remark, room)}", theme.muted)
         if is_after:
             return line.pad(at).add("▼ ", style).extend(text)
         return line.flush_right(text.add(" ▼", style), at + 1)
