@@ -31,6 +31,7 @@ async def take(name: str, size: tuple[int, int], keys: tuple[str, ...]) -> None:
         assert isinstance(shown, RaceScreen)
         while not (screen.viewer.race.scheduler.is_idle and shown.is_complete):
             await pilot.pause(0.2)
+        await pilot.pause(1)  # for the verdict, which follows the last run
         picture = app.export_screenshot(title="spa-tui replay editor")
     # Without the web font, looking at the picture fetches nothing.
     (DOCS / name).write_text(re.sub(r"@font-face \{.*?\}", "", picture, flags=re.S), "utf-8")

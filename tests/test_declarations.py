@@ -99,7 +99,7 @@ async def test_the_screen_shows_its_widget_figure_and_curves(length):
             await press(pilot, "y")
         await press(pilot, "end")
         assert re.search(r"FxL expects \d+ characters", text(pilot))
-        assert re.search(rf"1 FxL +{fxl:.1f} .*\n.*2 Frequent +{frequent:.1f} ", text(pilot))
+        assert re.search(rf"1 FxL +{fxl:.1f} .*\n.*\n.*2 Frequent +{frequent:.1f} ", text(pilot))
         assert "length error so far" in text(pilot) and "% ┤" not in text(pilot)
         await press(pilot, "c", "2")
         assert "↑ length error" in text(pilot)

@@ -190,7 +190,8 @@ class Run:
         if not self.predicted and self._runner is None and training_size > _NEAR:
             # Training is one long step, so those that are trained catch up first, then quick ones.
             return 2, cost
-        if abs(self._next - target) <= _NEAR:
+        # Where there is much to train, the others begin before this one has gone far ahead.
+        if -_NEAR <= self._next - target <= (_NEAR // 40 if training_size > _NEAR else _NEAR):
             return 1, self._next
         return 2 if self._next < target else 3, -cost
 

@@ -68,6 +68,13 @@ def assert_nothing_is_stale(screen):
             assert shown.scoring == race.scoring_of(view.lane)
             afresh = at_target(*split(shown)) if shown.scoring.target_accuracy else shown
             assert view.threshold == afresh.scoring.threshold
+    for lane, final in viewer.whole.figures.items() if viewer.whole else ():
+        afresh = race.scored_to_end(lane)
+        assert (final.predictor, final.start) == (lane.run.predictor, race.span[0])
+        if afresh is not None:  # else its sums are being made again
+            afresh = at_target(*split(afresh)) if race.scoring.target_accuracy else afresh
+            assert (final.scoring, final.stop) == (afresh.scoring, afresh.stop)
+            assert final.headline == pytest.approx(afresh.headline)
     return any(view.scored is not None for view in viewer.snapshot.lanes)
 
 

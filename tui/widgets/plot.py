@@ -245,7 +245,7 @@ def _labels(
     if not named:
         return [], drawn
     # All names count, so that choosing another line does not change the plot's width.
-    name_width = min(max(cell_len(line.label) for line in named), max(width // 5, 12))
+    name_width = min(max(cell_len(line.label) for line in named), max(width // 4, 12))
     if width < _ALL_LABELS_FROM and not cursor:
         named = [line for line in named if line.emphasis]
     # Within a row they are compared at one x, or a line that stops short would seem to be on top.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
@@ -110,7 +111,7 @@ class CasesStream(Stream):
     ) -> None:
         predictor.fit(log, progress)
 
-    @property
+    @cached_property
     def training_size(self) -> int:
         return len(self.training(0)) * (int(self.fold.max()) + 1)
 

@@ -1,6 +1,5 @@
 """Exporting the present set-up, as a command line, as the ways to ship it, or as a file."""
 
-import textwrap
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -22,8 +21,7 @@ from tui.screens.base import Dialog
 from tui.screens.dialogs import Prompt
 from tui.screens.race.saving import FileChoice, ask_for_report
 from tui.screens.race.screen import RaceController
-from tui.screens.race.viewer import RaceCanvas, RaceViewer
-from tui.widgets.line import Line
+from tui.screens.race.viewer import RaceViewer
 
 _WIDTH = 68  # inside the dialog
 
@@ -71,25 +69,6 @@ def _threshold_origin(viewer: RaceViewer) -> str:
     if figures.applicability:
         answers += f", and is right {percent(figures.accuracy)} of the time"
     return f"With threshold {scored.scoring.threshold:g} {answers}."
-
-
-class ExportPanel(RaceCanvas):
-    """The Python and the command, in the space under the leaderboard on a tall screen."""
-
-    def draw(self, width: int, height: int) -> list[Line]:
-        theme, view = self.theme, self.viewer.focused
-        if view.scored is None and self.viewer.race.scoring.target_accuracy:
-            return []
-        heading = Line(" to ship ", theme.muted).add(view.label, theme.series(view.lane.colour))
-        again = Line(f" to run this again{_scope(self.viewer)}", theme.muted)
-        command, lines = shell_lines(race_command(self.viewer), width - 2), list[Line]()
-        for title, code in (heading, python_lines(self.viewer)), (again, command):
-            parts = [part for line in code for part in textwrap.wrap(line, max(width - 2, 1))]
-            if len(lines) + 2 + len(parts) > height:
-                break
-            lines += [Line(), title.pad(width).on(theme.band)]
-            lines += [Line(f" {part}", theme.text) for part in parts]
-        return lines
 
 
 class ReportController(RaceController):

@@ -104,7 +104,7 @@ class WhyScreen(RaceScreen):
         self._pair = viewer.focus, viewer.rival
         self._wants_beside = False
         self.body, self.tuner = Drawing(self._draw), Tuner(RaceTuning(viewer))
-        self._others = Panels(viewer)
+        self._others = Panels(viewer, revealing=True)
         self._others.styles.margin = 1, 0, 0, 0
 
     @property
