@@ -1,5 +1,6 @@
 """The one-line bars: the timeline at the top, the keys at the bottom, and a row of tabs."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import groupby
@@ -10,6 +11,8 @@ from spa_core.replay.playback import BasePlayback
 from tui.keys import active_keys
 from tui.widgets.canvas import Canvas
 from tui.widgets.line import Line, shortened
+
+_ENDINGS = re.compile(r"(?<=.)(\.[a-z]{2,7}){1,2}$")  # of a file's name, such as ".csv.gz"
 
 
 class Timeline(Canvas):
@@ -23,7 +26,9 @@ class Timeline(Canvas):
     def heading(self, mode: str, name: str, width: int) -> Line:
         """The left end: the screen's mode, and the name of what is open."""
         line = Line(f" {mode} ", self.theme.chip)
-        return line.add(f" {shortened(name, max(width // 5, 12), 'middle')} ", self.theme.strong)
+        room = max(width // 5, 12)
+        name = name if len(name) <= room else _ENDINGS.sub("", name)
+        return line.add(f" {shortened(name, room, 'middle')} ", self.theme.strong)
 
     def play_button(self) -> Line:
         """Whether it is playing, and how fast. A click plays or pauses."""
@@ -69,7 +74,7 @@ _ALWAYS_SHOWN = ("back", "return", "done", "cancel", "close", "help", "quit")
 
 
 class KeyBar(Canvas):
-    """The bottom line, or lines: the keys that work now, as many as fit."""
+    """The bottom line: the keys that work now, as many as fit."""
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, self._keys_changed)
@@ -95,17 +100,12 @@ class KeyBar(Canvas):
             right.extend(entries.pop(name, Line()))
         order: tuple[str, ...] = getattr(self.screen, "BAR_ORDER", ())
         own = {binding.description for binding, node in shown if node is self.screen.focused}
-        rows = [Line()]
+        line = Line()
         for name in sorted(entries, key=lambda n: (n not in own, (*order, n).index(n))):
-            is_last = len(rows) == height
-            room = width - right.width if is_last else width
-            if rows[-1].width + entries[name].width > room:
-                if is_last:
-                    break
-                rows.append(Line())
-            rows[-1].extend(entries[name])
-        *upper, last = rows + [Line() for _ in range(height - len(rows))]
-        return [*upper, last.flush_right(right, width)]
+            if line.width + entries[name].width > width - right.width:
+                break
+            line.extend(entries[name])
+        return [line.flush_right(right, width)]
 
 
 def tabs_line(items: Sequence[Line], chosen: int, width: int) -> Line:

@@ -193,7 +193,7 @@ class Suggestions(RaceCanvas):
             line.add(" new ", theme.warning)
         line.add(" tab" if offered else "", theme.key)
         for number, action in list(enumerate(offered))[max((chosen or 0) - 1, 0) :]:
-            name = f" {shortened(action, max(width // 2, 8), 'middle')} "
+            name = f" {self.viewer.short_names.fit(action, max(width // 2, 8))} "
             if line.width + len(name) >= width:
                 break
             style = theme.text if number == 0 else theme.muted
@@ -272,7 +272,6 @@ class LiveScreen(RaceScreen):
         self.viewer.suggests_routine = self._began_empty and not self.entry.by_keystroke
         hint = "type an action, then Enter" if self.is_typing else "press i to type"
         by_keystroke = self.is_typing and self.entry.by_keystroke
-        self.dashboard.tuner.set_class(self.is_typing, "-brief")
         self.dashboard.fit()
         super().repaint()
         self.entry.show_suggestion("every key is an action" if by_keystroke else hint)

@@ -12,9 +12,11 @@ from spa_core.replay.live import LiveRace, TypedInput
 from spa_core.replay.playback import RacePlayback
 from spa_core.replay.race import Lane, Race
 from spa_core.replay.snapshot import LATEST_EVENTS, LaneView, snapshot
+from spa_core.replay.whole_log import WholeLog
 from tui.log_options import LogOptions
 from tui.screens.base import BaseScreen
 from tui.widgets.canvas import Canvas
+from tui.widgets.names import ShortNames, short_names
 
 
 @dataclass
@@ -67,6 +69,8 @@ class RaceViewer:
         """How many of the latest events the chart can average over. None is all so far."""
         self.window: int | None = self.windows[0]
         self.snapshot = snapshot(race)
+        self.whole: WholeLog | None = None
+        """The final results, which a replay keeps up to date. Typed actions have none."""
         self._inputs: tuple[Stream, Inputs] | None = None
 
     def changed(self) -> None:
@@ -87,6 +91,11 @@ class RaceViewer:
         if self.is_live:
             return replace(self._inputs[1], sessions=True, times=True)
         return self._inputs[1]
+
+    @property
+    def short_names(self) -> ShortNames:
+        """Shortens the actions of the user in view."""
+        return short_names(self.race.names.actions)
 
     @property
     def focused(self) -> LaneView:

@@ -8,7 +8,7 @@ import numpy as np
 from spa_core.analysis.curves import running_headline
 from tui.screens.race.viewer import RaceCanvas
 from tui.widgets.axes import PlotAxis, count_text, percent_range
-from tui.widgets.line import Line, centred
+from tui.widgets.line import Line, centred, fitted
 from tui.widgets.plot import Emphasis, PlotLine, plot, without_straggler
 
 
@@ -17,8 +17,10 @@ class RunningChart(RaceCanvas):
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, viewer = self.theme, self.viewer
-        over = "so far" if viewer.window is None else f"over the last {viewer.window:,}"
-        title = Line(f" {viewer.race.scoring.headline.label} ", theme.muted)
+        title, over = Line(f" {viewer.race.scoring.headline.label} ", theme.muted), "so far"
+        if viewer.window is not None:
+            last = f"last {viewer.window:,}"
+            over = fitted(width - title.width, f"over the {last}", last)
         title.add(over, theme.accent, self.next_window)
         hint = Line("o", theme.key).add(" window ", theme.muted).clickable(self.next_window)
         title.flush_right(hint if title.width + hint.width < width else Line(), width)
@@ -47,7 +49,10 @@ class RunningChart(RaceCanvas):
         race = self.viewer.race
         if race.cursor - race.span[0] < 2:
             return "The chart is drawn here as the actions come."
-        if race.scoring.warmup and any(view.scored for view in self.viewer.snapshot.lanes):
+        views = self.viewer.snapshot.lanes
+        if all(view.scored and view.scored.misses_target for view in views):
+            return "No predictor reaches the target so far."
+        if race.scoring.warmup and any(view.scored for view in views):
             return "Nothing is scored until the warm-up is over."
         return "Working it out…"
 
