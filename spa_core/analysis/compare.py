@@ -328,6 +328,12 @@ def lead_verdict(comparisons: Sequence[Comparison]) -> str:
         return ""
     closest, *others = comparisons
     if closest.doubt or closest.incomparable:
+        target, alone = (
+            closest.target_accuracy,
+            all(each.b_headline is None for each in comparisons),
+        )
+        if target and others and alone and closest.a_headline is not None and not closest.doubt:
+            return f"Only {closest.a} reaches {share_text(target)} accuracy."
         return closest.verdict
     sentences = [closest.verdict]
     tested = [each for each in others if each.p_value is not None]

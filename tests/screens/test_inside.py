@@ -14,6 +14,7 @@ from tests.screens.driving import press, replay_screen, showing, text
 from tui.screens.race.widgets.contexts import chain, phrase
 from tui.screens.race.widgets.inside import inside_lines
 from tui.theme import theme_styles
+from tui.widgets.names import ShortNames
 
 
 def routine(tmp_path, actions="open edit save open edit test open edit save open"):
@@ -78,7 +79,7 @@ async def test_the_legend_says_what_is_on_the_screen_and_no_more(tmp_path):
     ],
 )
 def test_a_long_context_keeps_its_oldest_action_and_its_length(room, shown):
-    assert chain(["open", "edit", "save", "test", "commit"], room) == shown
+    assert chain(ShortNames([]), ["open", "edit", "save", "test", "commit"], room) == shown
 
 
 def test_a_contexts_actions_give_way_before_its_words():
@@ -116,7 +117,8 @@ def test_every_inside_fits_any_size_and_keeps_text_as_text(kind):
         race.seek(position)
         view, found = settled(race).lanes[0], inspector.job(race, race.lanes[0])(silent)
         for width, height in (1, 1), (12, 4), (39, 19), (80, 11), (120, 16), (200, 40):
-            lines, _ = inside_lines(theme_styles(True), view, found.inside, "a3", (width, height))
+            theme, short = theme_styles(True), ShortNames(race.names.actions.names)
+            lines, _ = inside_lines(theme, short, view, found.inside, "a3", (width, height))
             shown = ["".join(segment.text for segment in line.segments) for line in lines]
             assert len(lines) <= height and "\x1b" not in "".join(shown)
             assert width < 39 or max(line.width for line in lines) <= width

@@ -1,5 +1,7 @@
 """Actions' names stay readable and different, however little room they have."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -78,6 +80,19 @@ async def test_no_word_is_broken_in_rows_cards_recent_actions_or_paths(tmp_path)
                 seen = {each for each in shown if each.isalpha()}
                 parts = {each for each in seen if any(each in word for word in words)}
                 assert len(parts) > 3 and parts <= words, text(pilot)
+
+
+async def test_no_word_is_broken_on_the_why_screen(tmp_path):
+    screen = replay_screen(ide_log(tmp_path), ["jacobs-blockeel", "onisi", "ipam"])
+    async with showing(screen, (80, 24)) as pilot:
+        await press(pilot, "end", "pageup", "pageup", "w")
+        cut = set()
+        for key in "tab", "tab", "tab", "right":
+            await press(pilot, key)
+            cut |= {*re.findall(r"[A-Za-z]+(?=…)|(?<=…)[A-Za-z]+", text(pilot))}
+        parts = {each for each in cut if any(each in name for name in IDE)}
+        assert parts and all(re.search(f"{each}(?![a-z])", " ".join(IDE)) for each in parts)
+        assert all(each[0].isupper() for each in parts)
 
 
 async def test_long_names_take_the_room_of_the_bars_and_then_of_later_guesses(tmp_path):

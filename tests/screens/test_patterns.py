@@ -19,7 +19,7 @@ async def test_enter_and_a_click_go_to_examples_of_patterns():
     replay, found = replay_screen(), find_patterns(read_log("editor"))
     async with showing(replay, (80, 24)) as pilot:
         await press(pilot, "P")
-        assert f"{len(found.rules)} rules apply to" in text(pilot)
+        assert text(pilot).startswith(" patterns ") and f" {len(found.rules)} rules " in text(pilot)
         await press(pilot, "down", "enter")
         wanted, cursors = found.rules[1].actions, []
         for _ in range(2):  # the row stays chosen, and the examples move on

@@ -22,7 +22,7 @@ from tui.screens.race.widgets.predictions import Panels
 from tui.screens.start import StartScreen
 
 KEYS = [
-    *"AAtiwcadxkKmMvVrnNguUohsep/<>[]+-?Tylbz12345678",
+    *"AAtiwcadxkKmMvVrnNguUohsepPHjJ/<>[]+-?Tylbz123456789",
     *["space", "left", "right", "up", "down", "tab", "enter", "escape", "escape"] * 4,
     *["home", "end", "pageup", "pagedown", "shift+tab", "backspace"],
     *["ctrl+z", "ctrl+n", "ctrl+k", "ctrl+t", "ctrl+o", "ctrl+p", "ctrl+y", "ctrl+right"],

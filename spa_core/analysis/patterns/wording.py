@@ -44,6 +44,8 @@ def summary(found: Patterns) -> str:
     if not found.rules:
         return f"No rule{sure} from the earlier events held on the later ones. {commonest}"
     applies, gets = ("applies", "gets") if len(found.rules) == 1 else ("apply", "get")
+    repeats = sum(each.is_repeat for each in found.rules)
+    sure += f" ({counted(repeats, 'repeat')} included)" if repeats else ""
     return (
         f"{counted(len(found.rules), 'rule')}{sure} {applies} to "
         f"{percent(found.covered / found.events)} of the events, and {gets} "

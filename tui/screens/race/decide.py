@@ -105,12 +105,13 @@ class DecideScreen(RaceScreen):
         self._tabs = Drawing(self._draw_tabs, id="tabs")
         self._latest: LatestJob[object] = LatestJob(self, self.repaint)
         self._search: BackgroundJob[Array] | None = None
+        self._timeline = RaceTimeline(viewer, "curves", plays=False)
         self._predictors = PredictorTabs(viewer)
         self._cursor = viewer.race.cursor
         viewer.race.seek(viewer.race.span[1])
 
     def compose(self) -> ComposeResult:
-        yield RaceTimeline(self.viewer, "curves", plays=False)
+        yield self._timeline
         yield self._tabs
         yield self.body
         yield self._predictors
@@ -134,6 +135,7 @@ class DecideScreen(RaceScreen):
 
     def repaint(self) -> None:
         self._predictors.display = self.view.is_about_predictors
+        self._timeline.mode = "curves" if self.view.is_about_predictors else self.view.name
         super().repaint()
         race, view = self.viewer.race, self.view
         self.result = None

@@ -126,7 +126,7 @@ def _layout(rows: Sequence[TableRow], width: int) -> _Layout:
         sizes = sorted(cell_len(part[:width]) for parts in column for part in parts)
         most = max(sizes[len(sizes) * 19 // 20] + 8, _WIDE_ENOUGH)
         names.append(1 + max(min(longest, most), len(heading[0])))
-    room = max(width - sum(figures) - 1, 4 * len(names))
+    room = max(width - sum(figures) - 2, 4 * len(names))
     if sum(names) > room:
         narrow = min(*names, room // len(names))
         wide = room - narrow * (len(names) - 1)

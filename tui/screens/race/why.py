@@ -1,5 +1,6 @@
 """The why screen: the evidence behind the focused predictor's prediction, and its inside."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -234,7 +235,8 @@ class WhyScreen(RaceScreen):
         if not found.explanations:
             return []
         colour, chosen = self.viewer.focus.colour, self._chosen
-        candidates = CandidatePainter(theme, colour, found, self._tags(), chosen, self._choose)
+        names, tags = self.viewer.short_names, self._tags()
+        candidates = CandidatePainter(theme, names, colour, found, tags, chosen, self._choose)
         past = [SESSION_START, *(each.action for each in self.viewer.snapshot.recent)]
         evidence = partial(evidence_lines, theme, found.explanations[chosen], past, colour)
         if width >= _EVIDENCE_BESIDE:
@@ -251,11 +253,12 @@ class WhyScreen(RaceScreen):
     ) -> list[Line]:
         chosen = self._actions[self._chosen] if self._actions else None
         size = (width - 2) // 2 if self.is_beside else width, height - 1
-        lines, terms = inside_lines(theme, self.viewer.focused, found.inside, chosen, size)
+        lines_of = partial(inside_lines, theme, self.viewer.short_names)
+        lines, terms = lines_of(self.viewer.focused, found.inside, chosen, size)
         if self.is_beside:
             rival, theirs, half = self.viewer.rival_view, self._rival.found, size[0]
             if isinstance(theirs, Inspection):
-                beside, more = inside_lines(theme, rival, theirs.inside, _favourite(theirs), size)
+                beside, more = lines_of(rival, theirs.inside, _favourite(theirs), size)
                 terms |= more
             else:
                 beside = self._rival.waiting_lines(theme, rival, size)
@@ -277,20 +280,21 @@ class WhyScreen(RaceScreen):
     def _summary(self, found: Reasons, longest: int) -> str:
         """What it expects and what came, with no action's name over `longest` cells."""
         view, came = self.viewer.focused, found.actual
+        short = partial(self.viewer.short_names.fit, width=longest)
         if typed := self.viewer.snapshot.typed:
             if not found.explanations:
                 return f"{view.label} knows nothing that starts so."
-            line = shortened(view.suggestion or "nothing more", longest, "middle")
+            line = short(view.suggestion or "nothing more")
             says = f"After “{shortened(typed, 30, 'middle')}”, {view.label} suggests {line}."
             caveat = " Evidence from whole lines is as before any key."
             return says + caveat if found.listed else says
-        says, theirs = _expectation(view, found, longest), self._rival.found
+        says, theirs = _expectation(view, found, short), self._rival.found
         if self.is_beside and isinstance(theirs, Inspection):
-            says += f" {_expectation(self.viewer.rival_view, theirs, longest)}"
-            return says if came is None else f"{says} {shortened(came, longest, 'middle')} came."
+            says += f" {_expectation(self.viewer.rival_view, theirs, short)}"
+            return says if came is None else f"{says} {short(came)} came."
         if came is None:
             return says
-        place, name = self._actions.index(came), shortened(came, longest, "middle")
+        place, name = self._actions.index(came), short(came)
         if found.is_left_out:
             return f"{says} {name} came, which is not offered."
         if place < found.listed:
@@ -304,10 +308,10 @@ def _favourite(found: Reasons) -> str | None:
     return found.explanations[0].action if found.listed else None
 
 
-def _expectation(view: LaneView, found: Reasons, longest: int) -> str:
+def _expectation(view: LaneView, found: Reasons, short: Callable[[str], str]) -> str:
     if (favourite := _favourite(found)) is None:
         return f"{view.label} abstains: it has nothing to go on yet."
-    best = shortened(favourite, longest, "middle")
+    best = short(favourite)
     if view.answers:
         return f"{view.label} expects {best}."
     return f"{view.label} abstains: {best} is under its threshold of {view.threshold:g}."

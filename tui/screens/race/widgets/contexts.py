@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from tui.widgets.line import shortened
+from tui.widgets.names import ShortNames
 
 
-def chain(actions: Sequence[str], room: int, joint: str = " › ") -> str:
+def chain(names: ShortNames, actions: Sequence[str], room: int, joint: str = " › ") -> str:
     """The actions in `room` cells. The oldest, which sets a context apart, is the last to go."""
     count = len(actions)
     if count < 2:
-        return shortened("".join(actions), room, "middle")
+        return names.fit("".join(actions), room)
     ways = [list(actions)]
     for kept in range(count - 3, 0, -1):
         ways.append([*actions[:kept], f"{count - kept - 1} more", actions[-1]])
     ways.append([actions[0], f"{count - 1} more"])
     fitting = (text for text in map(joint.join, ways) if cell_len(text) <= room)
-    return next(fitting, shortened(actions[0], room - 2, "middle") + " …")
+    return next(fitting, names.fit(actions[0], room - 2) + " …")
 
 
 def phrase(words: str, actions: Sequence[str], room: int, which: str = "last") -> str:

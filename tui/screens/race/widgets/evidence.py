@@ -11,7 +11,8 @@ from spa_core.predictors.model import Evidence, Explanation
 from tui.screens.race.widgets.contexts import phrase
 from tui.theme import ThemeStyles
 from tui.widgets.canvas import window
-from tui.widgets.line import Line, paragraph, shortened
+from tui.widgets.line import Line, fitted, paragraph, shortened
+from tui.widgets.names import ShortNames
 
 _SHORTEST_BAR = 4  # cells; with fewer to spare, the names take them all
 
@@ -21,6 +22,7 @@ class CandidatePainter:
     """Draws a prediction's candidates. A click on one calls `choose` with its action."""
 
     theme: ThemeStyles
+    names: ShortNames
     colour: int
     reasons: Reasons
     tags: dict[str, str]
@@ -67,7 +69,7 @@ class CandidatePainter:
         style, tag_style = theme.text, theme.muted
         if action == self.reasons.actual:
             tag, style, tag_style = " ← came", theme.good, theme.good
-        name = shortened(action, max(room - cell_len(tag), min(room, 8)), "middle")
+        name = self.names.fit(action, max(room - cell_len(tag), min(room, 8)))
         return line.add(name, style).add(shortened(tag, room - cell_len(name)), tag_style)
 
     def _finished(self, row: int, line: Line) -> Line:
@@ -106,7 +108,8 @@ def evidence_lines(
         style = theme.text if abs(term.share) >= 0.0005 else theme.muted
         source = phrase(term.source, past[max(len(past) - term.order, 0) :], text - detail)
         line = Line(" ").cell(source, text - detail, style)
-        line.cell(f"  {term.detail}", detail, theme.muted).add(" ")
+        figures = fitted(detail - 2, term.detail, term.detail.replace("× weight", "×"))
+        line.cell(f"  {figures}", detail, theme.muted).add(" ")
         line.meter(max(term.share, 0), length, theme.series(colour), theme.track)
         lines.append(line.cell(f"{term.share:.3f} ", 8, style, right=True))
     if not has_total:

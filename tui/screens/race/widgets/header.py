@@ -14,12 +14,12 @@ class RaceTimeline(Timeline):
 
     def __init__(self, viewer: RaceViewer, mode: str, *, plays: bool = True) -> None:
         super().__init__(viewer.playback, viewer.changed)
-        self.viewer, self._mode, self._plays = viewer, mode, plays
+        self.viewer, self.mode, self._plays = viewer, mode, plays
 
     def draw(self, width: int, height: int) -> list[Line]:
         theme, race = self.theme, self.viewer.race
         start, stop = race.span
-        mode = self._mode
+        mode = self.mode
         for name in ("protocol", "question"):
             if (chosen := getattr(race.scoring, name)) != getattr(Scoring, name):
                 mode = chosen if mode == "replay" and width < 110 else f"{mode} · {chosen}"
@@ -36,7 +36,7 @@ class RaceTimeline(Timeline):
         total = f"{stop - start:,}"
         right = Line(f" {race.cursor - start:>{len(total)},}", theme.text)
         right.add(f" / {total} ", theme.muted)
-        if self._mode == "follow" and race.cursor == stop:
+        if self.mode == "follow" and race.cursor == stop:
             right.add(" ● following ", theme.good)
         elif self._plays:
             right.extend(self.play_button())

@@ -9,6 +9,7 @@ from spa_core.replay.snapshot import LaneView
 from tui.screens.race.widgets.inside_parts import PartPainter, height_of, is_worded
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line, paragraph, side_by_side
+from tui.widgets.names import ShortNames
 
 _COLUMN = 58  # cells that a part needs to stand beside another
 _LEGEND = {
@@ -37,7 +38,12 @@ class _Block(NamedTuple):
 
 
 def inside_lines(
-    theme: ThemeStyles, view: LaneView, inside: Inside, chosen: str | None, size: tuple[int, int]
+    theme: ThemeStyles,
+    names: ShortNames,
+    view: LaneView,
+    inside: Inside,
+    chosen: str | None,
+    size: tuple[int, int],
 ) -> tuple[list[Line], set[str]]:
     """The view, in which the `chosen` candidate stands out, and its terms for `legend_line`."""
     (width, height), colour = size, view.lane.colour
@@ -53,7 +59,7 @@ def inside_lines(
     head += idea if height - len(idea) >= 8 else []
     head += [Line()] if height >= 18 else []
 
-    painter = PartPainter(theme, colour, chosen, inside)
+    painter = PartPainter(theme, names, colour, chosen, inside)
     blocks = [
         _block(painter.lines, part, 5 if isinstance(part, ContextTable) or not place else 3)
         for place, part in enumerate(inside.parts)

@@ -23,6 +23,7 @@ from spa_core.predictors.inside import (
 from tui.screens.race.widgets.contexts import chain, phrase
 from tui.theme import ThemeStyles
 from tui.widgets.line import Line, fitted, shortened
+from tui.widgets.names import ShortNames
 
 MARK = "▲"
 """Beside whatever the last action made, counted or lengthened."""
@@ -65,6 +66,7 @@ class PartPainter:
     """Draws parts in one predictor's colour, with its `chosen` candidate standing out."""
 
     theme: ThemeStyles
+    names: ShortNames
     colour: int
     chosen: str | None
     inside: Inside
@@ -97,7 +99,7 @@ class PartPainter:
         """The rows that the last action changed, with their values before and after."""
         theme, action = self.theme, self.inside.last_action or ""
         if isinstance(part, Bars):
-            name = chain(part.rows[0].context, max(width // 4, 9))
+            name = chain(self.names, part.rows[0].context, max(width // 4, 9))
             title = self._what_changed(width - 1, f" after {name}" if name else "")
             bars = replace(self, chosen=action)._bars(part, width, height - 1)
             return [Line(f" {title}", theme.good), *bars]
@@ -138,7 +140,8 @@ class PartPainter:
         length, lines = min(room - name_width, _LONGEST_BAR), []
         for each, figure in zip(shown, figures, strict=True):
             is_chosen = each.action == chosen
-            line = Line(" ").cell(each.action, name_width, self._text(is_chosen), cut="middle")
+            name = self.names.fit(each.action, name_width)
+            line = Line(" ").cell(name, name_width, self._text(is_chosen))
             line.add(" ").extend(self._bar(each, longest, length, is_chosen=is_chosen))
             line.flush_right(figure, line.width + figure_width + 1)
             lines.append(line.add(note if each.is_inherited else "", theme.muted))
@@ -236,7 +239,7 @@ class PartPainter:
             return Line(" ").add(phrase(source, row.context, room - 1, which), style)
         line = Line(f" {len(row.context):>2} ", theme.muted)
         mark = self._mark(row.is_changed, "new")
-        text = chain(row.context, room - line.width - mark.width)
+        text = chain(self.names, row.context, room - line.width - mark.width)
         return line.add(text or ("root" if isinstance(part, Trie) else "overall"), style).extend(
             mark
         )
@@ -256,7 +259,8 @@ class PartPainter:
             line.add(" ─ " if place > first else "", edge)
             line.add(row.context[place], self._plain(row.share)).add(counts[place], theme.muted)
         if line.width + mark.width > room:
-            text = chain(row.context[first:], room - len(lead + counts[-1]) - mark.width, " ─ ")
+            spare = room - len(lead + counts[-1]) - mark.width
+            text = chain(self.names, row.context[first:], spare, " ─ ")
             line = Line(lead, edge).add(text, self._plain(row.share))
             line.add(counts[-1] if text.endswith(row.context[-1][-4:]) else "", theme.muted)
         return line.extend(mark)
@@ -298,7 +302,7 @@ class PartPainter:
             if line.width and cell_len(each.action + figure) > room:
                 rest = fitted(width - line.width, f" … of {row.total:{format}}", " …", "")
                 return line.add(rest, self.theme.muted)
-            text = shortened(each.action, room - len(figure), "middle") + figure
+            text = self.names.fit(each.action, room - len(figure)) + figure
             if is_ignored:
                 self.terms.add("( )")
             style = self.theme.muted if is_ignored else self._text(each.action == self.chosen)
@@ -321,7 +325,7 @@ class PartPainter:
         widths: list[int] = []  # from the last action backwards
         for back in range(1, max(len(lead) for lead in leads[1:]) + 1):
             longest = max(cell_len(lead[-back][0]) for lead in leads if len(lead) >= back)
-            wanted = min(longest, max(width // 6, 9)) + 1
+            wanted = min(longest, max(width // 5, 9)) + 1
             if label_width + sum(widths) + wanted + vote_width + 1 > width:
                 break
             widths.append(wanted)
@@ -331,7 +335,7 @@ class PartPainter:
             for back in range(len(widths), 0, -1):
                 name, is_same = lead[-back] if back <= len(lead) else ("", False)
                 shade = style if is_same else theme.faint
-                line.cell(name, widths[back - 1] - 1, shade, cut="middle").add(" ")
+                line.cell(self.names.fit(name, widths[back - 1] - 1), widths[back - 1], shade)
             return line.add("│", theme.muted)
 
         now = lined_up(" now", leads[0], theme.strong).add(" ").add(" ? ", theme.chip)
@@ -349,7 +353,7 @@ class PartPainter:
             if (room := width - line.width - 3) < min(cell_len(action), 4):
                 break
             style = chosen_style if action == self.chosen else self.theme.text
-            line.add(" ").add(shortened(action, room, "middle"), style)
+            line.add(" ").add(self.names.fit(action, room), style)
         return line.extend(self._mark(match.is_changed, "right"))
 
     # Text
