@@ -327,13 +327,11 @@ def lead_verdict(comparisons: Sequence[Comparison]) -> str:
     if not comparisons:
         return ""
     closest, *others = comparisons
+    target = closest.target_accuracy
+    if target and others and not closest.doubt and all(c.b_headline is None for c in comparisons):
+        who = "No predictor" if closest.a_headline is None else f"Only {closest.a}"
+        return f"{who} reaches {share_text(target)} accuracy."
     if closest.doubt or closest.incomparable:
-        target, alone = (
-            closest.target_accuracy,
-            all(each.b_headline is None for each in comparisons),
-        )
-        if target and others and alone and closest.a_headline is not None and not closest.doubt:
-            return f"Only {closest.a} reaches {share_text(target)} accuracy."
         return closest.verdict
     sentences = [closest.verdict]
     tested = [each for each in others if each.p_value is not None]

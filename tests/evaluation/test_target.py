@@ -63,9 +63,9 @@ def test_each_gets_its_lowest_threshold_and_the_most_answers_lead():
     assert compare(fxl, ipam).difference == pytest.approx(fxl.headline - ipam.headline)
     assert compare(fxl, ipam).verdict.startswith("In events answered at 75% accuracy, FxL beats")
     assert compare(frequent, fxl).verdict == "FxL reaches 75% accuracy, and Frequent cannot."
-    assert (
-        lead_verdict(against_leader([frequent, fxl, frequent])) == "Only FxL reaches 75% accuracy."
-    )
+    for first, who in (fxl, "Only FxL"), (frequent, "No predictor"):
+        verdict = lead_verdict(against_leader([frequent, first, frequent]))
+        assert verdict == f"{who} reaches 75% accuracy."
 
 
 def calibrated(chances, users, random):

@@ -133,10 +133,11 @@ class Leaderboard(RaceCanvas):
             line.cell(note, width - line.width - 1, style, right=True)
         elif view.scored.misses_target and view.scored.metrics.scored:
             unable = f"cannot reach {share_text(view.scored.scoring.target_accuracy or 0)}"
-            best, room = f"at most {best_accuracy_text(view.scored)}", width - line.width - 1
+            best, room = best_accuracy_text(view.scored), width - line.width - 1
+            notes = [f"{unable}: at most {best}", f"{unable}: {best}"]
             if not self.viewer.playback.is_at_end:  # the whole log's figure may say otherwise
-                unable, best = f"{unable} yet", f"{best} so far"
-            note = fitted(room, f"{unable}: {best}", f" {unable}", f" {best}", "")
+                notes = [f"{unable} yet: at most {best}", f" at most {best} so far"]
+            note = fitted(room, *notes, f" at most {best}", "")
             line.cell(note, room, theme.muted, right=True)
         else:
             for name, column in columns.items():
