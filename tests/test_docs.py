@@ -89,7 +89,8 @@ def test_the_index_of_options_is_whole():
 def test_every_figure_is_defined_in_one_table():
     log = log_from_sessions([["open", "save"] * 20])
     (result,) = evaluate(log, ["fxl"], target_accuracy=0.5).results
-    rows = [line for page in PAGES for line in page.read_text("utf-8").splitlines()]
+    pages = [page for page in PAGES if page.stem != "experiments"]  # one is named after a figure
+    rows = [line for page in pages for line in page.read_text("utf-8").splitlines()]
     cells = ["".join(row.split("|")[1:3]) for row in rows if row.count("|") == 4]
     told_in_words = {"predictor", "label", "params", "applicability_low", "applicability_high"}
     for key in result.as_dict().keys() - told_in_words:

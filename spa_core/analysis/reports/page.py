@@ -27,6 +27,10 @@ from spa_core.logs.describe import reading_notes
 from spa_core.progress import Progress, silent
 from spa_core.text import visible
 
+_NO_COMMANDS = (
+    "<p>A shell's commands are private, so this page names none. "
+    "<code>spa-tui patterns</code> lists their rules.</p>"
+)
 _MOST_PATTERNS = {"rules": 8, "routines": 4, "repeats": 3}
 
 
@@ -73,7 +77,7 @@ def save_report(
     python = Shipment(leader.predictor, leader.scoring, inputs, preprocessing).python()
     if leader.misses_target:
         python = [f"# {nothing_to_ship(leader.label, leader.scoring.target_accuracy or 0)}"]
-    patterns = _patterns(find_patterns(log, progress=progress))
+    patterns = _NO_COMMANDS if log.commands else _patterns(find_patterns(log, progress=progress))
     progress("Drawing the charts", None)
     page = Template(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     content = page.substitute(
@@ -95,7 +99,7 @@ def save_report(
         python="\n".join(map(_text, python)),
     )
     progress("Writing the page", None)  # the last chance to cancel
-    with atomic_write(path, private=log.commands) as file:
+    with atomic_write(path) as file:
         file.write(content.encode())
 
 
