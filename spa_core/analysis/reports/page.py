@@ -28,7 +28,7 @@ from spa_core.progress import Progress, silent
 from spa_core.text import visible
 
 _NO_COMMANDS = (
-    "<p>A shell's commands are private, so this page names none. "
+    "<p>This page is for sharing, so it names none of a shell's commands. "
     "<code>spa-tui patterns</code> lists their rules.</p>"
 )
 _MOST_PATTERNS = {"rules": 8, "routines": 4, "repeats": 3}
