@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.terminal import COMMAND, Terminal
 
-RIGHT, LEFT, DOWN, END, PAGE_UP = (f"\x1b[{code}" for code in ("C", "D", "B", "F", "5~"))
+RIGHT, LEFT, DOWN, END, PAGE_UP, PAGE_DOWN = (f"\x1b[{code}" for code in [*"CDBF", "5~", "6~"])
 _PENDING = re.compile("getting ready|catching up|learning…|orking it out|Opening")
 
 

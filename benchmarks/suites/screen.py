@@ -15,6 +15,7 @@ from benchmarks.driving import (
     DOWN,
     END,
     LEFT,
+    PAGE_DOWN,
     PAGE_UP,
     RIGHT,
     at_the_end,
@@ -34,6 +35,7 @@ def measure(data: Path) -> Iterator[Figure]:
         os.environ["XDG_DATA_HOME"] = folder
         yield from _starting(Path(folder))
         yield from _entering(data / "logs/greenberg-typed.csv.gz", Path(folder))
+        yield from _findings(data / "logs/visual-studio-5k.csv.gz")
         whole = data / "logs/visual-studio.csv.gz"
         yield from _retuning(_one_stream(whole, 100_000, Path(folder)))
         yield from _large(
@@ -81,6 +83,16 @@ def _entering(log: Path, folder: Path) -> Iterator[Figure]:
     yield Figure("100,000 lines of history: Enter", 1000 * median(times), "ms", at_most=100)
 
 
+def _findings(log: Path) -> Iterator[Figure]:
+    """What a log that has just been opened tells, while it plays."""
+    with Terminal([*COMMAND, "replay", log]) as terminal:
+        yield Figure("272,000 events: the verdict", terminal.until("the lead is"), "s", at_most=5)
+        seconds = terminal.send("P").until("of times")
+        yield Figure("272,000 events: the patterns open", seconds, "s", at_most=1)
+        seconds = terminal.send("\r").until("Example")
+        yield Figure("272,000 events: an example of one", seconds, "s", at_most=0.3)
+
+
 def _retuning(log: Path) -> Iterator[Figure]:
     with at_the_end(log) as terminal:
         terminal.watch(0.5)
@@ -118,10 +130,19 @@ def _large(name: str, log: Path, megabytes: int) -> Iterator[Figure]:
         seconds = until_idle(terminal.send(PAGE_UP))
         yield Figure(f"{name}: idle work after a seek back", seconds, "s")
         yield from _at_the_cursor(f"{name}, at rest", terminal)
-        terminal.send(PAGE_UP + "i").until("esc return")
-        yield Figure(f"{name}: what if at once after a seek back", _typed(terminal, "a\r", 1), "s")
+        seconds = median(_after_a_seek_back(terminal) for _ in range(3))
+        yield Figure(f"{name}: what if at once after a seek back", seconds, "s")
         yield Figure(f"{name}: peak memory", peak_megabytes(terminal), "MB", at_most=megabytes)
-        yield Figure(f"{name}: quitting", terminal.send("\x03").exit()[1], "s", at_most=0.3)
+        yield Figure(f"{name}: quitting", terminal.send("q").exit()[1], "s", at_most=0.3)
+
+
+def _after_a_seek_back(terminal: Terminal) -> float:
+    """How long the first action of a "what if" takes. The cursor then returns, and rests."""
+    terminal.send(PAGE_UP + "i").until("esc return")
+    seconds = _typed(terminal, "a\r", 1)
+    terminal.send("\x1b").watch(0.5)
+    until_idle(terminal.send(PAGE_DOWN))
+    return seconds
 
 
 def _typed(terminal: Terminal, keys: str, count: int) -> float:

@@ -25,7 +25,7 @@ IDLE = 4
 
 _LOOKAHEAD = 8  # events past the cursor that are worth interpreting
 _NEAR = 20_000
-_SOON_SECONDS = 1.0
+_AT_ONCE_SECONDS, _SOON_SECONDS = 0.3, 1.0
 _COMPLETING_COST = 10  # of reading an action's text, in events learned
 
 
@@ -184,8 +184,10 @@ class Run:
         if self.is_compiling and (is_ahead or distance * cost > WORTH_COMPILING):
             return None
         if job := self._far_fork():
-            # Quick ones first. Then the slowest, which are large and must grow while there is room.
             seconds = job.checkpoints.seconds_left(job)
+            if seconds < _AT_ONCE_SECONDS:  # the slowest of these first, so that all end sooner
+                return 1, -seconds
+            # Quick ones next. Then the slowest, which are large and must grow while there is room.
             return (2, seconds) if seconds < _SOON_SECONDS else (3, -seconds)
         if not self.predicted and self._runner is None and training_size > _NEAR:
             # Training is one long step, so those that are trained catch up first, then quick ones.
