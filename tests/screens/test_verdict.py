@@ -80,10 +80,11 @@ async def test_they_follow_every_change_and_are_missing_until_they_do():
         {"protocol": "cases"},
         {"protocol": "clicks"},
         {"question": "time"},
+        {"question": "suffix"},
     ],
 )
 async def test_they_are_those_of_evaluate_under_any_protocol_and_question(scoring):
-    started = launch(["median", "mixer"] if "question" in scoring else ["frequent", "markov"])
+    started = launch(["median", "mixer"] if "time" in scoring.values() else ["frequent", "markov"])
     started.setup = replace(started.setup, scoring=Scoring(**scoring))
     screen = started.replay("team", silent)()
     async with showing(screen) as pilot:

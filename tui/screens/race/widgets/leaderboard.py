@@ -153,4 +153,4 @@ class Leaderboard(RaceCanvas):
 
 
 def _width(column: ScoreColumn) -> int:
-    return 6 if column.heading.text == "±95%" else 1 + max(len(column.heading.text), 6)
+    return 6 if column.heading.text == "±95%" else 2 + max(len(column.heading.text), 5)
