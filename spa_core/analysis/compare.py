@@ -284,8 +284,9 @@ def against_first(line_up: Sequence[Scored], labels: Sequence[str]) -> list[Comp
     leader = max(places, key=lambda at: line_up[at].standing)
 
     def tests_of(a: int) -> dict[int, Comparison]:
-        others = (b for b in places if b != a)
-        return {b: compare(line_up[a], line_up[b], (labels[a], labels[b])) for b in others}
+        # With many users the sums are large, so only one rival's are held at a time.
+        others = ((b, line_up[b].without_sums()) for b in places if b != a)
+        return {b: compare(line_up[a], rival, (labels[a], labels[b])) for b, rival in others}
 
     leading = tests_of(leader)
     general, level = step_down({b: test.p_value for b, test in leading.items()})

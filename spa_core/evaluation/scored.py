@@ -73,6 +73,12 @@ class Scored:
         """Hit rate, accuracy and the other figures, at the threshold."""
         return metrics(self.user_blocks, self.scoring)
 
+    def without_sums(self) -> "Scored":
+        """A copy that has the `metrics`, but has not kept the arrays that they were summed from."""
+        copy = replace(self)
+        vars(copy)["metrics"] = self.metrics
+        return copy
+
     @property
     def headline(self) -> float | None:
         """The figure that ranks it: see `Scoring.headline`. None if it misses its target."""

@@ -117,8 +117,8 @@ class WholeLog:
         figures = dict(self.figures)
         for lane, scored in self.unsummed.items():
             progress("Summing", None)
-            figures[lane] = at_target(*parts(scored)) if scored.scoring.target_accuracy else scored
-            _ = figures[lane].metrics  # summed here, so that the screen need not
+            final = at_target(*parts(scored)) if scored.scoring.target_accuracy else scored
+            figures[lane] = final.without_sums()
         whole = replace(self, figures=figures, unsummed={})
         if len(figures) < len(self.settings):
             return whole
