@@ -14,6 +14,7 @@ from tests.screens.driving import (
     replay_screen,
     showing,
     text,
+    verdict,
 )
 from tui.log_options import LogOptions
 from tui.screens.race.export import python_lines
@@ -123,6 +124,7 @@ async def test_what_if_and_back():
     screen = replay_screen()
     async with showing(screen) as pilot:
         await press(pilot, "pagedown")
+        await verdict(pilot)  # until then, the screen changes by itself
         before = text(pilot)
         await press(pilot, "i", *"dream", "enter")
         assert "dream ›  ?" in text(pilot)
